@@ -1,0 +1,78 @@
+"""Running other programs, with a deadline and an error that quotes them."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from devenv.engine import scope
+from devenv.errors import DevenvError, HostError
+
+# Debian leaves the sbin folders off an ordinary user's PATH.
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class CommandError(DevenvError):
+    def __init__(self, message: str, output: str) -> None:
+        quoted = [f"  {line}" for line in output.splitlines() if line.strip()][-25:]
+        super().__init__("\n".join([message, *quoted]))
+        self.output = output
+
+
+def find_program(name: str) -> str | None:
+    return shutil.which(name) or shutil.which(name, path=SYSTEM_PATH)
+
+
+def run(
+    argv: Sequence[str | Path],
+    *,
+    timeout: float = 600,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+    keep_terminal: bool = False,
+) -> str:
+    """Return the program's standard output. `env` is added to ours.
+
+    The program gets a session of its own, so that its children end with it; sudo needs `keep_terminal` instead.
+    """
+    name = Path(argv[0]).name
+    program = find_program(str(argv[0]))
+    if program is None:
+        raise HostError(f"{argv[0]} is not installed", hint="Install it, or run `devenv prepare`.")
+    with subprocess.Popen(
+        [program, *argv[1:]],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        errors="replace",
+        start_new_session=not keep_terminal,
+    ) as process:
+        try:
+            output, errors = _communicate(process, stdin, timeout, name)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                process.terminate() if keep_terminal else os.killpg(process.pid, signal.SIGKILL)
+            raise
+    if process.returncode:
+        raise CommandError(f"{name} failed with status {process.returncode}:", f"{output}\n{errors}")
+    return output
+
+
+def _communicate(process: subprocess.Popen[str], stdin: str | None, timeout: float, name: str) -> tuple[str, str]:
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return process.communicate(stdin, timeout=0.2)
+        except subprocess.TimeoutExpired as running:
+            stdin = None
+            if time.monotonic() > deadline:
+                output = (running.stdout or b"") + (running.stderr or b"")
+                raise CommandError(f"{name} did not end in {timeout:.0f} s:", output.decode(errors="replace")) from None
+            scope.checkpoint()

@@ -1,0 +1,43 @@
+"""A step observes the machine and yields what must change, so a dry run is the same code without the acting."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+Action = Literal["create", "update", "remove"]
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Action
+    resource: str
+    apply: Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Together:
+    """Changes that do not depend on one another, applied on up to `limit` threads."""
+
+    changes: Iterable[Change]
+    limit: int = 16
+
+
+@dataclass(frozen=True)
+class Confirm:
+    """A wait or a check. It changes nothing, and a plan skips it."""
+
+    run: Callable[[], object]
+
+
+Work = Iterator[Change | Together | Confirm]
+
+
+@dataclass(frozen=True)
+class Step:
+    """`work` is resumed after each item has been applied, or, in a plan, without its having been applied."""
+
+    name: str
+    phase: str
+    work: Callable[[], Work]
+    needs: tuple[str, ...] = ()
+    timeout: float = 600

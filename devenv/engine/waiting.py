@@ -1,0 +1,60 @@
+"""Waiting for facts: every wait has a deadline, and ends at once when what it waits for has died."""
+
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from devenv.engine import scope
+from devenv.errors import DevenvError
+
+T = TypeVar("T")
+
+
+class NotYetError(DevenvError):
+    """Raised by a probe to say why the fact does not hold. A wait tries again; anyone else sees a plain failure."""
+
+
+def wait_for(
+    fact: str,
+    probe: Callable[[], T | None],
+    *,
+    timeout: float,
+    interval: float = 0.1,
+    alive: Callable[[], bool] = lambda: True,
+    evidence: Callable[[], str] = lambda: "",
+) -> T:
+    """Return the first true result of `probe`. `fact` completes "waiting for ..."; `evidence` is quoted on failure."""
+    deadline = time.monotonic() + timeout
+    announced = False
+    while True:
+        try:
+            if result := probe():
+                return result
+            reason = ""
+        except NotYetError as error:
+            reason = f": {error.message}"
+        if not alive():
+            raise _failure(f"stopped waiting for {fact}, because its process ended", evidence())
+        if time.monotonic() > deadline:
+            raise _failure(f"waited {timeout:.0f} s for {fact}{reason}", evidence())
+        if not announced:
+            scope.activity(f"waiting for {fact}")
+            announced = True
+        scope.checkpoint(interval)
+
+
+def _failure(message: str, evidence: str) -> DevenvError:
+    return DevenvError(f"{message}\n{evidence}".rstrip())
+
+
+def last_lines(log: Path, count: int = 15) -> str:
+    """The end of a log, laid out for an error message."""
+    try:
+        with log.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 64 * 1024))
+            lines = [line for line in file.read().decode(errors="replace").splitlines() if line.strip()]
+    except OSError:
+        return ""
+    return "\n".join([f"The end of {log}:", *(f"  {line[:400]}" for line in lines[-count:])]) if lines else ""
