@@ -1,0 +1,106 @@
+"""Fetching a file so that its destination is either absent or whole and checked."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from devenv.backends.checksums import Checksum, find_checksum
+from devenv.engine import scope
+from devenv.errors import DevenvError, UsageError
+
+CHUNK = 1024 * 1024
+
+
+class NotPublishedError(DevenvError):
+    """There is no such file, as opposed to a failure to fetch it."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(f"{shown(url)} does not exist")
+        self.url = url
+
+
+def download(
+    url: str,
+    destination: Path,
+    *,
+    sha256: str | None = None,
+    checksum_url: str | None = None,
+    lab_addresses: Sequence[str] = (),
+) -> None:
+    """Fetch an http(s) or file URL or a local path. `lab_addresses` (names, addresses, networks) bypass the proxy.
+
+    What an interrupted call fetched stays beside `destination` for the next; so callers that share one must take turns.
+    """
+    part = destination.with_name(f"{destination.name}.part")
+    try:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        checksum = Checksum("sha256", sha256.lower()) if sha256 else None
+        if checksum_url and not checksum:
+            checksum = _published_checksum(url, checksum_url, part.with_suffix(".checksum"), lab_addresses)
+        if checksum and destination.is_file() and checksum.matches(destination):
+            return
+        _fetch_checked(url, part, checksum, lab_addresses)
+        part.replace(destination)
+    except OSError as error:
+        raise DevenvError(f"cannot download {shown(url)} to {destination}: {error.strerror or error}") from error
+
+
+def shown(url: str) -> str:
+    """The URL without its password and query, which may be secret."""
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", url)
+
+
+def file_name(url: str) -> str:
+    return PurePosixPath(unquote(urlsplit(url).path) if "://" in url else url).name
+
+
+def _published_checksum(url: str, checksum_url: str, listing: Path, lab_addresses: Sequence[str]) -> Checksum:
+    try:
+        _fetch(checksum_url, listing, lab_addresses)
+        checksum = find_checksum(listing.read_text(errors="replace"), file_name(url))
+    finally:
+        listing.unlink(missing_ok=True)
+    if checksum is None:
+        raise DevenvError(f"{shown(checksum_url)} holds no checksum for {file_name(url)}")
+    return checksum
+
+
+def _fetch_checked(url: str, part: Path, checksum: Checksum | None, lab_addresses: Sequence[str]) -> None:
+    # A wrong result gets a second try, from the first byte: the fault may have been in a part that was resumed.
+    for _ in range(2):
+        _fetch(url, part, lab_addresses)
+        if checksum is None or (found := checksum.of(part)) == checksum.digest:
+            return
+        part.unlink()
+    assert checksum
+    raise DevenvError(
+        f"{shown(url)} has the wrong checksum: its {checksum.algorithm} is {found}, not {checksum.digest}",
+        hint="The file was thrown away. The server, or a proxy on the way, gives something else than was published.",
+    )
+
+
+def _fetch(url: str, part: Path, lab_addresses: Sequence[str]) -> None:
+    scheme, separator, _ = url.partition("://")
+    if not separator:
+        _copy(url, Path(url), part)
+    elif scheme == "file":
+        _copy(url, Path(unquote(urlsplit(url).path)), part)
+    elif scheme.lower() in ("http", "https"):
+        from devenv.backends.http_transfer import fetch
+
+        if not fetch(url, part, label=file_name(url), shown=shown(url), lab_addresses=lab_addresses):
+            raise NotPublishedError(url)
+    else:
+        raise UsageError(f"cannot download {shown(url)}: only http, https, file and plain paths are supported")
+
+
+def _copy(url: str, source: Path, part: Path) -> None:
+    if not source.exists():
+        raise NotPublishedError(url)
+    total = source.stat().st_size
+    with source.open("rb") as reader, part.open("wb") as writer:
+        while chunk := reader.read(CHUNK):
+            writer.write(chunk)
+            scope.transfer(source.name, writer.tell(), total)
+            scope.checkpoint()

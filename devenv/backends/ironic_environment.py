@@ -1,0 +1,95 @@
+"""The Python environment that Ironic and the BMC emulators run in."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from devenv.backends.cache import Artifact, fingerprint
+from devenv.backends.commands import run
+from devenv.backends.python_checkout import PythonCheckout
+from devenv.engine import scope
+from devenv.errors import UsageError
+from devenv.resources import PINS
+
+EMPTY_DATABASE = "empty.sqlite"
+
+
+def ironic_environment(
+    cache: Path, *, version: str | None, source: Path | None, sushy_source: Path | None, emulators: bool
+) -> Artifact:
+    """A folder with bin/python, bin/ironic and empty.sqlite, which keeps working when it is moved.
+
+    `source` is a checkout of Ironic and beats `version`; `sushy_source` is one of sushy, Ironic's Redfish library.
+    """
+    checkouts = [PythonCheckout(folder) for folder in (source, sushy_source) if folder]
+    ironic = _requirement(version)
+    if not checkouts and ironic == _requirement(None):
+        requirements = (PINS / ("ironic-with-emulators.txt" if emulators else "ironic.txt")).read_text()
+    else:
+        requirements = (PINS / "ironic.in").read_text().replace(_requirement(None), "" if source else ironic)
+        requirements += (PINS / "emulators.in").read_text() if emulators else ""
+    python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+    inputs = fingerprint(str(python), requirements, *(checkout.fingerprint() for checkout in checkouts))
+    return Artifact("ironic", cache / "ironic" / inputs, Recipe(cache, python, requirements, checkouts).build)
+
+
+def pinned_version() -> str:
+    return (PINS / "ironic.in").read_text().partition("\nironic==")[2].split()[0]
+
+
+def _requirement(version: str | None) -> str:
+    pinned = pinned_version()
+    wanted = (version or pinned).removeprefix("v")
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}", wanted):
+        raise UsageError(f"{version!r} is not a version of Ironic", hint="Write it as 37, 37.0 or 37.0.0.")
+    if f"{pinned}.".startswith(f"{wanted}."):
+        wanted = pinned
+    return f"ironic=={wanted}" if wanted.count(".") == 2 else f"ironic=={wanted}.*"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    cache: Path
+    python: Path
+    requirements: str
+    checkouts: Sequence[PythonCheckout]
+
+    def build(self, folder: Path) -> None:
+        self._uv(folder, "venv", "--relocatable", "--no-project", "--python", self.python, ".")
+        wheels = [self._build_wheel(checkout, folder) for checkout in self.checkouts]
+        scope.activity("installing Ironic")
+        (folder / "requirements.txt").write_text(self.requirements)
+        # uv checks the hashes of the requirements that have some.
+        self._uv(
+            folder, "pip", "install", "--python", "bin/python", "--compile-bytecode", "-r", "requirements.txt", *wheels
+        )
+        scope.activity("creating Ironic's database")
+        _create_database(folder)
+
+    def _build_wheel(self, checkout: PythonCheckout, folder: Path) -> Path:
+        scope.activity(f"building {checkout.folder}")
+        with checkout.copy(folder) as copy:
+            pbr = {"PBR_VERSION": checkout.version(), "SKIP_GENERATE_AUTHORS": "1", "SKIP_WRITE_GIT_CHANGELOG": "1"}
+            self._uv(copy, "build", "--wheel", "--python", self.python, "--out-dir", ".wheel", env=pbr)
+            wheel = next((copy / ".wheel").glob("*.whl"))
+            return wheel.rename(folder / wheel.name)
+
+    def _uv(self, folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = None) -> None:
+        from uv import find_uv_bin
+
+        options = ["--no-python-downloads", "--color=never", f"--cache-dir={self.cache.absolute() / 'uv'}"]
+        run([find_uv_bin(), *options, *arguments], cwd=folder, env=env, timeout=1800)
+
+
+def _create_database(folder: Path) -> None:
+    """Copying an empty database is much quicker than creating the schema for each lab."""
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        config = Path(scratch, "ironic.conf").absolute()
+        config.write_text(f"[database]\nconnection = sqlite:///{EMPTY_DATABASE}\nsqlite_synchronous = false\n")
+        # oslo.config lets the user's OS_* variables beat the file, and stevedore keeps a cache.
+        clean = ["env", "-i", f"PATH={os.defpath}", f"XDG_CACHE_HOME={config.parent}"]
+        run([*clean, "bin/ironic-dbsync", "--config-file", config, "create_schema"], cwd=folder)

@@ -1,0 +1,114 @@
+"""Pinned programs such as etcd and kubectl: the user's own if it has the pinned version, else conda-forge's."""
+
+import contextlib
+import functools
+import platform
+import re
+import shutil
+import tempfile
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from devenv.backends.cache import Artifact, fingerprint
+from devenv.backends.commands import CommandError, run
+from devenv.backends.downloads import download
+from devenv.errors import DevenvError, HostError
+from devenv.resources import PINS
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A program's place. Unless `artifact` is None, the program is there once that is ready."""
+
+    path: Path
+    artifact: Artifact | None
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    build: str
+    format: str
+    sha256: str
+    programs: dict[str, str]
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}-{self.version}-{self.build}"
+
+
+def tool(name: str, cache: Path) -> Tool:
+    package = _package_by_program()[name]
+    found = shutil.which(name)
+    if found and _version_of(Path(found), package.programs[name], cache) == package.version:
+        return Tool(Path(found).absolute(), None)
+    artifact = _artifact(package.name, cache)
+    return Tool(artifact.path / "bin" / name, artifact)
+
+
+def pinned_version(name: str) -> str:
+    return _package_by_program()[name].version
+
+
+@functools.cache
+def _packages() -> dict[str, Package]:
+    return {name: Package(name, **pin) for name, pin in tomllib.loads((PINS / "tools.toml").read_text()).items()}
+
+
+def _package_by_program() -> dict[str, Package]:
+    return {program: package for package in _packages().values() for program in package.programs}
+
+
+@functools.cache
+def _artifact(name: str, cache: Path) -> Artifact:
+    package = _packages()[name]
+    folder = cache / "tools" / f"{package.label}-{fingerprint(package.sha256, *package.programs)}"
+    return Artifact(name, folder, functools.partial(install, package, cache))
+
+
+def install(package: Package, cache: Path, folder: Path) -> None:
+    """Put the package's programs in `folder`/bin. They need none of its other files, nor its dependencies."""
+    if platform.machine() != "x86_64":
+        raise HostError(
+            f"{package.name} is pinned for x86_64 only, and this machine is {platform.machine()}",
+            hint=f"Put version {package.version} of {' and '.join(package.programs)} on your PATH.",
+        )
+    from rattler import Channel
+    from rattler.package_streaming import extract
+
+    archive = cache / "downloads" / f"{package.label}.{package.format}"
+    download(f"{Channel('conda-forge').base_url.rstrip('/')}/linux-64/{archive.name}", archive, sha256=package.sha256)
+    (folder / "bin").mkdir()
+    with tempfile.TemporaryDirectory(dir=folder) as unpacked:
+        try:
+            extract(archive, Path(unpacked))
+        except OSError as error:
+            raise DevenvError(f"cannot unpack {archive}: {error}") from error
+        for program in package.programs:
+            Path(unpacked, "bin", program).rename(folder / "bin" / program)
+    archive.unlink()
+
+
+def _version_of(program: Path, arguments: str, cache: Path) -> str:
+    """Asking can take a second, so the answer is kept until the file changes."""
+    stat = program.stat()
+    note = cache / "tools" / "versions" / fingerprint(f"{program} {stat.st_ino} {stat.st_size} {stat.st_ctime_ns}")
+    with contextlib.suppress(OSError):
+        if remembered := note.read_text():
+            return remembered
+    version = _ask_version(program, arguments)
+    with contextlib.suppress(OSError):
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(version)
+    return version
+
+
+def _ask_version(program: Path, arguments: str) -> str:
+    # minikube and tilt write to the home folder even for this.
+    with tempfile.TemporaryDirectory() as home, contextlib.suppress(CommandError, OSError):
+        output = run([program, *arguments.split()], timeout=30, env={"HOME": home, "MINIKUBE_HOME": home})
+        if version := re.search(r"\d+\.\d+\.\d+", output):
+            return version.group()
+    return "unknown"
