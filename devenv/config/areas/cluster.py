@@ -1,0 +1,43 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from devenv.config.declaring import Area, derived, setting
+from devenv.config.features import EMBEDDED, HOST_LAB, KIND, MINIKUBE
+from devenv.config.values import Image, Label, SearchPath, Version, Word
+
+if TYPE_CHECKING:
+    from devenv.config.settings import Settings
+
+Cluster = Literal["embedded", "kind", "minikube", "tilt", "existing"]
+
+
+def _fitting_cluster(s: "Settings") -> Cluster:
+    if not (s.host_lab_needs or s.devenv_prefer_host_lab):
+        return "embedded"
+    return "minikube" if s.container_runtime == "podman" and MINIKUBE.built else "kind"
+
+
+class ClusterSettings(Area):
+    """Management cluster"""
+
+    bootstrap_cluster: Cluster = derived(
+        "what the lab already is; else embedded, unless a setting needs a host lab",
+        _fitting_cluster,
+        "Where the lab runs (`--cluster`)",
+    )
+    devenv_prefer_host_lab: bool = setting(False, "Make a new lab a host lab if no cluster is named, as `make` does")
+    devenv_isolated: bool = setting(False, "Leave the lab no route out (`--isolated`)", EMBEDDED)
+    namespace: Label = setting("metal3", "Namespace of the hosts and the workload cluster")
+    ironic_namespace: Label = setting("baremetal-operator-system", "Namespace of the Bare Metal Operator and Ironic")
+    nameprefix: Label = setting("baremetal-operator", "Prefix of the Bare Metal Operator's objects", HOST_LAB)
+    kubeconfig: SearchPath = derived(
+        "~/.kube/config", lambda s: s.home / ".kube/config", "File that gets the cluster's context", HOST_LAB
+    )
+    capi_config_dir: Path = derived(
+        "$XDG_CONFIG_HOME/cluster-api", lambda s: s.xdg_config_home / "cluster-api", "Folder of clusterctl.yaml"
+    )
+    kind_version: Version | None = setting(None, "Version of kind", KIND, unset="pinned")
+    kind_node_image_version: Word | None = setting(None, "Tag of kind's node image", KIND, unset="the train's")
+    kind_node_image: Image | None = setting(None, "kind's node image", KIND, unset="the train's")
+    minikube_version: Version | None = setting(None, "Version of minikube", MINIKUBE, unset="pinned")
+    minikube_driver: Word = setting("kvm2", "minikube's driver", MINIKUBE)

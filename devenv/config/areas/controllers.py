@@ -1,0 +1,120 @@
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from devenv.config.declaring import Area, derived, setting, switch
+from devenv.config.features import EMBEDDED, HOST_LAB, IRSO
+from devenv.config.values import Allowed, Repository, SearchPath, Version, Word, matching
+
+ApiVersion = Literal["v1beta1", "v1beta2"]
+Train = Annotated[
+    str,
+    BeforeValidator(lambda name: re.sub(r"^v?(?=\d)", "release-", name.lower())),
+    matching(r"main|release-1\.1[1-3]"),
+    Allowed("release-1.11, release-1.12, release-1.13 or main"),
+]
+TRAINS = "the train's"
+
+
+def _github(repository: str) -> str:
+    return f"https://github.com/{repository}.git"
+
+
+class ControllerSettings(Area):
+    """Controllers"""
+
+    devenv_controllers: Literal["auto", "none", "bmo", "all"] = setting(
+        "auto", "Which controllers run (`--controllers`); auto is all, if they can be had"
+    )
+    capm3releasebranch: Train = setting("release-1.13", "The release train: versions that belong together")
+    capm3release: Version | None = setting(None, "Version of CAPM3", unset=TRAINS)
+    ipamrelease: Version | None = setting(None, "Version of IPAM", unset=TRAINS)
+    capirelease: Version | None = setting(None, "Version of Cluster API and clusterctl", unset=TRAINS)
+    capi_release_prefix: Word | None = setting(None, "Series of Cluster API, as v1.13.", unset=TRAINS)
+    capi_nightly_build: bool = setting(False, "Use Cluster API's nightly build")
+    capi_version: ApiVersion = setting("v1beta2", "API version of Cluster API's objects")
+    capm3_version: ApiVersion | None = setting(None, "API version of CAPM3's objects", unset=TRAINS)
+
+    bmo_binary: Path | None = setting(None, "Run BMO from this binary", EMBEDDED)
+    capm3_binary: Path | None = setting(None, "Run CAPM3 from this binary", EMBEDDED)
+    ipam_binary: Path | None = setting(None, "Run IPAM from this binary", EMBEDDED)
+    capi_binary: Path | None = setting(None, "Run Cluster API from this binary", EMBEDDED)
+    cabpk_binary: Path | None = setting(None, "Run the kubeadm bootstrap provider from this binary", EMBEDDED)
+    kcp_binary: Path | None = setting(None, "Run the kubeadm control plane provider from this binary", EMBEDDED)
+    bmo_run_local: bool = setting(False, "Build BMO from BMOPATH and run it as a process")
+    capm3_run_local: bool = setting(False, "Build CAPM3 from CAPM3PATH and run it as a process")
+    ipam_run_local: bool = setting(False, "Build IPAM from IPAMPATH and run it as a process")
+    capi_run_local: bool = setting(False, "Build Cluster API from CAPIPATH and run it as a process")
+
+
+class CheckoutSettings(Area):
+    """Checkouts"""
+
+    gopath: SearchPath = derived("~/go", lambda s: s.home / "go", "Base of M3PATH")
+    m3path: Path = derived(
+        "$GOPATH/src/github.com/metal3-io", lambda s: s.gopath / "src/github.com/metal3-io", "Folder of the checkouts"
+    )
+    bmoreleasebranch: Word | None = setting(None, "Default of BMOBRANCH")
+
+    bmopath: Path = derived("$M3PATH/baremetal-operator", lambda s: s.m3path / "baremetal-operator", "Checkout of BMO")
+    bmo_base_url: Word = setting("metal3-io/baremetal-operator", "BMO's repository on GitHub")
+    bmorepo: Repository = derived(
+        "BMO_BASE_URL on GitHub", lambda s: _github(s.bmo_base_url), "Where to clone BMO from"
+    )
+    bmobranch: Word | None = derived(TRAINS, lambda s: s.bmoreleasebranch, "Branch or tag of BMO")
+    bmocommit: Word = setting("HEAD", "Commit of BMO")
+    build_bmo_locally: bool = switch(False, "Build BMO's image from its checkout", HOST_LAB)
+
+    capm3path: Path = derived(
+        "$M3PATH/cluster-api-provider-metal3", lambda s: s.m3path / "cluster-api-provider-metal3", "Checkout of CAPM3"
+    )
+    capm3_base_url: Word = setting("metal3-io/cluster-api-provider-metal3", "CAPM3's repository on GitHub")
+    capm3repo: Repository = derived(
+        "CAPM3_BASE_URL on GitHub", lambda s: _github(s.capm3_base_url), "Where to clone CAPM3 from"
+    )
+    capm3branch: Word | None = setting(None, "Branch or tag of CAPM3", unset=TRAINS)
+    capm3commit: Word = setting("HEAD", "Commit of CAPM3")
+    build_capm3_locally: bool = switch(False, "Build CAPM3's image from its checkout", HOST_LAB)
+
+    ipampath: Path = derived(
+        "$M3PATH/ip-address-manager", lambda s: s.m3path / "ip-address-manager", "Checkout of IPAM"
+    )
+    ipam_base_url: Word = setting("metal3-io/ip-address-manager", "IPAM's repository on GitHub")
+    ipamrepo: Repository = derived(
+        "IPAM_BASE_URL on GitHub", lambda s: _github(s.ipam_base_url), "Where to clone IPAM from"
+    )
+    ipambranch: Word | None = setting(None, "Branch or tag of IPAM", unset=TRAINS)
+    ipamcommit: Word = setting("HEAD", "Commit of IPAM")
+    build_ipam_locally: bool = switch(False, "Build IPAM's image from its checkout", HOST_LAB)
+
+    capipath: Path = derived("$M3PATH/cluster-api", lambda s: s.m3path / "cluster-api", "Checkout of Cluster API")
+    capi_base_url: Word = setting("kubernetes-sigs/cluster-api", "Cluster API's repository on GitHub")
+    capirepo: Repository = derived(
+        "CAPI_BASE_URL on GitHub", lambda s: _github(s.capi_base_url), "Where to clone Cluster API from"
+    )
+    capibranch: Word | None = setting(None, "Branch or tag of Cluster API", unset=TRAINS)
+    capicommit: Word = setting("HEAD", "Commit of Cluster API")
+    build_capi_locally: bool = switch(False, "Build Cluster API's image from its checkout", HOST_LAB)
+
+    irsopath: Path = derived(
+        "$M3PATH/ironic-standalone-operator",
+        lambda s: s.m3path / "ironic-standalone-operator",
+        "Checkout of IrSO",
+        IRSO,
+    )
+    irso_base_url: Word = setting("metal3-io/ironic-standalone-operator", "IrSO's repository on GitHub", IRSO)
+    irsorepo: Repository = derived(
+        "IRSO_BASE_URL on GitHub", lambda s: _github(s.irso_base_url), "Where to clone IrSO from", IRSO
+    )
+    irsobranch: Word | None = setting(None, "Branch or tag of IrSO", IRSO, unset=TRAINS)
+    irsocommit: Word = setting("HEAD", "Commit of IrSO", IRSO)
+    build_irso_locally: bool = switch(False, "Build IrSO's image from its checkout", IRSO)
+
+    ironic_image_path: Path = setting(Path("/tmp/ironic-image"), "Checkout of ironic-image", HOST_LAB)
+    ironic_image_repo: Repository = setting(_github("metal3-io/ironic-image"), "Where to clone it from", HOST_LAB)
+    ironic_image_branch: Word = setting("main", "Branch or tag of ironic-image", HOST_LAB)
+    ironic_image_commit: Word = setting("HEAD", "Commit of ironic-image", HOST_LAB)
+    build_ironic_image_locally: bool = switch(False, "Build Ironic's image from its checkout", HOST_LAB)
+    ironic_from_source: bool = switch(False, "Build that image, with IRONIC_SOURCE and SUSHY_SOURCE in it", HOST_LAB)

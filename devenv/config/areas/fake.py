@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+from devenv.config.declaring import Area, derived, setting
+from devenv.config.features import FAKE, FAKE_IPA, WORKLOAD
+from devenv.config.values import GuestPath, Image, Seconds, Spelled
+
+
+class FakeSettings(Area):
+    """Fake nodes"""
+
+    fake_ipa_min_boot_time: Seconds = derived(
+        "0; 20 in a host lab",
+        lambda s: min(
+            0 if s.bootstrap_cluster == "embedded" else 20,
+            s.fake_ipa_max_boot_time if "FAKE_IPA_MAX_BOOT_TIME" in s.given else 20,
+        ),
+        "Shortest boot of an agent",
+        FAKE,
+    )
+    fake_ipa_max_boot_time: Seconds = derived(
+        "0; 30 in a host lab",
+        lambda s: max(0 if s.bootstrap_cluster == "embedded" else 30, s.fake_ipa_min_boot_time),
+        "Longest boot of an agent",
+        FAKE,
+    )
+    fake_ipa_insecure: Annotated[bool, Spelled("True", "False")] = setting(
+        False, "Agents do not check Ironic's certificate", FAKE
+    )
+    fake_ipa_image: Image | None = setting(None, "Run this fake-IPA image in place of the simulator", FAKE_IPA)
+    fake_ipa_cafile: GuestPath = setting("/root/cert/ironic-ca.crt", "Ironic's CA, in that container", FAKE_IPA)
+    fake_nodes_file: Path = derived(
+        "$WORKING_DIR/fake_nodes.json", lambda s: s.working_dir / "fake_nodes.json", "Its list of systems", FAKE_IPA
+    )
+    fkas_image: Image = derived(
+        "$CONTAINER_REGISTRY/metal3-io/metal3-fkas",
+        lambda s: f"{s.container_registry}/metal3-io/metal3-fkas",
+        "Simulates the API servers of workload clusters",
+        WORKLOAD,
+    )

@@ -1,0 +1,99 @@
+import re
+from typing import TYPE_CHECKING, Literal
+
+from devenv.config.declaring import Area, computed, derived, setting
+from devenv.config.features import HOST_LAB, IRSO
+from devenv.config.values import FileName, Image, Port, Registry, Text, Word, present, url_host
+
+if TYPE_CHECKING:
+    from devenv.config.settings import Settings
+
+TRAINS = "the train's"
+
+
+def metal3_image(name: str, meaning: str) -> str:
+    return derived(
+        f"$CONTAINER_REGISTRY/metal3-io/{name}", lambda s: f"{s.container_registry}/metal3-io/{name}", meaning, HOST_LAB
+    )
+
+
+def _registry_image(s: "Settings") -> str:
+    return f"{s.docker_hub_proxy}/{'libpod' if s.docker_hub_proxy == 'quay.io' else 'library'}/registry:3.1.1"
+
+
+class ContainerImageSettings(Area):
+    """Container images"""
+
+    container_registry: Registry = setting("quay.io", "Where Metal3's images come from")
+    docker_hub_proxy: Registry = setting("docker.io", "Where Docker Hub's images come from", HOST_LAB)
+    registry_port: Port = setting(5000, "Port of the lab's registry", HOST_LAB)
+    registry: Registry = derived(
+        "the external gateway and REGISTRY_PORT",
+        lambda s: f"{url_host(s.external_subnet_v4_host or present(s.external_subnet_v6_host))}:{s.registry_port}",
+        "The lab's registry",
+        HOST_LAB,
+    )
+    local_container_platform: Word = setting("linux/amd64", "Platform of the images to pull")
+
+    bare_metal_operator_image: Image | None = setting(None, "The Bare Metal Operator", unset=TRAINS)
+    capm3_image: Image | None = setting(None, "CAPM3", unset=TRAINS)
+    ipam_image: Image | None = setting(None, "IPAM", unset=TRAINS)
+    ironic_image: Image | None = setting(None, "Ironic, dnsmasq and httpd", HOST_LAB, unset=TRAINS)
+    irso_image: Image | None = setting(None, "The Ironic Standalone Operator", IRSO, unset=TRAINS)
+    irso_tag: Word | None = setting(None, "Tag of that image", IRSO, unset=TRAINS)
+    mariadb_tag: Word = setting("latest", "Tag of MariaDB's image", HOST_LAB)
+    mariadb_image: Image = derived(
+        "$CONTAINER_REGISTRY/metal3-io/mariadb:$MARIADB_TAG",
+        lambda s: f"{s.container_registry}/metal3-io/mariadb:{s.mariadb_tag}",
+        "Ironic's database",
+        HOST_LAB,
+    )
+    ironic_keepalived_image: Image = metal3_image("keepalived:main", "Holds Ironic's address")
+    ipa_downloader_image: Image = metal3_image("ironic-ipa-downloader", "Downloads the agent")
+    vbmc_image: Image = metal3_image("vbmc", "IPMI emulator")
+    sushy_tools_image: Image = metal3_image("sushy-tools", "Redfish emulator")
+    docker_registry_image: Image = derived(
+        "$DOCKER_HUB_PROXY/library/registry:3.1.1", _registry_image, "The lab's registry", HOST_LAB
+    )
+
+
+def _published_image(s: "Settings") -> tuple[str, str]:
+    """The location and name of the node image for IMAGE_OS."""
+    if s.image_os == "flatcar":
+        return "https://stable.release.flatcar-linux.net/amd64-usr/current", "flatcar_production_qemu_image.img.bz2"
+    if s.image_os == "cirros":
+        return "https://download.cirros-cloud.net/0.5.2", "cirros-0.5.2-x86_64-disk.img"
+    system = {"centos": "CENTOS_10", "ubuntu": "UBUNTU_24.04", "leap": "LEAP_15_6"}[s.image_os]
+    return (
+        f"https://artifactory.nordix.org/artifactory/metal3/images/k8s_{s.kubernetes_version}",
+        f"{system}_NODE_IMAGE_K8S_{s.kubernetes_version}.qcow2",
+    )
+
+
+def _raw_image_name(s: "Settings") -> str:
+    unpacked = re.sub(r"\.(xz|bz2)$", "", s.image_name)
+    return unpacked if unpacked.endswith(".iso") else re.sub(r"\.[^.]*$", "", unpacked) + "-raw.img"
+
+
+class NodeImageSettings(Area):
+    """Node image"""
+
+    image_os: Literal["centos", "ubuntu", "leap", "flatcar", "cirros"] = setting("centos", "Operating system")
+    image_name: FileName = derived(
+        "by IMAGE_OS and KUBERNETES_VERSION", lambda s: _published_image(s)[1], "File name of the image"
+    )
+    image_location: Text = derived(
+        "by IMAGE_OS and KUBERNETES_VERSION", lambda s: _published_image(s)[0], "URL or folder that holds it"
+    )
+    skip_node_image_prepull: bool = setting(False, "Do not download it during `up`")
+
+    raw_image_name: str = computed("IMAGE_NAME, ending in -raw.img", _raw_image_name)
+    image_url: str = computed(
+        "IMAGE_NAME on the image server", lambda s: f"http://{s.bare_metal_provisioner_url_host}/images/{s.image_name}"
+    )
+    image_checksum: str = computed("$IMAGE_URL.sha256sum", lambda s: f"{s.image_url}.sha256sum")
+    image_raw_url: str = computed(
+        "RAW_IMAGE_NAME on the image server",
+        lambda s: f"http://{s.bare_metal_provisioner_url_host}/images/{s.raw_image_name}",
+    )
+    image_raw_checksum: str = computed("$IMAGE_RAW_URL.sha256sum", lambda s: f"{s.image_raw_url}.sha256sum")

@@ -1,0 +1,111 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from devenv.config.areas.nodes import Username
+from devenv.config.declaring import Area, computed, derived, setting, switch
+from devenv.config.features import EMBEDDED, HOST_LAB, IRSO
+from devenv.config.values import Allowed, AnyAddress, Count, Port, Secret, Text, Url, Word, matching
+
+IronicVersion = Annotated[str, matching(r"\d+(\.\d+){0,2}"), Allowed("a release, as 39 or 39.0.0")]
+IrsoVersion = Annotated[str, matching(r"latest|\d+\.\d+"), Allowed("latest, or a release, as 35.0")]
+
+
+class IronicSettings(Area):
+    """Ironic"""
+
+    ironic_version: IronicVersion | None = setting(None, "Release of Ironic", EMBEDDED, unset="pinned")
+    ironic_source: Path | None = setting(None, "Checkout of Ironic to run instead")
+    sushy_source: Path | None = setting(None, "Checkout of sushy to run instead")
+    devenv_cache_bmc_hash: bool = setting(True, "Let Ironic hash each BMC password only once", EMBEDDED)
+
+    ironic_basic_auth: bool = setting(True, "Require credentials on the API")
+    ironic_username: Username | None = setting(None, "API user", unset="generated once")
+    ironic_password: Secret | None = setting(None, "API password", unset="generated once")
+    ironic_auth_dir: Path = derived(
+        "$IRONIC_DATA_DIR/auth", lambda s: s.ironic_data_dir / "auth", "Folder that holds the credentials"
+    )
+    ironic_tls_setup: bool = setting(True, "Serve the API over TLS")
+    ironic_cacert_file: Path = derived(
+        "$WORKING_DIR/certs/ironic-ca.pem", lambda s: s.working_dir / "certs/ironic-ca.pem", "CA; made if missing"
+    )
+    ironic_cakey_file: Path = derived(
+        "$WORKING_DIR/certs/ironic-ca.key", lambda s: s.working_dir / "certs/ironic-ca.key", "Key of the CA"
+    )
+    ironic_cert_file: Path = derived(
+        "$WORKING_DIR/certs/ironic.crt", lambda s: s.working_dir / "certs/ironic.crt", "Certificate; made if missing"
+    )
+    ironic_key_file: Path = derived(
+        "$WORKING_DIR/certs/ironic.key", lambda s: s.working_dir / "certs/ironic.key", "Key of the certificate"
+    )
+    restart_container_certificate_updated: bool = derived(
+        "$IRONIC_TLS_SETUP", lambda s: s.ironic_tls_setup, "Restart Ironic when its certificate changes", HOST_LAB
+    )
+    ironic_reverse_proxy_setup: bool = derived(
+        "$IRONIC_TLS_SETUP", lambda s: s.ironic_tls_setup, "Put httpd in front of the API", HOST_LAB
+    )
+
+    ironic_api_port: Port = setting(6385, "Port of the API")
+    http_port: Port = setting(6180, "Port of the boot file server")
+    ironic_url: Url = derived(
+        "Ironic's address and port, with /v1/",
+        lambda s: f"{'https' if s.ironic_tls_setup else 'http'}://{s.ironic_host}:{s.ironic_api_port}/v1/",
+        "Where the Bare Metal Operator finds Ironic",
+        HOST_LAB,
+    )
+    ironic_endpoint: Url = derived("$IRONIC_URL", lambda s: s.ironic_url, "The same, for Ironic's containers", HOST_LAB)
+    deploy_kernel_url: Url = derived(
+        "on the boot file server",
+        lambda s: f"http://{s.ironic_host}:{s.http_port}/images/ironic-python-agent.kernel",
+        "The agent's kernel",
+    )
+    deploy_ramdisk_url: Url = derived(
+        "on the boot file server",
+        lambda s: f"http://{s.ironic_host}:{s.http_port}/images/ironic-python-agent.initramfs",
+        "The agent's ramdisk",
+    )
+    deploy_iso_url: Url | None = setting(None, "A ready-made agent ISO for virtual media")
+    cacheurl: Url = derived(
+        "/images on the image server",
+        lambda s: f"http://{s.bare_metal_provisioner_url_host}/images",
+        "Where the agent's downloader looks first",
+        HOST_LAB,
+    )
+
+    dhcp_hosts: Text = setting("", "dnsmasq's dhcp-host values, with ';' between")
+    dhcp_ignore: Text = setting("", "dnsmasq's dhcp-ignore value")
+    ironic_kernel_params: Text = setting("console=ttyS0", "Kernel arguments of the agent")
+    ironic_fast_track: bool = setting(True, "Keep the agent running between operations")
+    ironic_boot_iso_source: Literal["local", "http"] = setting("local", "Serve boot ISOs from Ironic or their origin")
+    ironic_inspector_vlan_interfaces: Text = setting("all", "VLAN interfaces that inspection brings up")
+    ironic_use_mariadb: bool = switch(False, "Keep Ironic's data in MariaDB", HOST_LAB)
+
+    use_irso: bool = switch(False, "Deploy Ironic with the Ironic Standalone Operator", IRSO)
+    irso_ironic_version: IrsoVersion | None = setting(None, "Release that it deploys", IRSO, unset="the train's")
+    ironic_rollout_wait: Count = setting(10, "Minutes that it may take", IRSO)
+
+    ironic_data_dir: Path = computed("$WORKING_DIR/ironic", lambda s: s.working_dir / "ironic")
+    ironic_image_dir: Path = computed("$IRONIC_DATA_DIR/html/images", lambda s: s.ironic_data_dir / "html/images")
+    ironic_host: str = computed(
+        "CLUSTER_BARE_METAL_PROVISIONER_IP as in a URL", lambda s: s.cluster_bare_metal_provisioner_host
+    )
+    ironic_host_ip: AnyAddress = computed(
+        "CLUSTER_BARE_METAL_PROVISIONER_IP", lambda s: s.cluster_bare_metal_provisioner_ip
+    )
+
+
+class AgentSettings(Area):
+    """Agent ramdisk"""
+
+    devenv_agent: Literal["small", "upstream"] | None = setting(
+        None, "Build a small agent here, or download upstream's", unset="small where it can be built"
+    )
+    ipa_baseuri: Url = setting(
+        "https://tarballs.opendev.org/openstack/ironic-python-agent/dib", "Where upstream's agent is published"
+    )
+    ipa_branch: Word = setting("master", "Its branch")
+    ipa_flavor: Word = setting("centos9", "Its flavor")
+    use_local_ipa: bool = setting(False, "Take the agent from LOCAL_IPA_PATH")
+    local_ipa_path: Path = setting(Path("/tmp/dib"), "Folder that holds ironic-python-agent.tar")
+    ipa_download_enabled: bool = derived(
+        "true unless USE_LOCAL_IPA", lambda s: not s.use_local_ipa, "Download upstream's agent"
+    )

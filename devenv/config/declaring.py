@@ -1,0 +1,58 @@
+"""How an area declares its settings. Parsing, notices, `devenv env` and docs/settings.md all follow from that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from devenv.config.features import Feature
+
+if TYPE_CHECKING:
+    from devenv.config.settings import Settings
+
+T = TypeVar("T")
+
+
+class Area(BaseModel):
+    """A group of settings. Its docstring is its heading in the manual."""
+
+    # Values are validated one by one as they are read, so no command pays for the schema of the whole model.
+    model_config = ConfigDict(frozen=True, defer_build=True, arbitrary_types_allowed=True)
+
+
+@dataclass(frozen=True)
+class Declaration:
+    meaning: str
+    feature: Feature | None = None
+    default: Any = None
+    derive: "Callable[[Settings], Any] | None" = None
+    default_in_words: str = ""
+    is_switch: bool = False
+    is_computed: bool = False
+
+
+def setting(default: Any, meaning: str, feature: Feature | None = None, *, unset: str = "") -> Any:
+    """A setting with a fixed default, which matters only with `feature`. `unset` says what None stands for."""
+    return _field(Declaration(meaning, feature, default, default_in_words=unset))
+
+
+def switch(default: Any, meaning: str, feature: Feature) -> Any:
+    """A setting that asks for `feature` when it leaves its default, and is refused if the lab cannot have that."""
+    return _field(Declaration(meaning, feature, default, is_switch=True))
+
+
+def derived(in_words: str, derive: "Callable[[Settings], T]", meaning: str, feature: Feature | None = None) -> T:
+    """A setting whose default follows from others, in any area and any order."""
+    return cast(T, _field(Declaration(meaning, feature, derive=derive, default_in_words=in_words)))
+
+
+def computed(in_words: str, derive: "Callable[[Settings], T]", feature: Feature | None = None) -> T:
+    """A value that always follows from others."""
+    return cast(T, _field(Declaration("", feature, derive=derive, default_in_words=in_words, is_computed=True)))
+
+
+def _field(declaration: Declaration) -> Any:
+    field: Any = Field()
+    field.metadata.append(declaration)
+    return field

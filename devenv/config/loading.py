@@ -1,0 +1,133 @@
+"""The two ways to Settings: from what the user says now, and from what a lab saved."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from devenv.config import catalog, places, shell
+from devenv.config.checks import mistakes_in
+from devenv.config.exporting import without_derived
+from devenv.config.notices import notices_for
+from devenv.config.resolving import resolve
+from devenv.config.settings import Names, Settings
+from devenv.config.sources import Entry, Source, gather
+from devenv.errors import UsageError
+
+# Keys of `saved` beside the settings' own names.
+_FLAGGED, _CLUSTER_REASON, _VARIABLE = "flagged", "cluster reason", "variable "
+
+
+@dataclass(frozen=True)
+class Request:
+    lab: str
+    config_file: Path | None = None
+    flags: Mapping[str, str] = field(default_factory=dict)
+    remembered: Mapping[str, str] = field(default_factory=dict)  # Earlier flags, and the cluster that the lab is.
+    environ: Mapping[str, str] = field(default_factory=dict)
+    cwd: Path = field(default_factory=Path.cwd)
+
+
+@dataclass(frozen=True)
+class Resolved:
+    settings: Settings
+    notices: list[str]
+    saved: dict[str, str]  # What `restore` needs. It can hold passwords.
+
+
+def load(request: Request) -> Resolved:
+    """Flags beat the config file, which beats the environment, which beats what is remembered."""
+    environ = without_derived(request.environ)
+    path = _config_path(request, environ)
+    file = shell.evaluate(path, environ, request.cwd) if path else None
+    in_file = file.variables if file else {}
+    variables = {**environ, **in_file}
+    account = _account(environ, variables)
+
+    entries = gather(_upper(request.remembered), environ, file, _upper(request.flags))
+    texts, values, unreadable = _parse(entries, Path(account["HOME"]), request.cwd)
+    flagged = Names(name for name in values if entries[name].source in (Source.FLAG, Source.REMEMBERED))
+    reason = _cluster_reason(entries.get("BOOTSTRAP_CLUSTER"))
+    settings = resolve(
+        request.lab, values, variables=variables, account=account, flagged=flagged, cluster_reason=reason
+    )
+
+    if mistakes := [*unreadable.values(), *mistakes_in(settings, values, entries, unreadable.keys())]:
+        count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
+        raise UsageError(
+            "\n  ".join([f"the settings have {count}:", *mistakes]),
+            hint="Nothing was changed. docs/settings.md describes every setting.",
+        )
+    saved = {
+        **texts,
+        **account,
+        **{_VARIABLE + name: text for name, text in in_file.items()},
+        "DEVENV_LAB": request.lab,
+        _FLAGGED: " ".join(sorted(flagged)),
+        _CLUSTER_REASON: reason,
+    }
+    return Resolved(settings, notices_for(settings, values, entries, file), saved)
+
+
+def restore(saved: Mapping[str, str], environ: Mapping[str, str]) -> Settings:
+    """The settings that `load` gave. It never fails, as a lab must stay removable by any version of devenv."""
+    values = {}
+    for name, text in saved.items():
+        if (setting := catalog.find(name)) and not setting.declared.is_computed:
+            try:
+                values[name] = setting.parse(text)
+            except ValueError:
+                continue
+    in_file = {key.removeprefix(_VARIABLE): text for key, text in saved.items() if key.startswith(_VARIABLE)}
+    return resolve(
+        saved.get("DEVENV_LAB", "default"),
+        values,
+        variables=without_derived(environ) | in_file,
+        account={**environ, **saved},
+        flagged=Names(saved.get(_FLAGGED, "").split()),
+        cluster_reason=saved.get(_CLUSTER_REASON, ""),
+    )
+
+
+def _config_path(request: Request, environ: Mapping[str, str]) -> Path | None:
+    if named := str(request.config_file or environ.get("CONFIG", "").strip()):
+        return places.home(environ) / named[2:] if named.startswith("~/") else request.cwd / named
+    usual = request.cwd / f"config_{places.user(environ)}.sh"
+    return usual if usual.exists() or usual.is_symlink() else None
+
+
+def _account(environ: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
+    return {
+        "USER": places.user(environ),
+        "HOME": str(places.home(environ)),
+        **{name: str(places.xdg_folder(name, variables)) for name in places.XDG_DEFAULTS},
+        # A lab's state is looked up before any config file is read.
+        "XDG_STATE_HOME": str(places.xdg_folder("XDG_STATE_HOME", environ)),
+    }
+
+
+def _upper(texts: Mapping[str, str]) -> dict[str, str]:
+    return {name.upper(): text for name, text in texts.items()}
+
+
+def _parse(
+    entries: Mapping[str, Entry], home: Path, cwd: Path
+) -> tuple[dict[str, str], dict[str, Any], dict[str, str]]:
+    """The tidied texts, their values, and a mistake for each entry that cannot be read."""
+    texts, values, mistakes = {}, {}, {}
+    for name, entry in entries.items():
+        if (setting := catalog.find(name)) and not setting.declared.is_computed:
+            texts[name] = setting.tidy(entry.text, home, cwd)
+            try:
+                values[name] = setting.parse(texts[name])
+            except ValueError:
+                mistakes[name] = f"{entry}: allowed: {setting.allowed}"
+    return texts, values, mistakes
+
+
+def _cluster_reason(entry: Entry | None) -> str:
+    if entry is None:
+        return ""
+    if entry.source is Source.REMEMBERED:
+        return "what this lab already is"
+    return f"from {entry.place}" if entry.source is Source.FLAG else f"{entry.written_as} in {entry.place}"

@@ -1,0 +1,157 @@
+"""Lets bash evaluate a config file, and reads back the variables that it leaves."""
+
+import codecs
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from devenv.config import places
+from devenv.config.values import MAX_FILE_BYTES
+from devenv.errors import HostError, UsageError
+
+TIME_LIMIT = 20.0
+
+# A command that fails ends the run, as under `set -e`. A last line like `[[ -n $X ]] && Y=1` is no failure.
+_DRIVER = r"""
+__devenv_file=$1 __devenv_result=$2 __devenv_source=("$0")
+set --
+__devenv_dump() {
+  local IFS=$' \t\n' __devenv_name __devenv_items
+  for __devenv_name in $(compgen -v); do
+    __devenv_items=$__devenv_name[*]
+    builtin printf '%s=%s\0' "$__devenv_name" "${!__devenv_items}"
+  done
+}
+__devenv_failed() {
+  [[ $BASH_SUBSHELL != 0 || ( -z $2 && $1 == 1 && $4 != return* ) ]] && return
+  [[ -z $2 ]] || echo "$2: line $3: \`$4\` failed with status $1" >&2
+  exit "$1"
+}
+__devenv_dump >"$__devenv_result.before"
+set -E
+trap '__devenv_failed $? "${BASH_SOURCE[0]-}" $LINENO "$BASH_COMMAND"' ERR
+source "$__devenv_file"
+trap - ERR
+set +efu
+__devenv_dump >"$__devenv_result"
+"""
+_BASH_OWN = re.compile(
+    r"__devenv_.*|BASH.*|EPOCH.*|S?RANDOM|SECONDS|LINENO|PIPESTATUS|FUNCNAME|SHELLOPTS|(OLD)?PWD|DIRSTACK|_"
+)
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    path: Path
+    text: str
+    variables: Mapping[str, str]  # What it set or changed; empty for what it unset.
+
+    def place_of(self, name: str) -> str:
+        """The file, with the line if just one assigns to `name`."""
+        lines = self._assignments.get(name, [])
+        return f"{self.path}:{lines[0]}" if len(lines) == 1 else str(self.path)
+
+    @cached_property
+    def _assignments(self) -> dict[str, list[int]]:
+        lines: dict[str, list[int]] = {}
+        for number, line in enumerate(self.text.split("\n"), start=1):
+            for name in re.findall(r"\b(\w+):?=", line.partition("#")[0]):
+                lines.setdefault(name, []).append(number)
+        return lines
+
+
+def evaluate(path: Path, environ: Mapping[str, str], cwd: Path, time_limit: float = TIME_LIMIT) -> ConfigFile:
+    raw = _read(path)
+    text = _clean(raw, path)
+    environ = {
+        "HOME": str(places.home(environ)),
+        "USER": places.user(environ),
+        "SCRIPTDIR": str(path.parent),
+        **environ,
+    }
+    with tempfile.TemporaryDirectory(prefix="devenv-config-") as folder:
+        copy, result, errors = Path(folder, "config"), Path(folder, "variables"), Path(folder, "errors")
+        script = path
+        if os.fsencode(text) != raw or not path.is_file():
+            # The copy must still find the files beside the original.
+            copy.write_bytes(os.fsencode(re.sub(r"\bBASH_SOURCE\b", "__devenv_source", text)))
+            script = copy
+        status = _run_bash([str(path), str(script), str(result)], environ, cwd, errors, time_limit)
+        if status is None:
+            raise UsageError(
+                f"{path} did not finish within {time_limit:g} s", hint="A config file should only set variables."
+            )
+        if not result.exists():
+            said = _last_words(errors).replace(str(copy), str(path))
+            raise UsageError(
+                f"the config file {path} stopped with status {status} before its end\n{said}".rstrip(),
+                hint="Correct it; bash must be able to `source` it.",
+            )
+        before, after = _variables(result.with_suffix(".before")), _variables(result)
+    changed = {name: after.get(name, "") for name in {**before, **after} if before.get(name) != after.get(name)}
+    return ConfigFile(path, text, changed)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read the config file {path}: {error.strerror}") from None
+    if len(raw) > MAX_FILE_BYTES:
+        raise UsageError(f"the config file {path} is larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB")
+    return raw
+
+
+def _clean(raw: bytes, path: Path) -> str:
+    """The text as a Unix editor would have saved it."""
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = raw.decode("utf-16", errors="replace")
+    else:
+        text = os.fsdecode(raw.removeprefix(codecs.BOM_UTF8))
+    if "\0" in text:
+        raise UsageError(f"the config file {path} is not text", hint="Save it as UTF-8.")
+    return re.sub(r"\r\n?", "\n", text).removesuffix("\x1a")
+
+
+def _run_bash(arguments: list[str], environ: Mapping[str, str], cwd: Path, errors: Path, limit: float) -> int | None:
+    """The exit status, or None when the time is up."""
+    bash = shutil.which("bash") or shutil.which("bash", path=os.defpath)
+    if not bash:
+        raise HostError("bash is needed to read the config file", hint="Install bash.")
+    with errors.open("wb") as stderr:
+        process = subprocess.Popen(
+            [bash, "--norc", "-c", _DRIVER, *arguments],
+            env={name: value for name, value in environ.items() if name not in ("BASH_ENV", "SHELLOPTS")},
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=stderr,
+            start_new_session=True,
+        )
+    try:
+        return process.wait(limit)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def _last_words(errors: Path) -> str:
+    with errors.open("rb") as file:
+        file.seek(max(0, errors.stat().st_size - 4096))
+        return "\n".join(f"  {line}" for line in file.read().decode(errors="replace").splitlines()[-4:])
+
+
+def _variables(dump: Path) -> dict[str, str]:
+    pairs = (item.partition("=") for item in os.fsdecode(dump.read_bytes()).split("\0") if item)
+    return {name: value for name, _, value in pairs if not _BASH_OWN.fullmatch(name)}

@@ -1,0 +1,125 @@
+"""The types of settings: what each accepts, as people type it, and how to say so."""
+
+import re
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from annotated_types import Ge, Le, Predicate
+from pydantic import AfterValidator, BeforeValidator, PlainValidator
+
+MAX_NODES = 5000
+MAX_FILE_BYTES = 10_000_000
+
+Address = IPv4Address | IPv6Address
+Network = IPv4Network | IPv6Network
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """Completes "allowed: ..." in an error, and fills that column of the manual."""
+
+    words: str
+
+
+@dataclass(frozen=True)
+class Spelled:
+    """How upstream's scripts spell a boolean that is not `true` or `false`."""
+
+    yes: str
+    no: str
+
+
+class Verbatim:
+    """Spaces at either end belong to the value."""
+
+
+def matching(pattern: str) -> Predicate:
+    return Predicate(lambda text: re.fullmatch(pattern, text, re.ASCII) is not None)
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"[^\s,]+", text)
+
+
+def url_host(address: Address) -> str:
+    return f"[{address}]" if address.version == 6 else str(address)
+
+
+def present(value: T | None) -> T:
+    """For the default of a setting that is blank whenever `value` is."""
+    assert value is not None
+    return value
+
+
+def _subnet(text: str) -> Network:
+    return ip_network(text, strict=False)
+
+
+def _address_range(text: str) -> tuple[Address, Address]:
+    first, last = words(text)
+    return ip_address(first), ip_address(last)
+
+
+def _mac(text: str) -> str:
+    digits = re.sub(r"[:.-]", "", text).lower()
+    if not re.fullmatch(r"[0-9a-f][02468ace][0-9a-f]{10}", digits) or not int(digits, 16):
+        raise ValueError(text)
+    return ":".join(re.findall("..", digits))
+
+
+def _with_v(version: Any) -> str:
+    return "v" + str(version).lower().removeprefix("v")
+
+
+_roomy = Predicate(lambda subnet: subnet.num_addresses >= 256)
+_one_line = matching(r"[^\x00-\x1f\x7f]*")
+
+Text = Annotated[str, _one_line, Allowed("one line of text")]
+Secret = Annotated[str, Verbatim, _one_line, Allowed("one line of text")]
+Word = Annotated[str, matching(r"\w[\w.+/@-]*"), Allowed("a name without spaces")]
+FileName = Annotated[str, matching(r"[^/\x00-\x1f]+"), Allowed("a file name without a folder")]
+Url = Annotated[str, matching(r"(?i)(https?|file)://\S+"), Allowed("an http, https or file URL")]
+Repository = Annotated[str, matching(r"[^-\x00-\x1f][^\x00-\x1f]*"), Allowed("a git URL or path")]
+Image = Annotated[str, matching(r"[\w\[][\w.:/@\[\]-]*"), Allowed("an image name")]
+Registry = Annotated[
+    str,
+    matching(r"(?!.*://)[\w\[][\w.:/\[\]-]*"),
+    AfterValidator(lambda name: name.rstrip("/")),
+    Allowed("a host, with an optional port and path"),
+]
+Version = Annotated[str, BeforeValidator(_with_v), matching(r"v\d+\.\d+\.\d+[\w.+-]*"), Allowed("a version, as v1.2.3")]
+Label = Annotated[
+    str, matching(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"), Allowed("up to 63 lower-case letters, digits and dashes")
+]
+Domain = Annotated[str, matching(r"[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*"), Allowed("a DNS name")]
+Interface = Annotated[str, matching(r"\w[\w.-]{0,14}"), Allowed("an interface name of up to 15 characters")]
+Mac = Annotated[str, AfterValidator(_mac), Allowed("a unicast MAC address")]
+
+Count = Annotated[int, Ge(0), Allowed("a whole number, 0 or more")]
+Positive = Annotated[int, Ge(1), Allowed("a whole number, 1 or more")]
+Seconds = Annotated[
+    int, BeforeValidator(lambda text: text.removesuffix("s")), Ge(0), Allowed("whole seconds, 0 or more")
+]
+Port = Annotated[int, Ge(1), Le(65535), Allowed("1 to 65535")]
+Vlan = Annotated[int, Ge(1), Le(4094), Allowed("1 to 4094")]
+Vlans = Annotated[
+    tuple[Vlan, ...],
+    BeforeValidator(words),
+    AfterValidator(lambda vlans: tuple(sorted(set(vlans)))),
+    Allowed("VLAN ids from 1 to 4094, as 100,200"),
+]
+YesNo = Annotated[bool, Spelled("y", "n")]
+
+AnyAddress = Annotated[Address, PlainValidator(ip_address), Allowed("an IP address")]
+AddressV4 = Annotated[IPv4Address, Allowed("an IPv4 address")]
+AddressV6 = Annotated[IPv6Address, Allowed("an IPv6 address")]
+AddressRange = Annotated[tuple[Address, Address], PlainValidator(_address_range), Allowed("two addresses: first,last")]
+AnyNetwork = Annotated[Network, PlainValidator(_subnet), Allowed("a subnet")]
+Subnet = Annotated[Network, PlainValidator(_subnet), _roomy, Allowed("a subnet of 256 addresses or more")]
+SubnetV4 = Annotated[IPv4Network, BeforeValidator(_subnet), _roomy, Allowed("an IPv4 subnet, /24 or larger")]
+SubnetV6 = Annotated[IPv6Network, BeforeValidator(_subnet), _roomy, Allowed("an IPv6 subnet, /120 or larger")]
+GuestPath = Annotated[str, matching(r"/[^\x00-\x1f]*"), Allowed("an absolute path")]
+SearchPath = Annotated[Path, BeforeValidator(lambda text: text.split(":")[0]), Allowed("paths; the first is used")]
