@@ -1,0 +1,90 @@
+"""Unpacking tar archives and image layers that nobody has vouched for."""
+
+import lzma
+import os
+import posixpath
+import shutil
+import tarfile
+import zlib
+from pathlib import Path, PurePosixPath
+
+from devenv.engine import scope
+from devenv.errors import DevenvError
+
+WHITEOUT = ".wh."
+OPAQUE = ".wh..wh..opq"
+
+
+def extract(archive: Path, folder: Path, *, layer: bool = False) -> None:
+    """Unpack a plain, gzip, bzip2 or xz tar as if `folder` were the root of the file system.
+
+    Links are rewritten so that they stay inside it. Devices, owners and set-id bits are dropped.
+    With `layer`, whiteout entries remove what earlier layers left.
+    """
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        root = folder.resolve()
+        with tarfile.open(archive) as tar:
+            for member in _apply_whiteouts(tar.getmembers(), root) if layer else tar:
+                scope.checkpoint()
+                _extract_member(tar, member, root)
+    except (tarfile.TarError, lzma.LZMAError, zlib.error, EOFError, OSError) as error:
+        reason = "it is not a tar archive" if "could not be opened" in str(error) else error
+        raise DevenvError(f"cannot unpack {archive}: {reason}") from error
+
+
+def _apply_whiteouts(members: list[tarfile.TarInfo], root: Path) -> list[tarfile.TarInfo]:
+    """Return the other members."""
+    others = []
+    for member in members:
+        path = PurePosixPath(member.name)
+        if path.name == OPAQUE:
+            for child in list(_follow(_place(str(path.parent), root), root).glob("*")):
+                _remove(child)
+        elif not path.name.startswith(WHITEOUT):
+            others.append(member)
+        elif path.name.removeprefix(WHITEOUT).strip("."):
+            _remove(_place(f"{path.parent}/{path.name.removeprefix(WHITEOUT)}", root))
+    return others
+
+
+def _extract_member(tar: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -> None:
+    path = _place(member.name, root)
+    if path == root or member.isdev() or (member.isdir() and path.is_dir()):
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _remove(path)
+    if member.isdir():
+        path.mkdir()
+    elif member.issym():
+        # A path that climbs only at its start, and no higher than the root, cannot be led outside by later links.
+        target = posixpath.normpath(posixpath.join("/", path.parent.relative_to(root), member.linkname))
+        path.symlink_to(os.path.relpath(root / target.lstrip("/"), path.parent))
+    elif member.islnk():
+        path.hardlink_to(_follow(_place(member.linkname, root), root))
+    elif content := tar.extractfile(member):
+        with path.open("xb") as file:
+            shutil.copyfileobj(content, file, 1024 * 1024)
+        path.chmod(member.mode & 0o755 | 0o600)
+
+
+def _place(name: str, root: Path) -> Path:
+    """Where an entry goes, with links followed in all but its last part."""
+    relative = PurePosixPath(name.lstrip("/"))
+    if ".." in relative.parts:
+        raise tarfile.TarError(f"its entry {name!r} leads outside the folder")
+    return _follow(root / relative.parent, root) / relative.name
+
+
+def _follow(path: Path, root: Path) -> Path:
+    real = Path(os.path.realpath(path))
+    if not real.is_relative_to(root):
+        raise tarfile.TarError(f"{path} leads outside the folder")
+    return real
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,0 +1,67 @@
+"""An agent ramdisk that somebody else built: a published archive, or the user's own."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+from devenv.backends.archives import extract
+from devenv.backends.cache import Artifact, fingerprint
+from devenv.backends.downloads import NotPublishedError, download, shown
+from devenv.engine import scope
+from devenv.errors import DevenvError, UsageError
+
+STEM = "ironic-python-agent"
+
+
+def upstream_agent(cache: Path, *, base_uri: str, flavor: str, branch: str) -> Artifact:
+    """Fetched once for each address; a branch's later builds are not looked for."""
+    url = f"{base_uri.rstrip('/')}/ipa-{flavor}-{branch.replace('/', '-')}.tar.gz"
+    name = f"upstream-agent-{fingerprint(url)}"
+    return Artifact("agent", cache / "images" / name, functools.partial(_fetch, url, cache / "downloads" / name))
+
+
+def local_agent(cache: Path, folder: Path) -> Artifact:
+    archive = folder / f"{STEM}.tar"
+    if not archive.is_file():
+        raise UsageError(
+            f"USE_LOCAL_IPA is set, but there is no {archive}",
+            hint=f"Set LOCAL_IPA_PATH to the folder that holds {archive.name}.",
+        )
+    # The archive is too large to read on every run.
+    stat = archive.stat()
+    inputs = fingerprint(f"{archive.resolve()} {stat.st_size} {stat.st_ctime_ns}")
+    return Artifact(
+        "agent", cache / "images" / f"local-agent-{inputs}", functools.partial(_unpack, archive, str(archive))
+    )
+
+
+def _fetch(url: str, archive: Path, folder: Path) -> None:
+    try:
+        _download_checked_if_possible(url, archive)
+    except NotPublishedError as error:
+        raise DevenvError(error.message, hint="Check IPA_BASEURI, IPA_FLAVOR and IPA_BRANCH.") from error
+    try:
+        _unpack(archive, shown(url), folder)
+    finally:
+        archive.unlink()
+
+
+def _download_checked_if_possible(url: str, archive: Path) -> None:
+    try:
+        download(url, archive, checksum_url=f"{url}.sha256")
+    except NotPublishedError as error:
+        if error.url == url:
+            raise
+        download(url, archive)
+        scope.notice(f"{shown(url)} is used unchecked, because no checksum is published beside it")
+
+
+def _unpack(archive: Path, origin: str, folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=folder) as unpacked:
+        extract(archive, Path(unpacked))
+        for kind in ("kernel", "initramfs"):
+            found = {path.resolve() for path in Path(unpacked).rglob(f"*.{kind}") if path.is_file()}
+            if len(found) != 1:
+                raise DevenvError(f"{origin} must hold one *.{kind} file, and holds {len(found)}")
+            # The image server must be able to read it, whatever mode it was packed with.
+            found.pop().rename(folder / f"{STEM}.{kind}").chmod(0o644)
