@@ -1,0 +1,118 @@
+"""What a booted agent does of its own accord: find its node in Ironic, report its hardware, and send heartbeats."""
+
+import asyncio
+import contextlib
+import logging
+import random
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from devenv.fake.config import SimulatorConfig
+from devenv.fake.faults import FaultKind, injected
+from devenv.fake.inventory import inspection_report
+from devenv.fake.ironic_client import CallFailedError, IronicClient
+from devenv.fake.node import Node
+from devenv.fake.state import AgentState
+
+log = logging.getLogger(__name__)
+
+# Ironic keeps a node locked for a second after it powers it on, and for a moment after it sends a command.
+POWER_ON_LOCK_SECONDS = 1.0
+COMMAND_LOCK_SECONDS = 0.15
+LONGEST_RETRY_SECONDS = 10
+HIDDEN_TOKEN = "******"
+
+
+@dataclass
+class Agent:
+    node: Node
+    state: AgentState
+    config: SimulatorConfig
+    ironic: IronicClient
+    _last_failure: str = ""
+
+    async def run(self) -> None:
+        if not self.state.token:
+            boot_seconds = random.uniform(self.config.min_boot_seconds, self.config.max_boot_seconds)
+            await asyncio.sleep(max(boot_seconds, POWER_ON_LOCK_SECONDS))
+        elif not self.state.awaits_ironic:
+            # After a restart of the simulator, the idle agents must not all call at once.
+            await self._rest(random.uniform(0, self._heartbeat_interval()))
+        while True:
+            await self._call_until_news()
+
+    async def _call_until_news(self) -> None:
+        """Ironic accepts and then drops a heartbeat for a locked node, so it is repeated until Ironic calls back."""
+        self.node.news.clear()
+        pause = COMMAND_LOCK_SECONDS + 4 * self.ironic.latency
+        await asyncio.sleep(pause)
+        while not self.node.news.is_set():
+            try:
+                await self._call()
+            except CallFailedError as error:
+                self._log_once(str(error))
+                pause = min(2 * pause, self._heartbeat_interval() if error.unwanted else LONGEST_RETRY_SECONDS)
+                await self._rest(pause)
+            else:
+                interval = self._heartbeat_interval()
+                pause = min(4 * pause, interval)
+                await self._rest(pause)
+                if not self.state.awaits_ironic:
+                    await self._rest(interval - pause)
+
+    async def _call(self) -> None:
+        if self.node.suffers(FaultKind.AGENT_SILENT):
+            raise CallFailedError(injected(FaultKind.AGENT_SILENT))
+        if not (self.state.ironic_uuid and self.state.token):
+            self.state.ironic_uuid, self.state.token = await self._look_up()
+            self.node.changed()
+        if self.state.inspection_due:
+            await self._report_inspection()
+        await self.ironic.heartbeat(self.state.ironic_uuid, self.node.spec.uuid, self.state.token)
+
+    async def _look_up(self) -> tuple[str, str]:
+        found = await self.ironic.look_up([nic.mac for nic in self.node.spec.nics])
+        token = found["config"]["agent_token"]
+        if token == HIDDEN_TOKEN:
+            if not self.state.boot_image:
+                raise CallFailedError("Ironic has given this node's token to an earlier agent", HTTPStatus.NOT_FOUND)
+            token = await self.ironic.token_in_image(self.state.boot_image)
+        self.state.heartbeat_timeout = found["config"]["heartbeat_timeout"]
+        # A real agent reads this off its kernel command line. Ironic notes it on the node while it inspects.
+        self.state.inspection_due = "inspector_manage_boot" in found["node"]["driver_internal_info"]
+        return found["node"]["uuid"], token
+
+    async def _report_inspection(self) -> None:
+        report = inspection_report(self.node.spec, uefi=self.node.boot_mode == "UEFI")
+        if self._fails_inspection:
+            report["error"] = injected(FaultKind.INSPECT_FAILS)
+        try:
+            await self.ironic.report_inspection(report)
+        except CallFailedError as error:
+            # Ironic may not be waiting yet, or the note may be left from a failed inspection: go on and try again.
+            if not error.unwanted:
+                raise
+        else:
+            log.info("%s: reported its hardware", self.node.spec.name)
+            if report["error"]:
+                self.node.suffers(FaultKind.INSPECT_FAILS)
+            self.state.inspection_due = False
+            self.node.changed()
+            await asyncio.sleep(COMMAND_LOCK_SECONDS + 4 * self.ironic.latency)
+
+    @property
+    def _fails_inspection(self) -> bool:
+        return any(fault.kind is FaultKind.INSPECT_FAILS for fault in self.node.faults())
+
+    def _heartbeat_interval(self) -> float:
+        return self.state.heartbeat_timeout * random.uniform(0.3, 0.6)
+
+    async def _rest(self, seconds: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.node.news.wait()
+
+    def _log_once(self, failure: str) -> None:
+        if failure != self._last_failure:
+            log.info("%s: %s; will try again", self.node.spec.name, failure)
+        self._last_failure = failure

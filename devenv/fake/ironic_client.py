@@ -1,0 +1,84 @@
+"""The agents' calls to Ironic, over one pool of connections."""
+
+import re
+import ssl
+import time
+from http import HTTPStatus
+from typing import Any
+
+import aiohttp
+
+from devenv.fake.config import SimulatorConfig
+
+AGENT_VERSION = "13.0.0"
+# The newest version in which a report of inspection does not also use up the node's token.
+API_VERSION = {"X-OpenStack-Ironic-API-Version": "1.68"}
+# Ironic answers on ten threads, and its other clients need some. It closes a connection that is idle for ten seconds.
+CONNECTIONS = 4
+KEEP_ALIVE_SECONDS = 5
+TOKEN_PARAMETER = re.compile(rb'ipa-agent-token="?([\w-]+)[\s"]')
+
+
+class CallFailedError(Exception):
+    """A call did not get through, or was refused."""
+
+    def __init__(self, reason: str, status: int | None = None) -> None:
+        super().__init__(reason)
+        self.unwanted = status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND)
+
+
+class IronicClient:
+    def __init__(self, config: SimulatorConfig) -> None:
+        self._url = config.ironic_url.rstrip("/").removesuffix("/v1")
+        self._agent_url = config.agent_url
+        self._certificate = config.certificate.read_text()
+        tls = ssl.create_default_context(cafile=config.ironic_ca)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=tls, limit_per_host=CONNECTIONS, keepalive_timeout=KEEP_ALIVE_SECONDS),
+            # Ironic hands out a token only once, so giving up on a slow answer would lose the node.
+            timeout=aiohttp.ClientTimeout(sock_connect=30, sock_read=300),
+        )
+        self.latency = 0.0  # A moving average, in seconds, of how long Ironic takes to answer.
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def look_up(self, macs: list[str]) -> Any:
+        return await self._call("GET", "lookup", params={"addresses": ",".join(macs)})
+
+    async def report_inspection(self, report: dict[str, Any]) -> None:
+        await self._call("POST", "continue_inspection", json=report)
+
+    async def heartbeat(self, ironic_uuid: str, system_uuid: str, token: str) -> None:
+        body = {
+            "callback_url": f"{self._agent_url}/{system_uuid}",
+            "agent_token": token,
+            "agent_version": AGENT_VERSION,
+            "agent_verify_ca": self._certificate,
+        }
+        await self._call("POST", f"heartbeat/{ironic_uuid}", json=body)
+
+    async def token_in_image(self, url: str) -> str:
+        """Ironic puts the token of a node that boots an ISO image on the kernel command line inside that image."""
+        window = b""
+        try:
+            async with self._session.get(url, raise_for_status=True) as response:
+                async for chunk in response.content.iter_any():
+                    window = window[-256:] + chunk
+                    if found := TOKEN_PARAMETER.search(window):
+                        return found[1].decode()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise CallFailedError(f"cannot read the boot image: {error}") from error
+        raise CallFailedError(f"the boot image {url} holds no agent token", HTTPStatus.NOT_FOUND)
+
+    async def _call(self, method: str, path: str, **options: Any) -> Any:
+        started = time.monotonic()
+        try:
+            async with self._session.request(method, f"{self._url}/v1/{path}", headers=API_VERSION, **options) as reply:
+                await reply.read()
+                self.latency += (min(time.monotonic() - started, 5) - self.latency) / 4
+                if not reply.ok:
+                    raise CallFailedError(f"{path}: Ironic answered {reply.status} {reply.reason}", reply.status)
+                return await reply.json() if method == "GET" else None
+        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            raise CallFailedError(f"{path}: {error or 'no answer'}") from error

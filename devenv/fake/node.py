@@ -1,0 +1,95 @@
+"""One simulated machine: its power, what it boots, and its faults."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, field
+
+from devenv.fake.config import NodeSpec
+from devenv.fake.faults import Fault, FaultKind
+from devenv.fake.state import AgentState, BootMode, BootTarget, NodeState
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Node:
+    spec: NodeSpec
+    state: NodeState
+    changed: Callable[[], None]
+    run_agent: Callable[["Node", AgentState], Coroutine[None, None, None]]
+    news: asyncio.Event = field(default_factory=asyncio.Event)  # Set to make the agent call Ironic soon.
+    _agent_task: asyncio.Task[None] | None = None
+
+    @property
+    def boot_mode(self) -> BootMode:
+        return self.state.boot_mode or ("Legacy" if self.spec.boot_mode == "legacy" else "UEFI")
+
+    @property
+    def secure_boot(self) -> bool:
+        return self.spec.boot_mode == "UEFISecureBoot" if self.state.secure_boot is None else self.state.secure_boot
+
+    def power_on(self) -> None:
+        state = self.state
+        if state.powered:
+            return
+        state.powered = True
+        state.bios, state.pending_bios = state.bios | state.pending_bios, {}
+        device = self._boot_device()
+        if state.boot_override == "Once":
+            state.boot_target, state.boot_override = "None", "Disabled"
+        image = {"Cd": state.media, "UefiHttp": state.http_boot_uri}.get(device)
+        if device == "Pxe" or image:
+            state.agent = AgentState(boot_image=image)
+        log.info("%s: power on, booting from %s", self.spec.name, device)
+        self.start_agent()
+        self.changed()
+
+    def power_off(self) -> None:
+        if self.state.powered:
+            log.info("%s: power off", self.spec.name)
+            self.stop_agent()
+            self.state.powered, self.state.agent = False, None
+            self.changed()
+
+    def restart(self) -> None:
+        self.power_off()
+        self.power_on()
+
+    def start_agent(self) -> None:
+        if self.state.agent:
+            self._agent_task = asyncio.create_task(self.run_agent(self, self.state.agent))
+
+    def stop_agent(self) -> None:
+        if self._agent_task:
+            self._agent_task.cancel()
+            self._agent_task = None
+
+    def faults(self) -> list[Fault]:
+        return [fault for fault in self.state.faults.values() if fault.active]
+
+    def add_fault(self, fault: Fault) -> None:
+        self.state.faults[fault.kind] = fault
+        self.changed()
+
+    def clear_fault(self, kind: FaultKind) -> None:
+        del self.state.faults[kind]
+        if kind is FaultKind.AGENT_SILENT:
+            self.news.set()
+        self.changed()
+
+    def suffers(self, kind: FaultKind) -> Fault | None:
+        """The fault, if it strikes now. That uses up one of its times."""
+        fault = self.state.faults.get(kind)
+        if not fault or not fault.active:
+            return None
+        log.info("%s: %s strikes", self.spec.name, kind)
+        if fault.times:
+            fault.times -= 1
+            self.changed()
+        return fault
+
+    def _boot_device(self) -> BootTarget:
+        if self.state.boot_override != "Disabled" and self.state.boot_target != "None":
+            return self.state.boot_target
+        return "Hdd" if self.state.has_image else "Pxe"
