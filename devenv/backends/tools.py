@@ -40,7 +40,7 @@ class Package:
 
 
 def tool(name: str, cache: Path) -> Tool:
-    package = _package_by_program()[name]
+    package = package_by_program()[name]
     found = shutil.which(name)
     if found and _version_of(Path(found), package.programs[name], cache) == package.version:
         return Tool(Path(found).absolute(), None)
@@ -49,7 +49,7 @@ def tool(name: str, cache: Path) -> Tool:
 
 
 def pinned_version(name: str) -> str:
-    return _package_by_program()[name].version
+    return package_by_program()[name].version
 
 
 @functools.cache
@@ -57,7 +57,7 @@ def _packages() -> dict[str, Package]:
     return {name: Package(name, **pin) for name, pin in tomllib.loads((PINS / "tools.toml").read_text()).items()}
 
 
-def _package_by_program() -> dict[str, Package]:
+def package_by_program() -> dict[str, Package]:
     return {program: package for package in _packages().values() for program in package.programs}
 
 

@@ -1,0 +1,77 @@
+import functools
+import subprocess
+
+import pytest
+
+from devenv.backends.ironic_environment import ironic_environment, pinned_version
+from devenv.backends.python_checkout import PythonCheckout
+from devenv.errors import UsageError
+from devenv.resources import PINS
+
+
+@pytest.fixture
+def environment(tmp_path):
+    defaults = {"version": None, "source": None, "sushy_source": None, "emulators": False}
+    return functools.partial(ironic_environment, tmp_path / "cache", **defaults)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    folder = tmp_path / "checkout"
+    folder.mkdir()
+    (folder / "setup.py").touch()
+    return folder
+
+
+def git(folder, *arguments):
+    subprocess.run(["git", "-c", "user.name=test", "-c", "user.email=test@test", *arguments], cwd=folder, check=True)
+
+
+@pytest.mark.parametrize("lock", ["ironic.txt", "ironic-with-emulators.txt"])
+def test_the_locks_hold_the_pinned_version_and_no_address(lock):
+    text = (PINS / lock).read_text()
+    assert f"\nironic=={pinned_version()} \\\n    --hash=sha256:" in text
+    assert "://" not in text
+
+
+def test_every_spelling_of_the_pinned_version_is_one_environment(environment):
+    parts = pinned_version().split(".")
+    assert {environment(version=".".join(parts[:length])).path for length in (1, 2, 3)} == {environment().path}
+
+
+def test_other_inputs_are_other_environments(environment, checkout):
+    choices = [{}, {"emulators": True}, {"version": "3"}, {"source": checkout}, {"sushy_source": checkout}]
+    assert len({environment(**choice).path for choice in choices}) == len(choices)
+
+
+@pytest.mark.parametrize("version", ["latest", "37.x", "37.0.0.1", "37\n--no-index"])
+def test_refuses_what_is_no_version(environment, version):
+    with pytest.raises(UsageError, match="not a version of Ironic"):
+        environment(version=version)
+
+
+def test_refuses_a_folder_that_is_no_project(environment, tmp_path):
+    with pytest.raises(UsageError, match="not a Python project"):
+        environment(source=tmp_path)
+
+
+@pytest.mark.parametrize("with_git", [True, False])
+def test_a_checkout_counts_by_its_content(environment, checkout, with_git):
+    if with_git:
+        git(checkout, "init", "-q")
+        (checkout / ".gitignore").write_text(".tox\n")
+    seen = [environment(source=checkout).path]
+    (checkout / ".tox").mkdir()
+    (checkout / ".tox/log").touch()
+    assert environment(source=checkout).path == seen[0]
+    for name in ("setup.py", "new.py"):
+        (checkout / name).write_text("edited")
+        seen.append(environment(source=checkout).path)
+    assert len(set(seen)) == 3
+
+
+def test_a_checkout_has_the_version_of_its_last_tag(checkout):
+    git(checkout, "init", "-q")
+    git(checkout, "commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "release")
+    git(checkout, "tag", "--no-sign", "38.1.0")
+    assert PythonCheckout(checkout).version() == "38.1.0"
