@@ -51,6 +51,8 @@ def without_derived(environ: Mapping[str, str]) -> dict[str, str]:
 def _is_exported(name: str, settings: Settings) -> bool:
     if name == "LIBVIRT_DEFAULT_URI":  # It would point the user's virsh at a daemon that is not the lab's.
         return settings.bootstrap_cluster != "embedded"
+    if name == "MARIADB_IMAGE":  # The Ironic Standalone Operator exits if it inherits this.
+        return settings.ironic_use_mariadb or name in settings.given
     return name not in ("GOPATH", "KUBECONFIG")  # The user's may be lists, of which we keep only the first.
 
 
@@ -60,7 +62,9 @@ def _patterned(settings: Settings) -> dict[str, object]:
         values[subnet_setting(network.name, 4)] = network.subnet_v4
         values[subnet_setting(network.name, 6)] = network.subnet_v6
     for index, overrides in settings.node_overrides.items():
-        values |= {f"NODE_{index}_{field.upper()}": value for field, value in overrides.items()}
+        values |= {
+            f"NODE_{index}_{field.upper()}": "none" if value == () else value for field, value in overrides.items()
+        }
     return values
 
 

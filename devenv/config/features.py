@@ -43,6 +43,8 @@ NAT_PROVISIONING = Feature(
     "provisioning networks behind NAT", lambda s: s.enable_nated_provisioning_network, built=False, needs_host_lab=True
 )
 
+UPSTREAM_AGENT = Feature("labs that boot upstream's agent", lambda s: s.devenv_agent != "small" and not FAKE.in_use(s))
+IRONIC_CHECKOUT = Feature("embedded labs and IRONIC_FROM_SOURCE", lambda s: EMBEDDED.in_use(s) or s.ironic_from_source)
 IPV4 = Feature("labs with IP_STACK v4 or v4v6", lambda s: s.ip_stack != "v6", blanks=True)
 IPV6 = Feature("labs with IP_STACK v6 or v4v6", lambda s: s.ip_stack != "v4", blanks=True)
 

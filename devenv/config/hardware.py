@@ -6,7 +6,7 @@ from typing import Annotated, Literal, cast
 
 from pydantic import PlainValidator
 
-from devenv.config.values import Allowed, words
+from devenv.config.values import Allowed, words_or_none
 
 BmcDriver = Literal["ipmi", "redfish", "redfish-virtualmedia", "redfish-uefihttp"]
 BootMode = Literal["legacy", "UEFI", "UEFISecureBoot"]
@@ -38,7 +38,7 @@ def _data_disk(text: str) -> DataDisk:
 
 
 def _data_disks(text: str) -> tuple[DataDisk, ...]:
-    disks = () if text.lower() == "none" else tuple(map(_data_disk, words(text)))
+    disks = tuple(map(_data_disk, words_or_none(text)))
     if len(disks) > MAX_DATA_DISKS:
         raise ValueError(text)
     return disks

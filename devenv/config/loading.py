@@ -52,7 +52,7 @@ def load(request: Request) -> Resolved:
         request.lab, values, variables=variables, account=account, flagged=flagged, cluster_reason=reason
     )
 
-    if mistakes := [*unreadable.values(), *mistakes_in(settings, values, entries, unreadable.keys())]:
+    if mistakes := [*unreadable.values(), *_conflicts(settings, values, entries)]:
         count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
         raise UsageError(
             "\n  ".join([f"the settings have {count}:", *mistakes]),
@@ -66,7 +66,7 @@ def load(request: Request) -> Resolved:
         _FLAGGED: " ".join(sorted(flagged)),
         _CLUSTER_REASON: reason,
     }
-    return Resolved(settings, notices_for(settings, values, entries, file), saved)
+    return Resolved(settings, notices_for(settings, entries, file), saved)
 
 
 def restore(saved: Mapping[str, str], environ: Mapping[str, str]) -> Settings:
@@ -123,6 +123,20 @@ def _parse(
             except ValueError:
                 mistakes[name] = f"{entry}: allowed: {setting.allowed}"
     return texts, values, mistakes
+
+
+def _conflicts(settings: Settings, values: Mapping[str, Any], entries: Mapping[str, Entry]) -> list[str]:
+    def describe(name: str) -> str:
+        if name in entries:
+            return str(entries[name])
+        return f"{name}={catalog.SETTINGS[name].spell(getattr(settings, name.lower()))!r} (the default)"
+
+    return [
+        f"{', '.join(map(describe, mistake.names))}: {mistake.problem}"
+        for mistake in dict.fromkeys(mistakes_in(settings, values))
+        # A default stood in for what could not be read, so a conflict with it would be our own.
+        if all(name in values or name not in entries for name in mistake.names)
+    ]
 
 
 def _cluster_reason(entry: Entry | None) -> str:

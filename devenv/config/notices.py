@@ -1,9 +1,7 @@
-"""One line for each thing in the config file that will not do what it seems to."""
+"""One line for each flag, and each name in the config file, that will not do what it seems to."""
 
 import difflib
-import re
 from collections.abc import Mapping
-from typing import Any
 
 from devenv.config import catalog
 from devenv.config.areas.network import subnet_setting
@@ -15,29 +13,34 @@ from devenv.config.sources import Entry, Source
 _MOST_GUESSES = 200  # Guessing is slow, and a generated file can hold any number of names.
 
 
-def notices_for(
-    settings: Settings, values: Mapping[str, Any], entries: Mapping[str, Entry], file: ConfigFile | None
-) -> list[str]:
-    if file is None:
-        return []
+def notices_for(settings: Settings, entries: Mapping[str, Entry], file: ConfigFile | None) -> list[str]:
+    notices = [
+        f"{entry.place} has no effect: {reason}"
+        for name, entry in entries.items()
+        if entry.source is Source.FLAG and (reason := _why_no_effect(name, entry, settings))
+    ]
+    return notices + (_file_notices(settings, entries, file) if file else [])
+
+
+def _file_notices(settings: Settings, entries: Mapping[str, Entry], file: ConfigFile) -> list[str]:
     notices, strangers = [], []
     for name, text in file.variables.items():
         entry = entries.get(RENAMED.get(name, name))
         if not text.strip() or (entry and entry.source is Source.FLAG):
             continue
-        if reason := _why_no_effect(name, entry, settings, values):
+        if reason := _why_no_effect(name, entry, settings):
             notices.append(f"{name} ({file.place_of(name)}) has no effect: {reason}")
-        elif not entry:
+        elif not entry and name not in file.read_names:  # One that the file reads is the user's own.
             strangers.append(name)
     for name in strangers[:_MOST_GUESSES]:
-        if meant := _near_miss(name, file):
+        if meant := _near_miss(name):
             notices.append(f"{name} ({file.place_of(name)}) is not a setting; did you mean {meant}?")
-        elif name.endswith("_IMAGE") and not _is_used_in(file, name):
+        elif name.endswith("_IMAGE"):
             notices.append(f"{name} ({file.place_of(name)}) has no effect: {OTHER_IMAGE}")
     return notices
 
 
-def _why_no_effect(written_as: str, entry: Entry | None, settings: Settings, values: Mapping[str, Any]) -> str:
+def _why_no_effect(written_as: str, entry: Entry | None, settings: Settings) -> str:
     name = RENAMED.get(written_as, written_as)
     setting = catalog.find(name)
     if entry is None or setting is None:
@@ -57,10 +60,9 @@ def _why_no_effect(written_as: str, entry: Entry | None, settings: Settings, val
 
 
 def _why_not_a_setting(name: str, settings: Settings) -> str:
-    if name == "DEVENV_LAB":
-        agrees = settings.variables[name].strip() == settings.devenv_lab
-        return "" if agrees else "the lab is chosen before the file is read; use --lab or the environment"
-    if name == "XDG_STATE_HOME":
+    if name == "DEVENV_LAB" and settings.variables[name].strip() != settings.devenv_lab:
+        return "the lab is chosen before the file is read; use --lab or the environment"
+    if name == "XDG_STATE_HOME" and settings.variables[name].strip() != str(settings.xdg_state_home):
         return "the lab's state is found before the file is read; set it in the environment"
     if (match := catalog.NODE_SETTING.fullmatch(name)) and match[2] in catalog.SETTINGS:
         return f"{match[2]} is the same for all nodes"
@@ -76,19 +78,10 @@ def _why_nothing_matches(name: str, settings: Settings) -> str:
     return ""
 
 
-def _near_miss(name: str, file: ConfigFile) -> str:
-    if _is_used_in(file, name) or name.upper().endswith("_PROXY"):
-        return ""
+def _near_miss(name: str) -> str:
     if match := catalog.NODE_SETTING.fullmatch(name.upper()):
         ending = [known for known in catalog.NODE_SETTINGS if known.endswith(f"_{match[2]}")]
-        close = difflib.get_close_matches(match[2], catalog.NODE_SETTINGS, n=1, cutoff=0.75) or ending
+        close = ending or difflib.get_close_matches(match[2], catalog.NODE_SETTINGS, n=1, cutoff=0.75)
         return f"NODE_{match[1]}_{close[0]}" if close else ""
     close = difflib.get_close_matches(name.upper(), catalog.SETTINGS, n=1, cutoff=0.88)
     return close[0] if close else ""
-
-
-def _is_used_in(file: ConfigFile, name: str) -> bool:
-    """A variable that the file reads is the user's own, whatever it is called."""
-    uses = (f"${name}", f"${{{name}")
-    defaults = file.text.count(f"{name}=${{{name}") + file.text.count(f'{name}="${{{name}')
-    return sum(len(re.findall(re.escape(use) + r"\b", file.text)) for use in uses) > defaults

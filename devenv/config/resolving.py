@@ -41,7 +41,7 @@ def resolve(
     cluster_reason: str = "",
 ) -> Settings:
     """`account` holds USER, HOME and the XDG variables."""
-    needs = tuple(name for name, feature in asked_for(values).items() if feature.needs_host_lab)
+    needs = tuple(sorted(name for name, feature in asked_for(values).items() if feature.needs_host_lab))
     draft = _Draft(
         values,
         devenv_lab=lab,

@@ -65,7 +65,8 @@ class Settings(
     node_overrides: Mapping[int, Mapping[str, Any]]
 
     def hardware(self, index: int) -> Hardware:
-        values = {name: getattr(self, name) for name in PER_NODE} | {"mac": None, **self.node_overrides.get(index, {})}
+        values: dict[str, Any] = {name: getattr(self, name) for name in PER_NODE}
+        values |= {"mac": None, **self.node_overrides.get(index, {})}
         if values["bmc_driver"] == "mixed":
             values["bmc_driver"] = MIXED_DRIVERS[index % len(MIXED_DRIVERS)]
         extra_disks = (DataDisk(8 << 30),) if values.pop("vm_extradisks") else ()

@@ -9,7 +9,6 @@ import subprocess
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from devenv.config import places
@@ -18,9 +17,9 @@ from devenv.errors import HostError, UsageError
 
 TIME_LIMIT = 20.0
 
-# A command that fails ends the run, as under `set -e`. A last line like `[[ -n $X ]] && Y=1` is no failure.
+# A command that fails ends the run, as under `set -e`.
 _DRIVER = r"""
-__devenv_file=$1 __devenv_result=$2 __devenv_source=("$0")
+__devenv_source=("$1") __devenv_file=$2 __devenv_result=$3
 set --
 __devenv_dump() {
   local IFS=$' \t\n' __devenv_name __devenv_items
@@ -30,7 +29,7 @@ __devenv_dump() {
   done
 }
 __devenv_failed() {
-  [[ $BASH_SUBSHELL != 0 || ( -z $2 && $1 == 1 && $4 != return* ) ]] && return
+  ((BASH_SUBSHELL == 0)) || return 0
   [[ -z $2 ]] || echo "$2: line $3: \`$4\` failed with status $1" >&2
   exit "$1"
 }
@@ -50,40 +49,23 @@ _BASH_OWN = re.compile(
 @dataclass(frozen=True)
 class ConfigFile:
     path: Path
-    text: str
     variables: Mapping[str, str]  # What it set or changed; empty for what it unset.
+    lines: Mapping[str, list[int]]  # Where it seems to assign to each name.
+    read_names: frozenset[str]  # The variables that it uses for others.
 
     def place_of(self, name: str) -> str:
-        """The file, with the line if just one assigns to `name`."""
-        lines = self._assignments.get(name, [])
+        lines = self.lines.get(name, [])
         return f"{self.path}:{lines[0]}" if len(lines) == 1 else str(self.path)
-
-    @cached_property
-    def _assignments(self) -> dict[str, list[int]]:
-        lines: dict[str, list[int]] = {}
-        for number, line in enumerate(self.text.split("\n"), start=1):
-            for name in re.findall(r"\b(\w+):?=", line.partition("#")[0]):
-                lines.setdefault(name, []).append(number)
-        return lines
 
 
 def evaluate(path: Path, environ: Mapping[str, str], cwd: Path, time_limit: float = TIME_LIMIT) -> ConfigFile:
-    raw = _read(path)
-    text = _clean(raw, path)
-    environ = {
-        "HOME": str(places.home(environ)),
-        "USER": places.user(environ),
-        "SCRIPTDIR": str(path.parent),
-        **environ,
-    }
+    text = _clean(_read(path), path)
     with tempfile.TemporaryDirectory(prefix="devenv-config-") as folder:
         copy, result, errors = Path(folder, "config"), Path(folder, "variables"), Path(folder, "errors")
-        script = path
-        if os.fsencode(text) != raw or not path.is_file():
-            # The copy must still find the files beside the original.
-            copy.write_bytes(os.fsencode(re.sub(r"\bBASH_SOURCE\b", "__devenv_source", text)))
-            script = copy
-        status = _run_bash([str(path), str(script), str(result)], environ, cwd, errors, time_limit)
+        # The copy must still find the files beside the original, and a last line like `[[ $X ]] && Y=1` is no failure.
+        copy.write_bytes(os.fsencode(re.sub(r"\bBASH_SOURCE\b", "__devenv_source", text).rstrip("\n") + "\ntrue"))
+        arguments = ["devenv", str(path), str(copy), str(result)]
+        status = _run_bash(arguments, _environment(path, environ), cwd, errors, time_limit)
         if status is None:
             raise UsageError(
                 f"{path} did not finish within {time_limit:g} s", hint="A config file should only set variables."
@@ -94,9 +76,29 @@ def evaluate(path: Path, environ: Mapping[str, str], cwd: Path, time_limit: floa
                 f"the config file {path} stopped with status {status} before its end\n{said}".rstrip(),
                 hint="Correct it; bash must be able to `source` it.",
             )
-        before, after = _variables(result.with_suffix(".before")), _variables(result)
-    changed = {name: after.get(name, "") for name in {**before, **after} if before.get(name) != after.get(name)}
-    return ConfigFile(path, text, changed)
+        return _compare(path, text, _variables(result.with_suffix(".before")), _variables(result))
+
+
+def _compare(path: Path, text: str, before: Mapping[str, str], after: Mapping[str, str]) -> ConfigFile:
+    lines: dict[str, list[int]] = {}
+    read_names, stated = set(), set()
+    for number, line in enumerate(text.split("\n"), start=1):
+        code = line.partition("#")[0]
+        assigned, read = set(re.findall(r"\b(\w+):?=", code)), set(re.findall(r"\$\{?(\w+)", code))
+        for name in assigned:
+            lines.setdefault(name, []).append(number)
+        read_names |= read - assigned
+        stated |= assigned - read  # These count as the file's even if the environment had the same value.
+    names = [name for name in {**before, **after} if before.get(name) != after.get(name) or name in stated]
+    names.sort(key=lambda name: lines.get(name, [0]))
+    return ConfigFile(path, {name: after.get(name, "") for name in names}, lines, frozenset(read_names))
+
+
+def _environment(path: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """With what metal3-dev-env sets before it reads the file, and without what would change how bash starts."""
+    home = places.home(environ)
+    usual = {"HOME": str(home), "USER": places.user(environ), "GOPATH": str(home / "go"), "SCRIPTDIR": str(path.parent)}
+    return usual | {name: value for name, value in environ.items() if name not in ("BASH_ENV", "SHELLOPTS")}
 
 
 def _read(path: Path) -> bytes:
@@ -129,7 +131,7 @@ def _run_bash(arguments: list[str], environ: Mapping[str, str], cwd: Path, error
     with errors.open("wb") as stderr:
         process = subprocess.Popen(
             [bash, "--norc", "-c", _DRIVER, *arguments],
-            env={name: value for name, value in environ.items() if name not in ("BASH_ENV", "SHELLOPTS")},
+            env=environ,
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,

@@ -44,6 +44,11 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\s,]+", text)
 
 
+def words_or_none(text: str) -> list[str]:
+    """Empty means the default, so one node needs a word to opt out of a lab-wide list."""
+    return [] if text.lower() == "none" else words(text)
+
+
 def url_host(address: Address) -> str:
     return f"[{address}]" if address.version == 6 else str(address)
 
@@ -79,6 +84,7 @@ _one_line = matching(r"[^\x00-\x1f\x7f]*")
 
 Text = Annotated[str, _one_line, Allowed("one line of text")]
 Secret = Annotated[str, Verbatim, _one_line, Allowed("one line of text")]
+Username = Annotated[str, matching(r"[^:\x00-\x1f\x7f]+"), Allowed("one line of text without ':'")]
 Word = Annotated[str, matching(r"\w[\w.+/@-]*"), Allowed("a name without spaces")]
 FileName = Annotated[str, matching(r"[^/\x00-\x1f]+"), Allowed("a file name without a folder")]
 Url = Annotated[str, matching(r"(?i)(https?|file)://\S+"), Allowed("an http, https or file URL")]
@@ -107,9 +113,9 @@ Port = Annotated[int, Ge(1), Le(65535), Allowed("1 to 65535")]
 Vlan = Annotated[int, Ge(1), Le(4094), Allowed("1 to 4094")]
 Vlans = Annotated[
     tuple[Vlan, ...],
-    BeforeValidator(words),
+    BeforeValidator(words_or_none),
     AfterValidator(lambda vlans: tuple(sorted(set(vlans)))),
-    Allowed("VLAN ids from 1 to 4094, as 100,200"),
+    Allowed("none, or VLAN ids from 1 to 4094, as 100,200"),
 ]
 YesNo = Annotated[bool, Spelled("y", "n")]
 

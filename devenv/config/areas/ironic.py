@@ -1,11 +1,14 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from devenv.config.areas.nodes import Username
 from devenv.config.declaring import Area, computed, derived, setting, switch
-from devenv.config.features import EMBEDDED, HOST_LAB, IRSO
-from devenv.config.values import Allowed, AnyAddress, Count, Port, Secret, Text, Url, Word, matching
+from devenv.config.features import EMBEDDED, HOST_LAB, IRONIC_CHECKOUT, IRSO, UPSTREAM_AGENT
+from devenv.config.values import Allowed, AnyAddress, Count, Port, Secret, Text, Url, Username, Word, matching
 
+if TYPE_CHECKING:
+    from devenv.config.settings import Settings
+
+Agent = Literal["small", "upstream"]
 IronicVersion = Annotated[str, matching(r"\d+(\.\d+){0,2}"), Allowed("a release, as 39 or 39.0.0")]
 IrsoVersion = Annotated[str, matching(r"latest|\d+\.\d+"), Allowed("latest, or a release, as 35.0")]
 
@@ -14,8 +17,8 @@ class IronicSettings(Area):
     """Ironic"""
 
     ironic_version: IronicVersion | None = setting(None, "Release of Ironic", EMBEDDED, unset="pinned")
-    ironic_source: Path | None = setting(None, "Checkout of Ironic to run instead")
-    sushy_source: Path | None = setting(None, "Checkout of sushy to run instead")
+    ironic_source: Path | None = setting(None, "Checkout of Ironic to run instead", IRONIC_CHECKOUT)
+    sushy_source: Path | None = setting(None, "Checkout of sushy to run instead", IRONIC_CHECKOUT)
     devenv_cache_bmc_hash: bool = setting(True, "Let Ironic hash each BMC password only once", EMBEDDED)
 
     ironic_basic_auth: bool = setting(True, "Require credentials on the API")
@@ -93,19 +96,28 @@ class IronicSettings(Area):
     )
 
 
+def _implied_agent(s: "Settings") -> Agent | None:
+    named = s.use_local_ipa or any(name in s.given for name in ("IPA_BASEURI", "IPA_BRANCH", "IPA_FLAVOR"))
+    return "upstream" if named else None
+
+
 class AgentSettings(Area):
     """Agent ramdisk"""
 
-    devenv_agent: Literal["small", "upstream"] | None = setting(
-        None, "Build a small agent here, or download upstream's", unset="small where it can be built"
+    devenv_agent: Agent | None = derived(
+        "upstream if a setting below names one; else small where it can be built",
+        _implied_agent,
+        "Build a small agent here, or take upstream's",
     )
     ipa_baseuri: Url = setting(
-        "https://tarballs.opendev.org/openstack/ironic-python-agent/dib", "Where upstream's agent is published"
+        "https://tarballs.opendev.org/openstack/ironic-python-agent/dib",
+        "Where upstream's agent is published",
+        UPSTREAM_AGENT,
     )
-    ipa_branch: Word = setting("master", "Its branch")
-    ipa_flavor: Word = setting("centos9", "Its flavor")
-    use_local_ipa: bool = setting(False, "Take the agent from LOCAL_IPA_PATH")
-    local_ipa_path: Path = setting(Path("/tmp/dib"), "Folder that holds ironic-python-agent.tar")
+    ipa_branch: Word = setting("master", "Its branch", UPSTREAM_AGENT)
+    ipa_flavor: Word = setting("centos9", "Its flavor", UPSTREAM_AGENT)
+    use_local_ipa: bool = setting(False, "Take the agent from LOCAL_IPA_PATH", UPSTREAM_AGENT)
+    local_ipa_path: Path = setting(Path("/tmp/dib"), "Folder that holds ironic-python-agent.tar", UPSTREAM_AGENT)
     ipa_download_enabled: bool = derived(
-        "true unless USE_LOCAL_IPA", lambda s: not s.use_local_ipa, "Download upstream's agent"
+        "true unless USE_LOCAL_IPA", lambda s: not s.use_local_ipa, "Download upstream's agent", UPSTREAM_AGENT
     )

@@ -6,7 +6,7 @@ from annotated_types import Ge, Le
 from devenv.config.declaring import Area, computed, derived, setting
 from devenv.config.features import VMS, WORKLOAD
 from devenv.config.hardware import BmcDriver, BootMode, DataDisks, DiskBus, Filesystem, NicModel, ScsiModel
-from devenv.config.values import MAX_NODES, Allowed, GuestPath, Secret, Vlans, matching
+from devenv.config.values import MAX_NODES, Allowed, GuestPath, Secret, Username, Vlans, matching
 
 NodeCount = Annotated[int, Ge(0), Le(MAX_NODES), Allowed(f"0 to {MAX_NODES}")]
 HostnameFormat = Annotated[
@@ -15,7 +15,6 @@ HostnameFormat = Annotated[
 Memory = Annotated[int, Ge(256), Le(1 << 24), Allowed("MiB, 256 or more")]
 Vcpus = Annotated[int, Ge(1), Le(255), Allowed("1 to 255")]
 DiskSize = Annotated[int, Ge(1), Le(1 << 16), Allowed("GiB, 1 to 65536")]
-Username = Annotated[str, matching(r"[^:\x00-\x1f\x7f]+"), Allowed("one line of text without ':'")]
 
 
 class NodeSettings(Area):
@@ -35,8 +34,8 @@ class NodeSettings(Area):
     )
 
     bmc_driver: Literal["mixed", BmcDriver] = derived(
-        "mixed; redfish for fake nodes",
-        lambda s: "redfish" if s.nodes_platform == "fake" else "mixed",
+        "mixed; redfish for fake nodes and secure boot",
+        lambda s: "redfish" if s.nodes_platform == "fake" or s.libvirt_secure_boot else "mixed",
         "BMC protocol; mixed takes ipmi, redfish and redfish-virtualmedia in turn",
     )
     bmc_username: Username = setting("admin", "BMC user; up to 16 bytes with IPMI")

@@ -1,11 +1,12 @@
 from ipaddress import IPv4Network
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar, cast
 
 from annotated_types import Ge, Le
 
 from devenv.config.declaring import Area, computed, derived, setting
 from devenv.config.features import IPV4, IPV6, WORKLOAD
 from devenv.config.values import (
+    Address,
     AddressV4,
     AddressV6,
     Allowed,
@@ -20,6 +21,14 @@ from devenv.config.values import (
     present,
     url_host,
 )
+
+A = TypeVar("A", bound=Address)
+
+
+def _past_leases(usual: A, last_lease: A | None, pool_end: A | None) -> A:
+    """A pool's first address gives way to a longer DHCP range."""
+    last = present(last_lease)
+    return cast(A, last + 1) if int(usual) <= int(last) < int(present(pool_end)) else usual
 
 
 class WorkloadSettings(Area):
@@ -53,19 +62,33 @@ class WorkloadSettings(Area):
     )
 
     ipam_provisioning_pool_range_start: AnyAddress = derived(
-        "address 101", lambda s: s.bare_metal_provisioner_network[101], "First provisioning address of machines"
+        "address 100, or past the leases",
+        lambda s: _past_leases(
+            s.bare_metal_provisioner_network[100], s.cluster_dhcp_range_end, s.ipam_provisioning_pool_range_end
+        ),
+        "First provisioning address of machines",
     )
     ipam_provisioning_pool_range_end: AnyAddress = derived(
         "address 200", lambda s: s.bare_metal_provisioner_network[200], "Last provisioning address of machines"
     )
     ipam_externalv4_pool_range_start: AddressV4 | None = derived(
-        "address 100", lambda s: present(s.external_subnet_v4)[100], "First external address of machines", IPV4
+        "address 100, or past the leases",
+        lambda s: _past_leases(
+            present(s.external_subnet_v4)[100], s.external_dhcp_v4_end, s.ipam_externalv4_pool_range_end
+        ),
+        "First external address of machines",
+        IPV4,
     )
     ipam_externalv4_pool_range_end: AddressV4 | None = derived(
         "address 200", lambda s: present(s.external_subnet_v4)[200], "Last external address of machines", IPV4
     )
     ipam_externalv6_pool_range_start: AddressV6 | None = derived(
-        "address 100", lambda s: present(s.external_subnet_v6)[100], "First external address of machines", IPV6
+        "address 100, or past the leases",
+        lambda s: _past_leases(
+            present(s.external_subnet_v6)[100], s.external_dhcp_v6_end, s.ipam_externalv6_pool_range_end
+        ),
+        "First external address of machines",
+        IPV6,
     )
     ipam_externalv6_pool_range_end: AddressV6 | None = derived(
         "address 200", lambda s: present(s.external_subnet_v6)[200], "Last external address of machines", IPV6

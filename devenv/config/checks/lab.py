@@ -1,0 +1,49 @@
+"""Can there be such a lab, and are the user's files where the settings say?"""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from devenv.config.checks.mistake import Mistake
+from devenv.config.features import CLUSTERS, EMBEDDED, IRONIC_CHECKOUT
+from devenv.config.resolving import asked_for
+from devenv.config.settings import Settings
+
+
+def features(s: Settings, values: Mapping[str, Any]) -> Iterator[Mistake]:
+    for name, feature in (asked_for(values) | {"BOOTSTRAP_CLUSTER": CLUSTERS[s.bootstrap_cluster]}).items():
+        if not feature.built:
+            yield Mistake((name,), f"{feature.name} are not supported")
+        elif feature.needs_host_lab and EMBEDDED.in_use(s):
+            yield Mistake(
+                (name, "BOOTSTRAP_CLUSTER"),
+                f"{name} needs a host lab; unset it, or use `--cluster kind` (after `devenv down`, if the lab exists)",
+            )
+
+
+def pairs(s: Settings) -> Iterator[Mistake]:
+    if s.fake_ipa_min_boot_time > s.fake_ipa_max_boot_time:
+        yield Mistake(("FAKE_IPA_MIN_BOOT_TIME", "FAKE_IPA_MAX_BOOT_TIME"), "the first must not exceed the second")
+    if s.http_port == s.ironic_api_port:
+        yield Mistake(("HTTP_PORT", "IRONIC_API_PORT"), "they must differ")
+    if s.pro_if and s.pro_if == s.int_if:
+        yield Mistake(("PRO_IF", "INT_IF"), "an interface can be in only one bridge")
+    if s.use_irso and not s.ironic_basic_auth:
+        yield Mistake(("USE_IRSO", "IRONIC_BASIC_AUTH"), "the operator always requires credentials")
+
+
+def paths(s: Settings) -> Iterator[Mistake]:
+    # os.path says False where pathlib would raise, as under a folder that we may not read.
+    is_file, is_folder = os.path.isfile, os.path.isdir
+    if s.home.is_relative_to(s.working_dir) or is_file(s.working_dir):
+        yield Mistake(("WORKING_DIR",), "allowed: a folder for the lab alone")
+    for name in sorted(name for name in s.given if name.endswith("_BINARY") and EMBEDDED.in_use(s)):
+        binary = getattr(s, name.lower())
+        if not (is_file(binary) and os.access(binary, os.X_OK)):
+            yield Mistake((name,), f"{binary} is not an executable file")
+    for name, checkout in (("IRONIC_SOURCE", s.ironic_source), ("SUSHY_SOURCE", s.sushy_source)):
+        if checkout and IRONIC_CHECKOUT.in_use(s) and not is_folder(checkout):
+            yield Mistake((name,), f"{checkout} is not a folder")
+    if s.ssh_pub_key != Path(f"{s.ssh_key}.pub") and not is_file(s.ssh_pub_key):
+        yield Mistake(("SSH_PUB_KEY",), f"{s.ssh_pub_key} is not a file")

@@ -1,0 +1,93 @@
+"""Writes the manual page: `python -m devenv.config.reference > docs/settings.md`."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from devenv.config.catalog import NODE_SETTINGS, SETTINGS, Setting
+from devenv.config.retired import OTHER_IMAGE, RENAMED, WITHOUT_EFFECT
+from devenv.config.settings import Settings
+from devenv.config.shell import TIME_LIMIT
+from devenv.config.values import MAX_FILE_BYTES
+
+_INTRODUCTION = f"""\
+<!-- Generated from devenv/config/areas by `python -m devenv.config.reference > docs/settings.md`. -->
+
+# Settings
+
+Settings are shell variables, with the names that metal3-dev-env uses. Start from
+[config_example.sh](../config_example.sh); `devenv env` shows the result.
+
+- A flag beats the config file, which beats the environment, which beats the flags of an earlier `devenv up`.
+- The config file is `--config FILE`, else `$CONFIG`, else `config_$USER.sh` in the current folder. Bash evaluates it,
+  so conditionals and `source` work, and `export` is optional. A command that fails in it is an error. It may take
+  {TIME_LIMIT:g} s and hold {MAX_FILE_BYTES // 1_000_000} MB.
+- An empty value means the default. Choices are read in any case, and `yes`, `y` and `1` mean true. A relative path
+  starts from the current folder.
+- All mistakes are reported together, before anything changes, with exit status 2. A name in the config file that does
+  nothing in this lab, or looks misspelt, gets a one-line notice.
+- `DEVENV_LAB` (`--lab`) names the lab. `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, in either case, and
+  `XDG_CONFIG_HOME` and its siblings have their usual meanings.
+- `eval "$(devenv env)"` does not pin the defaults: `DEVENV_DERIVED` tells devenv which values were not your choice.
+
+Below, "address 20" is the 20th of its subnet, and "the train's" follows `CAPM3RELEASEBRANCH`."""
+
+_PATTERNS = f"""\
+## Patterns
+
+- `NODE_<N>_<SETTING>` sets one node's hardware, counting from 0, as in `NODE_3_BOOT_MODE=legacy`. It works for
+  {", ".join(f"`{name}`" for name in NODE_SETTINGS)}.
+  `MAC`, the address of the provisioning NIC, exists only in this form.
+- `<NAME>_NETWORK_SUBNET_V4` and `<NAME>_NETWORK_SUBNET_V6` are the subnets of a network in `EXTRA_NETWORK_NAMES`, which
+  needs at least one. Write the name in capitals, with `_` for `-`.
+- `<NAME>_LOCAL_IMAGE` is a folder with a Dockerfile, built to take the place of `<NAME>_IMAGE`. It needs a host lab."""
+
+
+def page() -> str:
+    sections = [_INTRODUCTION]
+    for area in Settings.__bases__:
+        names = [name for field in area.__annotations__ if not SETTINGS[name := field.upper()].declared.is_computed]
+        rows = [_row(name, SETTINGS[name]) for name in names]
+        sections += [f"## {area.__doc__}", _table(("Setting", "Default", "Allowed", "Meaning"), rows)]
+    computed = [(_code([name]), s.declared.default_in_words) for name, s in SETTINGS.items() if s.declared.is_computed]
+    idle = [(_code(names), reason) for reason, names in groupby(WITHOUT_EFFECT, WITHOUT_EFFECT.__getitem__)]
+    sections += [
+        _PATTERNS,
+        "## Computed values",
+        "`devenv env` has these too, but they cannot be set.",
+        _table(("Name", "Always"), computed),
+        "## Old names",
+        _table(("Old name", "Read as"), [(_code([old]), _code([new])) for old, new in RENAMED.items()]),
+        "## Names without effect",
+        _table(("Names", "Why"), [*idle, ("Any other `<NAME>_IMAGE`", OTHER_IMAGE)]),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _row(name: str, setting: Setting) -> tuple[str, ...]:
+    declared, meaning = setting.declared, f"{setting.declared.meaning}."
+    if feature := declared.feature:
+        if not feature.built:
+            meaning += " Not supported."
+        elif declared.is_switch and feature.needs_host_lab:
+            meaning += " Needs a host lab."
+        else:
+            meaning += f" For {feature.name}."
+    fixed = setting.spell(declared.default)
+    return _code([name]), declared.default_in_words or (fixed and _code([fixed])), setting.allowed, meaning
+
+
+def _code(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (heading, ["---"] * len(heading), *rows)
+    return "\n".join("| " + " | ".join(_escaped(cell) for cell in line) + " |" for line in lines)
+
+
+def _escaped(cell: str) -> str:
+    return cell if cell.endswith("`") else cell.replace("$", r"\$").replace("<", r"\<")
+
+
+if __name__ == "__main__":
+    print(page(), end="")
