@@ -1,0 +1,67 @@
+"""The connection to an engine, and what kind of engine it is."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from devenv.backends.containers.sockets import ADDRESS_VARIABLES, ROOTFUL, find_socket, how_to_start
+from devenv.errors import DevenvError, HostError
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+REQUEST_TIMEOUT = 300
+
+
+@dataclass(frozen=True)
+class Engine:
+    runtime: str
+    """What answered, `docker` or `podman`. It can differ from what was asked for: podman may serve Docker's socket."""
+    socket: Path
+    version: str
+    rootless: bool
+    api: "APIClient"
+
+    @property
+    def cli(self) -> list[str]:
+        """The engine's command line, pointed at this socket."""
+        return [self.runtime, f"--{'host' if self.runtime == 'docker' else 'url'}=unix://{self.socket}"]
+
+    def require_rootful(self, what: str) -> None:
+        if self.rootless:
+            variable = ADDRESS_VARIABLES[self.runtime]
+            raise HostError(
+                f"{what} needs a rootful engine, and the {self.runtime} at {self.socket} is rootless",
+                hint=f"Set {variable}=unix://{ROOTFUL[self.runtime]}, or use BOOTSTRAP_CLUSTER=embedded.",
+            )
+
+    @contextlib.contextmanager
+    def attempt(self, action: str) -> Iterator[None]:
+        """Turns the SDK's failures into ours. `action` completes "could not ..."."""
+        from docker.errors import APIError, DockerException
+
+        try:
+            yield
+        except APIError as error:
+            raise DevenvError(f"{self.runtime} could not {action}: {error.explanation or error}") from error
+        except (DockerException, OSError) as error:
+            raise DevenvError(f"{self.runtime} could not {action}: {error}") from error
+
+
+def connect(runtime: str, environ: Mapping[str, str] = os.environ) -> Engine:
+    """`runtime` is CONTAINER_RUNTIME. Of `environ`, only the variables that the engines themselves read count."""
+    from docker import APIClient
+    from docker.errors import DockerException
+
+    socket = find_socket(runtime, environ)
+    try:
+        api = APIClient(f"unix://{socket}", version="auto", timeout=REQUEST_TIMEOUT)
+        version, info = api.version(), api.info()
+    except (DockerException, OSError) as error:
+        raise HostError(f"{runtime} does not answer on {socket}", hint=how_to_start(runtime, socket)) from error
+    podman = any("Podman" in component["Name"] for component in version.get("Components", []))
+    rootless = bool(info.get("Rootless")) or "name=rootless" in (info.get("SecurityOptions") or [])
+    return Engine("podman" if podman else "docker", socket, version["Version"], rootless, api)

@@ -1,0 +1,174 @@
+"""One lab's containers. A label says which they are, and no other container is ever changed."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from devenv.backends.commands import CommandError
+from devenv.backends.containers.description import Container
+from devenv.backends.containers.engine import Engine
+from devenv.backends.containers.images import Images
+from devenv.engine.steps import Change
+from devenv.engine.waiting import wait_for
+from devenv.errors import DevenvError, HostError
+
+LAB_LABEL = "io.metal3.devenv.lab"
+DESCRIPTION_LABEL = "io.metal3.devenv.description"
+
+
+@dataclass(frozen=True)
+class Observed:
+    id: str
+    running: bool
+    pid: int
+    exit_status: int
+    image_id: str
+    fingerprint: str
+
+
+@dataclass(frozen=True)
+class Containers:
+    engine: Engine
+    lab: str
+
+    def names(self) -> list[str]:
+        with self.engine.attempt("list the containers"):
+            found = self.engine.api.containers(all=True, filters={"label": f"{LAB_LABEL}={self.lab}"})
+        return sorted(container["Names"][0].removeprefix("/") for container in found)
+
+    def observe(self, name: str) -> Observed | None:
+        """None if there is no such container, and an error if it is not this lab's."""
+        found = self._inspect(name)
+        if found is None:
+            return None
+        labels, state = found["Config"]["Labels"] or {}, found["State"]
+        if (owner := labels.get(LAB_LABEL)) != self.lab:
+            remedy = f"devenv down --lab {owner}" if owner else f"{self.engine.runtime} rename {name} NEW-NAME"
+            whose = f"belongs to the lab {owner}" if owner else "was not made by devenv"
+            raise HostError(f"a container named {name} exists and {whose}", hint=f"Free the name with `{remedy}`.")
+        running = state["Running"] and not state["Restarting"]
+        description = labels.get(DESCRIPTION_LABEL, "")
+        return Observed(found["Id"], running, state["Pid"], state["ExitCode"], found["Image"], description)
+
+    def running(self, name: str) -> bool:
+        found = self.observe(name)
+        return found is not None and found.running
+
+    def change(self, container: Container) -> Change | None:
+        """What it takes to have the container running as described, from the image that its name now stands for."""
+        resource = f"container {container.name}"
+        found = self.observe(container.name)
+        if found is None:
+            return Change("create", resource, partial(self.create, container))
+        image_id = Images(self.engine).id(container.image)
+        if found.fingerprint != container.fingerprint() or image_id not in (None, found.image_id):
+            return Change("update", resource, partial(self.replace, container))
+        return None if found.running else Change("update", resource, partial(self.start, container.name))
+
+    def create(self, container: Container) -> None:
+        """Create and start it. Its variables travel over the socket, so they show in no process list."""
+        self._check(container)
+        configuration = self._configuration(container)
+        with self.engine.attempt(f"create the container {container.name}"):
+            self.engine.api.create_container_from_config(configuration, container.name)  # type: ignore[no-untyped-call]
+        self.start(container.name)
+
+    def replace(self, container: Container) -> None:
+        self._check(container)
+        self.remove(container.name)
+        self.create(container)
+
+    def start(self, name: str) -> None:
+        with self.engine.attempt(f"start the container {name}"):
+            self.engine.api.start(self._existing(name).id)
+
+    def remove(self, name: str, *, grace: int = 3) -> None:
+        """Remove it with its unnamed volumes. It gets `grace` seconds to tidy up, as keepalived must."""
+        if found := self.observe(name):
+            with self.engine.attempt(f"remove the container {name}"):
+                self.engine.api.stop(found.id, timeout=grace)
+                self.engine.api.remove_container(found.id, v=True, force=True)
+
+    def wait(self, name: str, *, timeout: float) -> None:
+        """Wait for a container that does one job, and fail if the job did."""
+        evidence = partial(self.last_lines, name)
+        wait_for(f"{name} to finish", lambda: not self.running(name), timeout=timeout, interval=0.3, evidence=evidence)
+        if status := self._existing(name).exit_status:
+            raise CommandError(f"the container {name} failed with status {status}:", self.logs(name, tail=25))
+
+    def logs(self, name: str, *, tail: int | None = None) -> str:
+        with self.engine.attempt(f"read the log of {name}"):
+            output: bytes = self.engine.api.logs(self._existing(name).id, tail="all" if tail is None else tail)
+        return output.decode(errors="replace")
+
+    def last_lines(self, name: str, count: int = 15) -> str:
+        """The end of its log, laid out for an error message."""
+        lines = self.logs(name, tail=count).splitlines() if self.observe(name) else []
+        return "\n".join([f"The end of {name}'s log:", *(f"  {line[:400]}" for line in lines)]) if lines else ""
+
+    def exec(self, name: str, argv: list[str], *, env: dict[str, str] | None = None) -> str:
+        """Run a command in the container and return its standard output. Secrets belong in `env`."""
+        api = self.engine.api
+        with self.engine.attempt(f"run {argv[0]} in {name}"):
+            session = api.exec_create(self._existing(name).id, argv, environment=env)["Id"]
+            output, errors = ((part or b"").decode(errors="replace") for part in api.exec_start(session, demux=True))
+            wait_for(f"{argv[0]} to end in {name}", lambda: not api.exec_inspect(session)["Running"], timeout=30)
+            status = api.exec_inspect(session)["ExitCode"]
+        if status:
+            raise CommandError(f"{argv[0]} failed in {name} with status {status}:", f"{output}\n{errors}")
+        return output
+
+    def _existing(self, name: str) -> Observed:
+        if found := self.observe(name):
+            return found
+        raise DevenvError(f"there is no container named {name}", hint="`devenv up` creates what is missing.")
+
+    def _inspect(self, name: str) -> dict[str, Any] | None:
+        from docker.errors import NotFound
+
+        with self.engine.attempt(f"inspect the container {name}"):
+            try:
+                found: dict[str, Any] = self.engine.api.inspect_container(name)
+            except NotFound:
+                return None
+        # The engines also take a name such as `db` for the start of an id.
+        return found if found["Name"].removeprefix("/") == name else None
+
+    def _check(self, container: Container) -> None:
+        if Images(self.engine).id(container.image) is None:
+            raise DevenvError(f"the container {container.name} needs the image {container.image}, which is not here")
+        for mount in container.mounts:
+            # The engines would make a folder of root's in its place.
+            if not mount.source.exists():
+                raise DevenvError(f"the container {container.name} mounts {mount.source}, which does not exist")
+
+    def _configuration(self, container: Container) -> dict[str, Any]:
+        ports: dict[str, list[dict[str, str]]] = {}
+        for port in container.ports:
+            ports.setdefault(f"{port.container}/tcp", []).append({"HostIp": port.address, "HostPort": str(port.host)})
+        host = {
+            "NetworkMode": "host" if container.host_network else "bridge",
+            "PortBindings": ports,
+            "Privileged": container.privileged,
+            "RestartPolicy": {"Name": "unless-stopped" if container.restarts else "no"},
+            "Binds": [
+                f"{mount.source.absolute()}:{mount.target}:{'ro' if mount.read_only else 'rw'}"
+                for mount in container.mounts
+            ],
+            # All three parts, because podman refuses an empty one.
+            "Devices": [
+                {"PathOnHost": path, "PathInContainer": path, "CgroupPermissions": "rwm"} for path in container.devices
+            ],
+            # Otherwise SELinux would need the user's files relabelled.
+            "SecurityOpt": ["label=disable"] if container.mounts else [],
+        }
+        return {
+            "Image": container.image,
+            "Entrypoint": list(container.entrypoint) or None,
+            "Cmd": list(container.command) or None,
+            "Env": [f"{name}={value}" for name, value in container.env.items()],
+            "User": container.user,
+            "Labels": {**container.labels, LAB_LABEL: self.lab, DESCRIPTION_LABEL: container.fingerprint()},
+            "ExposedPorts": {port: {} for port in ports},
+            "HostConfig": host,
+        }
