@@ -1,0 +1,100 @@
+"""The test disk and the EFI system partition for virtual media, made without mounting anything."""
+
+import hashlib
+import shutil
+import struct
+import tempfile
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from devenv.backends.boot_images.debian import Debian, read_list
+from devenv.backends.boot_images.initramfs import STORAGE_MODULES, initramfs_inputs, pack_initramfs
+from devenv.backends.cache import Artifact, fingerprint
+from devenv.resources import VM_SETUP
+
+INPUTS = VM_SETUP / "test-disk"
+MIB = 1024 * 1024
+SECTOR = 512
+
+DISK_SIZE = 64 * MIB
+BIOS_GRUB_START = 1 * MIB
+ESP_START = 2 * MIB
+ESP_SIZE = 60 * MIB
+PARTITIONS = f"""label: gpt
+start={BIOS_GRUB_START // SECTOR}, size={(ESP_START - BIOS_GRUB_START) // SECTOR}, type="BIOS boot"
+start={ESP_START // SECTOR}, size={ESP_SIZE // SECTOR}, type="EFI System"
+"""
+
+BOOT_CODE_SIZE = 440
+# Where GRUB's boot sector keeps the sector of its core, and the core's first sector that of the rest.
+CORE_POINTER = 0x5C
+REST_POINTER = 0x1F4
+
+
+def boot_loaders(cache: Path) -> Artifact:
+    """Holds esp.img, which boots the EFI/BOOT/grub.cfg of the CD that it is on, with or without Secure Boot."""
+    debian = Debian(cache)
+    path = cache / "boot-images" / f"loaders-{fingerprint(debian.artifact.path.name, Path(__file__))}"
+    return Artifact("the boot loaders", path, partial(_build_loaders, debian))
+
+
+def test_disk(cache: Path) -> Artifact:
+    """Holds test-image.qcow2 and test-image.qcow2.sha256sum."""
+    debian = Debian(cache)
+    inputs = fingerprint(debian.artifact.path.name, initramfs_inputs(), INPUTS, Path(__file__))
+    return Artifact("the test disk", cache / "boot-images" / f"disk-{inputs}", partial(_build_disk, debian))
+
+
+def _build_loaders(debian: Debian, path: Path) -> None:
+    debian.artifact.ensure()
+    _make_esp(debian, path / "esp.img", 6 * MIB, {})
+
+
+def _build_disk(debian: Debian, path: Path) -> None:
+    debian.artifact.ensure()
+    image = path / "test-image.qcow2"
+    with tempfile.TemporaryDirectory(dir=path) as work:
+        initrd, esp, disk = Path(work, "initrd"), Path(work, "esp"), Path(work, "disk")
+        pack_initramfs(
+            debian, Path(work, "root"), init=INPUTS / "init", modules=read_list(STORAGE_MODULES), output=initrd
+        )
+        files = {"vmlinuz": debian.kernel, "initrd": initrd, "boot/grub/grub.cfg": INPUTS / "grub.cfg"}
+        _make_esp(debian, esp, ESP_SIZE, files)
+        boot_sector, core = _bios_grub(debian, Path(work, "core"))
+        with disk.open("wb") as raw:
+            raw.truncate(DISK_SIZE)
+        debian.run("sfdisk", "--quiet", "--no-reread", "--no-tell-kernel", disk, stdin=PARTITIONS)
+        with disk.open("r+b") as raw:
+            for offset, content in ((0, boot_sector), (BIOS_GRUB_START, core), (ESP_START, esp.read_bytes())):
+                raw.seek(offset)
+                raw.write(content)
+        debian.run("qemu-img", "convert", "-f", "raw", "-O", "qcow2", disk, image)
+    checksum = hashlib.sha256(image.read_bytes()).hexdigest()
+    (path / f"{image.name}.sha256sum").write_text(f"{checksum}  {image.name}\n")
+
+
+def _make_esp(debian: Debian, image: Path, size: int, files: Mapping[str, Path]) -> None:
+    """A FAT file system with Debian's signed shim and GRUB, and `files`."""
+    loaders = {
+        "EFI/BOOT/BOOTX64.EFI": debian.boot / "usr/lib/shim/shimx64.efi.signed",
+        "EFI/BOOT/grubx64.efi": debian.boot / "usr/lib/grub/x86_64-efi-signed/gcdx64.efi.signed",
+    }
+    with tempfile.TemporaryDirectory(dir=image.parent) as content:
+        for name, source in {**loaders, **files}.items():
+            Path(content, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, Path(content, name))
+        debian.run("mkfs.fat", "-C", image, str(size // 1024))
+        debian.run("mcopy", "-s", "-i", image, *sorted(Path(content).iterdir()), "::")
+
+
+def _bios_grub(debian: Debian, core_file: Path) -> tuple[bytearray, bytearray]:
+    """GRUB's boot sector and core, pointed at their places as grub-install would on a real disk."""
+    grub = debian.boot / "usr/lib/grub/i386-pc"
+    options = ["--format=i386-pc", f"--directory={grub}", "--prefix=(,gpt2)/boot/grub", f"--output={core_file}"]
+    debian.run("grub-mkimage", *options, "biosdisk", "part_gpt", "fat", "normal", "linux", "boot")
+    boot_sector = bytearray((grub / "boot.img").read_bytes()[:BOOT_CODE_SIZE])
+    core = bytearray(core_file.read_bytes())
+    struct.pack_into("<Q", boot_sector, CORE_POINTER, BIOS_GRUB_START // SECTOR)
+    struct.pack_into("<Q", core, REST_POINTER, BIOS_GRUB_START // SECTOR + 1)
+    return boot_sector, core
