@@ -4,12 +4,14 @@ import os
 import re
 import sys
 import tempfile
+import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 from devenv.backends.cache import Artifact, fingerprint
-from devenv.backends.commands import run
+from devenv.backends.commands import CommandError, run
 from devenv.backends.python_checkout import PythonCheckout
 from devenv.engine import scope
 from devenv.errors import UsageError
@@ -34,11 +36,18 @@ def ironic_environment(
         requirements += (PINS / "emulators.in").read_text() if emulators else ""
     python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
     inputs = fingerprint(str(python), requirements, *(checkout.fingerprint() for checkout in checkouts))
-    return Artifact("ironic", cache / "ironic" / inputs, Recipe(cache, python, requirements, checkouts).build)
+    recipe = Recipe(
+        cache, python, requirements, version or pinned_version(), checkouts[0] if source else None, checkouts
+    )
+    return Artifact("ironic", cache / "ironic" / inputs, recipe.build)
 
 
 def pinned_version() -> str:
     return (PINS / "ironic.in").read_text().partition("\nironic==")[2].split()[0]
+
+
+def _major(version: str) -> int:
+    return int(version.removeprefix("v").partition(".")[0])
 
 
 def _requirement(version: str | None) -> str:
@@ -56,19 +65,33 @@ class Recipe:
     cache: Path
     python: Path
     requirements: str
+    version: str
+    source: PythonCheckout | None
     checkouts: Sequence[PythonCheckout]
 
     def build(self, folder: Path) -> None:
         self._uv(folder, "venv", "--relocatable", "--no-project", "--python", self.python, ".")
         wheels = [self._build_wheel(checkout, folder) for checkout in self.checkouts]
         scope.activity("installing Ironic")
+        major = _major(self.source.version() if self.source else self.version)
+        if major < _major(pinned_version()):
+            self._install_as_released(f"ironic=={major}.0.0", folder)
         (folder / "requirements.txt").write_text(self.requirements)
-        # uv checks the hashes of the requirements that have some.
-        self._uv(
-            folder, "pip", "install", "--python", "bin/python", "--compile-bytecode", "-r", "requirements.txt", *wheels
-        )
+        # uv checks the hashes of the requirements that have some, and keeps what is installed if it fits.
+        self._install(folder, "--requirement", "requirements.txt", *wheels)
         scope.activity("creating Ironic's database")
         _create_database(folder)
+
+    def _install_as_released(self, release: str, folder: Path) -> None:
+        """Ironic sets no upper bounds, and an older one may not even start with today's libraries."""
+        compile_one = ["pip", "compile", "--python", "bin/python", "--no-deps", "--format", "pylock.toml", "-"]
+        (package,) = tomllib.loads(self._uv(folder, *compile_one, stdin=release))["packages"]
+        # Some mirrors do not tell when a file was published.
+        if published := [wheel["upload-time"] for wheel in package.get("wheels", []) if "upload-time" in wheel]:
+            self._install(folder, f"--exclude-newer={published[0] + timedelta(days=1):%Y-%m-%d}", release)
+
+    def _install(self, folder: Path, *arguments: str | Path) -> None:
+        self._uv(folder, "pip", "install", "--python", "bin/python", "--compile-bytecode", *arguments)
 
     def _build_wheel(self, checkout: PythonCheckout, folder: Path) -> Path:
         scope.activity(f"building {checkout.folder}")
@@ -78,11 +101,11 @@ class Recipe:
             wheel = next((copy / ".wheel").glob("*.whl"))
             return wheel.rename(folder / wheel.name)
 
-    def _uv(self, folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = None) -> None:
+    def _uv(self, folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = None, stdin: str = "") -> str:
         from uv import find_uv_bin
 
         options = ["--no-python-downloads", "--color=never", f"--cache-dir={self.cache.absolute() / 'uv'}"]
-        run([find_uv_bin(), *options, *arguments], cwd=folder, env=env, timeout=1800)
+        return run([find_uv_bin(), *options, *arguments], cwd=folder, env=env, stdin=stdin, timeout=1800)
 
 
 def _create_database(folder: Path) -> None:
@@ -92,4 +115,7 @@ def _create_database(folder: Path) -> None:
         config.write_text(f"[database]\nconnection = sqlite:///{EMPTY_DATABASE}\nsqlite_synchronous = false\n")
         # oslo.config lets the user's OS_* variables beat the file, and stevedore keeps a cache.
         clean = ["env", "-i", f"PATH={os.defpath}", f"XDG_CACHE_HOME={config.parent}"]
-        run([*clean, "bin/ironic-dbsync", "--config-file", config, "create_schema"], cwd=folder)
+        try:
+            run([*clean, "bin/ironic-dbsync", "--config-file", config, "create_schema"], cwd=folder)
+        except CommandError as error:
+            raise CommandError("Ironic was installed, but cannot create its database:", error.output) from error
