@@ -44,7 +44,7 @@ class Agent:
     async def _call_until_news(self) -> None:
         """Ironic accepts and then drops a heartbeat for a locked node, so it is repeated until Ironic calls back."""
         self.node.news.clear()
-        pause = COMMAND_LOCK_SECONDS + 4 * self.ironic.latency
+        pause = self._lock_seconds()
         await asyncio.sleep(pause)
         while not self.node.news.is_set():
             try:
@@ -78,31 +78,30 @@ class Agent:
                 raise CallFailedError("Ironic has given this node's token to an earlier agent", HTTPStatus.NOT_FOUND)
             token = await self.ironic.token_in_image(self.state.boot_image)
         self.state.heartbeat_timeout = found["config"]["heartbeat_timeout"]
-        # A real agent reads this off its kernel command line. Ironic notes it on the node while it inspects.
-        self.state.inspection_due = "inspector_manage_boot" in found["node"]["driver_internal_info"]
         return found["node"]["uuid"], token
 
     async def _report_inspection(self) -> None:
+        """A real agent's kernel command line says whether to inspect. We offer a report, which Ironic may refuse."""
         report = inspection_report(self.node.spec, uefi=self.node.boot_mode == "UEFI")
-        if self._fails_inspection:
+        if any(fault.kind is FaultKind.INSPECT_FAILS for fault in self.node.faults()):
             report["error"] = injected(FaultKind.INSPECT_FAILS)
         try:
             await self.ironic.report_inspection(report)
         except CallFailedError as error:
-            # Ironic may not be waiting yet, or the note may be left from a failed inspection: go on and try again.
             if not error.unwanted:
                 raise
+            # Ironic issues a token only once it is ready for the agent. With one from an image, we may be early.
+            self.state.inspection_due = self.state.inspection_due and self.state.boot_image is not None
         else:
             log.info("%s: reported its hardware", self.node.spec.name)
             if report["error"]:
-                self.node.suffers(FaultKind.INSPECT_FAILS)
+                self.node.suffers(FaultKind.INSPECT_FAILS)  # Only a report that was taken counts as one of its times.
             self.state.inspection_due = False
             self.node.changed()
-            await asyncio.sleep(COMMAND_LOCK_SECONDS + 4 * self.ironic.latency)
+            await asyncio.sleep(self._lock_seconds())
 
-    @property
-    def _fails_inspection(self) -> bool:
-        return any(fault.kind is FaultKind.INSPECT_FAILS for fault in self.node.faults())
+    def _lock_seconds(self) -> float:
+        return COMMAND_LOCK_SECONDS + 4 * self.ironic.latency
 
     def _heartbeat_interval(self) -> float:
         return self.state.heartbeat_timeout * random.uniform(0.3, 0.6)

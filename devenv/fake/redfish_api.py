@@ -17,7 +17,7 @@ from devenv.fake.connections import hang_up, same_secret
 from devenv.fake.faults import FaultKind, injected
 from devenv.fake.fleet import Fleet
 from devenv.fake.node import Node
-from devenv.fake.redfish_documents import MANAGERS, ROOT, SESSIONS, SYSTEMS, Json
+from devenv.fake.redfish_documents import CHASSIS, MANAGERS, ROOT, SESSIONS, SYSTEMS, Json
 from devenv.fake.state import StateFile
 
 MOST_SESSIONS = 1024
@@ -34,6 +34,7 @@ DOCUMENTS: dict[str, Callable[[Node], Json]] = {
     f"{SYSTEM}/VirtualMedia": documents.drives,
     f"{SYSTEM}/VirtualMedia/Cd": documents.cd_drive,
     MANAGERS + "/{uuid}": documents.manager,
+    CHASSIS + "/{uuid}": documents.chassis,
 }
 ACTIONS: dict[tuple[str, str], Callable[[Node, Json], None]] = {
     ("PATCH", SYSTEM): actions.set_boot,
@@ -62,6 +63,7 @@ class RedfishApi:
             SESSIONS: lambda: documents.collection(SESSIONS, "Session", self._sessions.values()),
             SYSTEMS: lambda: documents.collection(SYSTEMS, "ComputerSystem", self._fleet.by_uuid),
             MANAGERS: lambda: documents.collection(MANAGERS, "Manager", self._fleet.by_uuid),
+            CHASSIS: lambda: documents.collection(CHASSIS, "Chassis", self._fleet.by_uuid),
         }
         routes: list[tuple[str, str, Handler]] = [
             *(("GET", path, partial(self._overview, build)) for path, build in overviews.items()),

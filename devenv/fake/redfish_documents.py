@@ -14,6 +14,7 @@ Json = dict[str, Any]
 ROOT = "/redfish/v1"
 SYSTEMS = f"{ROOT}/Systems"
 MANAGERS = f"{ROOT}/Managers"
+CHASSIS = f"{ROOT}/Chassis"
 SESSIONS = f"{ROOT}/SessionService/Sessions"
 RESET_TYPES = ("On", "ForceOn", "ForceOff", "GracefulShutdown", "ForceRestart", "GracefulRestart", "Nmi")
 BIOS_DEFAULTS = {"ProcTurboMode": "Enabled", "ProcVirtualization": "Enabled"}
@@ -49,6 +50,7 @@ def service_root() -> Json:
         Product=MODEL,
         Systems=link(SYSTEMS),
         Managers=link(MANAGERS),
+        Chassis=link(CHASSIS),
         SessionService=link(f"{ROOT}/SessionService"),
         Links={"Sessions": link(SESSIONS)},
     )
@@ -81,7 +83,7 @@ def system(node: Node) -> Json:
             "BootSourceOverrideMode": node.boot_mode,
             "HttpBootUri": state.http_boot_uri,
         },
-        Links={"ManagedBy": [link(f"{MANAGERS}/{spec.uuid}")], "Chassis": []},
+        Links={"ManagedBy": [link(f"{MANAGERS}/{spec.uuid}")], "Chassis": [link(f"{CHASSIS}/{spec.uuid}")]},
         Actions={
             "#ComputerSystem.Reset": {
                 "target": f"{path}/Actions/ComputerSystem.Reset",
@@ -104,6 +106,10 @@ def manager(node: Node) -> Json:
         VirtualMedia=link(f"{_path(node)}/VirtualMedia"),
         Links={"ManagerForServers": [link(_path(node))]},
     )
+
+
+def chassis(node: Node) -> Json:
+    return resource(f"{CHASSIS}/{node.spec.uuid}", "Chassis", ChassisType="RackMount", Status=HEALTHY)
 
 
 def bios(node: Node) -> Json:

@@ -28,7 +28,7 @@ class AgentState(BaseModel):
     ironic_uuid: str | None = None
     token: str | None = None
     heartbeat_timeout: float = 300
-    inspection_due: bool = False
+    inspection_due: bool = True
     awaits_ironic: bool = True
     commands: list[dict[str, Any]] = Field(default_factory=list)
 
