@@ -1,0 +1,27 @@
+"""Every test here carries the marker `host`, and runs in a machine of the rig."""
+
+import contextlib
+import secrets
+from pathlib import Path
+
+import pytest
+
+from tests.host.rig.machine import Machine
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.host)
+
+
+@pytest.fixture(scope="module")
+def start_machine():
+    """Starts machines that last until the module's tests are over. Takes the arguments of Machine.start."""
+    with contextlib.ExitStack() as machines:
+
+        def start(*arguments, **options):
+            return machines.enter_context(Machine(f"test-{secrets.token_hex(4)}").start(*arguments, **options))
+
+        yield start
