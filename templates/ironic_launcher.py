@@ -1,8 +1,10 @@
 """Runs Ironic as the `ironic` command does, with the same arguments, and spares it work that a lab does not need.
 
-Ironic's own Python runs this file. Set DEVENV_IRONIC_TUNING=false for stock behaviour.
+Ironic's own Python runs this file. Set DEVENV_IRONIC_TUNING=false for stock behaviour, and
+DEVENV_IRONIC_BMC_KEEP_ALIVE=true if the BMCs are simulated.
 """
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -27,9 +29,70 @@ def remember_password_hashes():
     hashlib.pbkdf2_hmac = pbkdf2_hmac
 
 
+def keep_sqlite_connections():
+    """oslo.db opens the file anew for every query, and SQLite then parses the schema and folds in its journal."""
+    import sqlalchemy
+
+    create, no_pool = sqlalchemy.create_engine, sqlalchemy.NullPool
+
+    @functools.wraps(create)
+    def create_engine(url, **options):
+        if not str(url).startswith("sqlite") or options.get("poolclass") is not no_pool:
+            return create(url, **options)
+        pooled = {"poolclass": sqlalchemy.QueuePool, "pool_size": 32, "max_overflow": -1, "pool_use_lifo": True}
+        engine = create(url, **{**options, **pooled, "pool_pre_ping": False})
+        sqlalchemy.event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA journal_mode=WAL"))
+        return engine
+
+    sqlalchemy.create_engine = create_engine
+
+
+def queue_sqlite_writers():
+    """SQLite fails a transaction that has read and finds another writer, and Ironic retries only some of those."""
+    import ironic.command  # noqa: F401  # Ironic needs this imported first.
+    from ironic.db.sqlalchemy import api
+
+    open_session, settings = api._session_for_write, api.CONF
+    turn = threading.RLock()
+
+    @contextlib.contextmanager
+    def session_for_write():
+        on_sqlite = settings.database.connection.startswith("sqlite")
+        with turn if on_sqlite else contextlib.nullcontext(), open_session() as session:
+            yield session
+
+    api._session_for_write = session_for_write
+
+
+def keep_bmc_connections():
+    """sushy closes the connection after each request, for the sake of real BMCs, and so pays for TLS each time."""
+    from sushy.connector import Connector
+
+    initialize = Connector.__init__
+
+    @functools.wraps(initialize)
+    def __init__(self, *arguments, **options):
+        initialize(self, *arguments, **options)
+        with contextlib.suppress(AttributeError):
+            self._session.headers.pop("Connection", None)
+
+    Connector.__init__ = __init__
+
+
+def tune():
+    improvements = [remember_password_hashes, keep_sqlite_connections, queue_sqlite_writers]
+    if os.environ.get("DEVENV_IRONIC_BMC_KEEP_ALIVE", "").lower() == "true":
+        improvements.append(keep_bmc_connections)
+    for improve in improvements:
+        try:
+            improve()
+        except (ImportError, AttributeError) as error:
+            print(f"{improve.__name__} does not apply to this Ironic: {error}", file=sys.stderr)
+
+
 # Not under the guard below: Ironic may serve from a spawned process, which imports this file but does not run it.
 if os.environ.get("DEVENV_IRONIC_TUNING", "true").lower() != "false":
-    remember_password_hashes()
+    tune()
 
 if __name__ == "__main__":
     (command,) = entry_points(group="console_scripts", name="ironic")

@@ -42,7 +42,7 @@ async def serve(config_file: Path) -> None:
         stack.callback(fleet.stop)
 
         async def runner(app: web.Application) -> web.AppRunner:
-            started = web.AppRunner(app, access_log=None, keepalive_timeout=30, shutdown_timeout=0.5)
+            started = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
             await started.setup()
             stack.push_async_callback(started.cleanup)
             return started
@@ -65,7 +65,7 @@ def _listen(address: str, port: int) -> socket.socket:
 
 def _server_tls(config: SimulatorConfig) -> ssl.SSLContext:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.num_tickets = 0  # Ironic connects anew for each request, and never resumes a TLS session.
+    tls.num_tickets = 0  # Ironic never resumes a TLS session.
     try:
         tls.load_cert_chain(config.certificate, config.key)
     except OSError as error:

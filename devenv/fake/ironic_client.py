@@ -11,7 +11,6 @@ import aiohttp
 from devenv.fake.config import SimulatorConfig
 
 AGENT_VERSION = "13.0.0"
-# The newest version in which a report of inspection does not also use up the node's token.
 API_VERSION = {"X-OpenStack-Ironic-API-Version": "1.68"}
 # Ironic answers on ten threads, and its other clients need some. It closes a connection that is idle for ten seconds.
 CONNECTIONS = 4
@@ -44,9 +43,10 @@ class IronicClient:
         await self._session.close()
 
     async def look_up(self, macs: list[str]) -> Any:
-        return await self._call("GET", "lookup", params={"addresses": ",".join(macs)})
+        return await self._call("GET", "lookup", params={"addresses": ",".join(macs)}, headers=API_VERSION)
 
     async def report_inspection(self, report: dict[str, Any]) -> None:
+        # Like the real agent, we name no version here. Ironic refuses this call in versions 1.2 to 1.83.
         await self._call("POST", "continue_inspection", json=report)
 
     async def heartbeat(self, ironic_uuid: str, system_uuid: str, token: str) -> None:
@@ -56,7 +56,7 @@ class IronicClient:
             "agent_version": AGENT_VERSION,
             "agent_verify_ca": self._certificate,
         }
-        await self._call("POST", f"heartbeat/{ironic_uuid}", json=body)
+        await self._call("POST", f"heartbeat/{ironic_uuid}", json=body, headers=API_VERSION)
 
     async def token_in_image(self, url: str) -> str:
         """Ironic puts the token of a node that boots an ISO image on the kernel command line inside that image."""
@@ -74,7 +74,7 @@ class IronicClient:
     async def _call(self, method: str, path: str, **options: Any) -> Any:
         started = time.monotonic()
         try:
-            async with self._session.request(method, f"{self._url}/v1/{path}", headers=API_VERSION, **options) as reply:
+            async with self._session.request(method, f"{self._url}/v1/{path}", **options) as reply:
                 await reply.read()
                 self.latency += (min(time.monotonic() - started, 5) - self.latency) / 4
                 if not reply.ok:

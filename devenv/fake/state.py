@@ -14,7 +14,7 @@ from devenv.fake.faults import Fault, FaultKind
 
 log = logging.getLogger(__name__)
 
-BATCH_SECONDS = 0.5
+BATCH_SECONDS = 1
 
 BootTarget = Literal["None", "Pxe", "Hdd", "Cd", "UefiHttp"]
 BootOverride = Literal["Disabled", "Once", "Continuous"]
