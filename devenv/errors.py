@@ -5,6 +5,7 @@ class DevenvError(Exception):
     """A step or check failed. The message says what and why; the hint says what to do."""
 
     exit_status = 1
+    step = ""
 
     def __init__(self, message: str, *, hint: str = "") -> None:
         super().__init__(message)

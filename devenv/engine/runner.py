@@ -1,0 +1,92 @@
+"""Runs a graph of steps, each as soon as those it needs have finished."""
+
+import contextvars
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from graphlib import TopologicalSorter
+
+from devenv.engine import events, scope
+from devenv.engine.steps import Change, Confirm, Step, Together
+from devenv.errors import DevenvError, InterruptError
+
+
+def _sorter(steps: Sequence[Step]) -> TopologicalSorter[str]:
+    """A step may name steps that this lab does not have; those are no obstacle."""
+    names = {step.name for step in steps}
+    return TopologicalSorter({step.name: [need for need in step.needs if need in names] for step in steps})
+
+
+def plan(steps: Sequence[Step]) -> Iterator[tuple[Step, Change]]:
+    """What `run` would change."""
+    by_name = {step.name: step for step in steps}
+    for step in map(by_name.__getitem__, _sorter(steps).static_order()):
+        for item in step.work():
+            if isinstance(item, Together):
+                yield from ((step, change) for change in item.changes)
+            elif isinstance(item, Change):
+                yield step, item
+
+
+def run(steps: Sequence[Step], listener: events.Listener) -> list[events.Finished]:
+    """Run all steps. The first failure stops the others at their next checkpoint, and is raised."""
+    return _Run(steps, listener).to_the_end()
+
+
+class _Run:
+    def __init__(self, steps: Sequence[Step], listener: events.Listener) -> None:
+        self._steps = {step.name: step for step in steps}
+        self._graph = _sorter(steps)
+        self._listener = listener
+        self._cancelled = threading.Event()
+        self._began = time.monotonic()
+
+    def to_the_end(self) -> list[events.Finished]:
+        finished: list[events.Finished] = []
+        running: set[Future[events.Finished]] = set()
+        self._graph.prepare()
+        with ThreadPoolExecutor(len(self._steps) or 1) as pool:
+            try:
+                while self._graph.is_active():
+                    for name in self._graph.get_ready():
+                        running.add(pool.submit(contextvars.Context().run, self._perform, self._steps[name]))
+                    done, running = wait(running, return_when=FIRST_COMPLETED)
+                    for future in done:
+                        finished.append(future.result())
+                        self._graph.done(finished[-1].step)
+            except KeyboardInterrupt:
+                raise InterruptError from None
+            finally:
+                self._cancelled.set()
+        return sorted(finished, key=lambda result: result.start)
+
+    def _perform(self, step: Step) -> events.Finished:
+        started = time.monotonic()
+        scope.CURRENT.set(scope.Scope(step.name, self._listener, self._cancelled, started + step.timeout))
+        self._listener(events.Started(step.name))
+        changed, failed = False, True
+        try:
+            for item in step.work():
+                if isinstance(item, Confirm):
+                    item.run()
+                elif isinstance(item, Together):
+                    changed |= any(scope.in_parallel(self._apply, item.changes, item.limit))
+                else:
+                    changed |= self._apply(item)
+            failed = False
+        except DevenvError as error:
+            error.step = step.name
+            raise
+        except OSError as error:
+            raise DevenvError(f"{step.name}: {error}") from error
+        finally:
+            result = events.Finished(step.name, changed, started - self._began, time.monotonic() - started, failed)
+            self._listener(result)
+        return result
+
+    def _apply(self, change: Change) -> bool:
+        scope.checkpoint()
+        self._listener(events.Changed(scope.CURRENT.get().step, change.action, change.resource))
+        change.apply()
+        return True

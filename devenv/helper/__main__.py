@@ -1,0 +1,36 @@
+"""`python -m devenv.helper OPERATION [REQUEST_FILE]`: a JSON request in, a JSON reply out.
+
+`session` reads one request after another, so that a long command asks for sudo once, however long it runs.
+"""
+
+import importlib
+import json
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+from devenv.errors import DevenvError
+
+OPERATIONS = {"packages", "start", "stop", "launch", "links", "portal", "gateway", "switch", "session"}
+
+
+def main(operation: str, request_file: str | None = None) -> int:
+    if operation not in OPERATIONS:
+        sys.exit(f"unknown operation: {operation}")
+    request: Any = None
+    if operation != "session":
+        request = json.loads(Path(request_file).read_text() if request_file else sys.stdin.read())
+    try:
+        reply = importlib.import_module(f"devenv.helper.{operation}").main(request)
+    except (DevenvError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    print(json.dumps(reply))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,30 @@
+"""Carries loopback ports across the border of a sandbox. It starts on the host's network, and drops root."""
+
+import asyncio
+import socket
+from typing import Any
+
+from devenv.helper import linux
+from devenv.helper.places import Places
+from devenv.helper.relay import relay_to
+
+
+def main(request: dict[str, Any]) -> None:
+    """Each forward listens on a port on some `sides`; all of them connect on the side called `towards`."""
+    sides = {
+        "host": linux.open_namespace("/proc/self/ns/net"),
+        "lab": linux.open_namespace(Places(request["sandbox"]).network),
+    }
+    listeners = []
+    for forward in request["forwards"]:
+        for side in forward["sides"]:
+            linux.join(sides[side])
+            listeners.append((socket.create_server(("127.0.0.1", forward["port"])), *forward["to"]))
+    linux.join(sides[request["towards"]])
+    linux.become(request["uid"], request["gid"])
+    asyncio.run(_serve(listeners))
+
+
+async def _serve(listeners: list[tuple[socket.socket, str, int]]) -> None:
+    servers = [await asyncio.start_server(relay_to(host, port), sock=listener) for listener, host, port in listeners]
+    await asyncio.gather(*(server.serve_forever() for server in servers))

@@ -1,0 +1,93 @@
+"""Makes bridges, veth pairs, taps and their addresses match a description.
+
+A link is `{"kind": ..., "peer": ..., "master": ..., "addresses": [...]}`. Those we make carry the label as their
+alias, and only those are ever removed.
+"""
+
+import ipaddress
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from pyroute2 import IPRoute, NetlinkError
+
+from devenv.errors import DevenvError
+
+Difference = tuple[str, str, Callable[[], object]]
+MADE_BY_US = {"bridge", "veth", "tap"}
+NO_DUPLICATE_DETECTION = 0x02
+
+
+def main(request: dict[str, Any]) -> list[tuple[str, str]]:
+    return converge(request["links"], request["label"], dry_run=request["dry_run"])
+
+
+def converge(links: dict[str, dict[str, Any]], label: str = "", *, dry_run: bool = False) -> list[tuple[str, str]]:
+    """Return each difference as (action, resource), having mended it unless `dry_run`."""
+    changes = []
+    with IPRoute() as kernel:
+        for action, resource, mend in _Links(kernel, label).differences(links):
+            changes.append((action, resource))
+            try:
+                dry_run or mend()
+            except NetlinkError as error:
+                raise DevenvError(f"cannot {action} {resource}: {error.args[-1]}") from error
+    return changes
+
+
+class _Links:
+    def __init__(self, kernel: Any, label: str) -> None:
+        self._kernel = kernel
+        self._label = label
+
+    def differences(self, wanted: dict[str, dict[str, Any]]) -> Iterator[Difference]:
+        for link in list(self._kernel.get_links()):
+            if self._label and link.get("ifalias") == self._label and link.get("ifname") not in wanted:
+                yield "remove", f"link {link.get('ifname')}", partial(self._kernel.link, "del", index=link["index"])
+        for name, description in wanted.items():
+            ours = description["kind"] in MADE_BY_US
+            if (link := self._find(name)) is None and ours:
+                yield "create", f"link {name}", partial(self._create, name, description)
+            elif link is not None and ours and link.get("ifalias") != self._label:
+                raise DevenvError(f"a link named {name} exists, and this lab did not make it")
+            if (link := self._find(name)) is not None:
+                yield from self._attributes(link, description)
+
+    def _find(self, name: str) -> Any:
+        indexes = self._kernel.link_lookup(ifname=name)
+        return self._kernel.get_links(*indexes)[0] if indexes else None
+
+    def _create(self, name: str, description: dict[str, Any]) -> None:
+        match description["kind"]:
+            case "bridge":
+                self._kernel.link("add", ifname=name, kind="bridge", br_forward_delay=0, br_mcast_snooping=0)
+            case "veth":
+                self._kernel.link("add", ifname=name, kind="veth", peer=description["peer"])
+            case "tap":
+                self._kernel.link("add", ifname=name, kind="tuntap", mode="tap")
+        self._kernel.link("set", index=self._find(name)["index"], ifalias=self._label)
+
+    def _attributes(self, link: Any, description: dict[str, Any]) -> Iterator[Difference]:
+        name, index = link.get("ifname"), link["index"]
+        master = self._find(description["master"]) if description.get("master") else None
+        if master is not None and link.get("master") != master["index"]:
+            enslave = partial(self._kernel.link, "set", index=index, master=master["index"])
+            yield "update", f"link {name} in {description['master']}", enslave
+        if link.get("state") != "up":
+            yield "update", f"link {name} up", partial(self._kernel.link, "set", index=index, state="up")
+        if description.get("addresses"):
+            yield from self._addresses(name, index, description["addresses"])
+
+    def _addresses(self, name: str, index: int, wanted: list[str]) -> Iterator[Difference]:
+        def address(command: str, text: str) -> None:
+            self._kernel.addr(command, index=index, address=text, flags=NO_DUPLICATE_DETECTION)
+
+        def present() -> list[str]:
+            return [f"{entry.get('address')}/{entry['prefixlen']}" for entry in self._kernel.get_addr(index=index)]
+
+        # Backwards, because removing a subnet's first address takes the others with it.
+        for text in reversed(present()):
+            if text not in wanted and not ipaddress.ip_interface(text).is_link_local:
+                yield "remove", f"address {text} on {name}", partial(address, "del", text)
+        for text in [text for text in wanted if text not in present()]:
+            yield "create", f"address {text} on {name}", partial(address, "add", text)

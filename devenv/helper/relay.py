@@ -1,0 +1,24 @@
+"""Copies bytes between an accepted connection and a TCP address."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+
+Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+
+def relay_to(host: str, port: int) -> Handler:
+    async def handle(from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
+        with contextlib.closing(to_client), contextlib.suppress(OSError):
+            from_server, to_server = await asyncio.open_connection(host, port)
+            with contextlib.closing(to_server):
+                await asyncio.gather(_copy(from_client, to_server), _copy(from_server, to_client))
+
+    return handle
+
+
+async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    while data := await source.read(256 * 1024):
+        sink.write(data)
+        await sink.drain()
+    sink.write_eof()
