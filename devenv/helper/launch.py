@@ -20,6 +20,7 @@ def main(program: dict[str, Any]) -> NoReturn:
         for stream in 1, 2:
             os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
     if program.get("from_outside"):
+        Path(program["from_outside"]).unlink()  # The request's own file: it holds the user's environment.
         _enter(places)
     if not program.get("on_host_network"):
         linux.join(linux.open_namespace(places.network))

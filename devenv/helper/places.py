@@ -1,5 +1,6 @@
 """Where a sandbox keeps what belongs to root, and so must stay out of the user's home."""
 
+import ipaddress
 import json
 import re
 from dataclasses import dataclass
@@ -47,6 +48,12 @@ class Places:
     @property
     def identity(self) -> Path:
         return self.state / "init.json"
+
+    def socket_to(self, host: str, port: int) -> Path:
+        return self.run / f"{int(port)}@{ipaddress.ip_address(host)}"
+
+    def exposed(self) -> list[tuple[str, int]]:
+        return [(host, int(port)) for port, host in (path.name.split("@") for path in self.run.glob("*@*"))]
 
     def init_pid(self) -> int | None:
         """The sandbox's first process, if it still runs. A recycled process id does not count."""

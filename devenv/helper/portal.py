@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import json
 import subprocess
+from pathlib import Path
 from typing import Any
 
 from devenv.helper import links, linux
 from devenv.helper.places import Places
-from devenv.helper.relay import relay_to
+from devenv.helper.relay import Handler, relay_to
 
 
 def main(request: dict[str, Any]) -> None:
@@ -20,11 +21,11 @@ class Portal:
     def __init__(self, places: Places, uid: int, gid: int) -> None:
         self._places = places
         self._user: dict[str, Any] = {"user": uid, "group": gid, "extra_groups": linux.groups_of(uid, gid)}
-        self._exposed: set[str] = set()
 
     async def serve(self) -> None:
-        server = await asyncio.start_unix_server(self._answer, self._places.portal_socket, limit=2**24)
-        self._places.portal_socket.chmod(0o777)  # The folder keeps others out.
+        for host, port in self._places.exposed():  # By the portal that ran before this one.
+            await self._expose(host, port)
+        server = await self._listen(self._answer, self._places.portal_socket)
         await server.serve_forever()
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -38,6 +39,10 @@ class Portal:
 
     async def _perform(self, request: dict[str, Any]) -> Any:
         match request.pop("operation"):
+            case "ping":
+                return True
+            case "read":
+                return self._read(**request)
             case "links":
                 return await asyncio.to_thread(links.main, request)
             case "run":
@@ -47,15 +52,19 @@ class Portal:
             case unknown:
                 raise ValueError(f"unknown operation: {unknown}")
 
-    def _run(self, argv: list[str], env: dict[str, str], timeout: float) -> tuple[int, str, str]:
-        done = subprocess.run(argv, env=env, timeout=timeout, capture_output=True, errors="replace", **self._user)
+    def _run(self, argv: list[str], env: dict[str, str], cwd: str, timeout: float) -> tuple[int, str, str]:
+        done = subprocess.run(argv, env=env, cwd=cwd, timeout=timeout, capture_output=True, errors="replace", **self._user)
         return done.returncode, done.stdout, done.stderr
 
-    async def _expose(self, host: str, port: int) -> str:
-        """A Unix socket that leads to a TCP address of the lab."""
-        path = self._places.run / f"{host.replace(':', '')[-15:]}-{int(port)}.sock".replace("/", "")
-        if path.name not in self._exposed:
-            await asyncio.start_unix_server(relay_to(host, port), path)
-            path.chmod(0o777)
-            self._exposed.add(path.name)
-        return str(path)
+    def _read(self, folder: str) -> dict[str, str]:
+        paths = [path.resolve() for path in (self._places.state / folder).iterdir()]
+        return {path.name: path.read_text() for path in paths if path.is_relative_to(self._places.state.resolve())}
+
+    async def _expose(self, host: str, port: int) -> None:
+        await self._listen(relay_to(host, port), self._places.socket_to(host, port))
+
+    async def _listen(self, handler: Handler, path: Path) -> asyncio.Server:
+        path.unlink(missing_ok=True)
+        server = await asyncio.start_unix_server(handler, path, limit=2**24)
+        path.chmod(0o777)  # The folder keeps others out.
+        return server

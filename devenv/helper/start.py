@@ -37,7 +37,7 @@ SYSCTLS = {"ipv4/ip_unprivileged_port_start": "0", "ipv6/conf/default/accept_dad
 
 
 def main(request: dict[str, Any]) -> None:
-    places = Places(request["name"])
+    places = Places(request["sandbox"])
     end_processes(places)
     _make_folders(places, request["uid"], request["gid"])
     (places.run / "supervisord.conf").write_text(SUPERVISORD_CONF.format(places=places))

@@ -14,7 +14,7 @@ SECONDS_TO_END = 60
 
 
 def main(request: dict[str, Any]) -> None:
-    places = Places(request["name"])
+    places = Places(request["sandbox"])
     end_processes(places)
     for folder in places.run, places.state:
         with contextlib.suppress(FileNotFoundError):

@@ -1,0 +1,87 @@
+"""Files that a step wants to exist, or not to."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from devenv.engine.atomic import write_atomically
+from devenv.engine.steps import Change
+
+SECRET = 0o600
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    text: str
+    mode: int = 0o644
+
+    def write(self) -> None:
+        write_atomically(self.path, self.text.encode(), self.mode)
+
+    def changes(self) -> Iterator[Change]:
+        try:
+            if (self.path.read_bytes(), self.path.stat().st_mode & 0o777) != (self.text.encode(), self.mode):
+                yield Change("update", str(self.path), self.write)
+        except FileNotFoundError:
+            yield Change("create", str(self.path), self.write)
+
+
+def written(files: Iterable[File]) -> Iterator[Change]:
+    for file in files:
+        yield from file.changes()
+
+
+def copied(source: Path, target: Path) -> Iterator[Change]:
+    """For large files, which are compared by size and time. In a plan the source may not exist yet."""
+    if not target.exists():
+        yield Change("create", str(target), partial(_copy, source, target))
+    elif not source.exists() or _stamp(source) != _stamp(target):
+        yield Change("update", str(target), partial(_copy, source, target))
+
+
+def present(folder: Path) -> Iterator[Change]:
+    if not folder.is_dir():
+        yield Change("create", str(folder), partial(folder.mkdir, parents=True, exist_ok=True))
+
+
+def absent(paths: Iterable[Path]) -> Iterator[Change]:
+    for path in paths:
+        if os.path.lexists(path):
+            yield Change("remove", str(path), partial(remove, path))
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def as_json(document: Any) -> str:
+    return json.dumps(document, indent=2) + "\n"
+
+
+def as_yaml(*documents: Any) -> str:
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return yaml.dump_all(documents, Dumper=dumper, explicit_start=True, sort_keys=False, width=2**20)
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, int(status.st_mtime)
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    part = target.with_name(f".{target.name}.part")
+    shutil.copy2(source, part)
+    part.chmod(0o644)
+    part.replace(target)

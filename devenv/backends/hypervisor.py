@@ -1,0 +1,147 @@
+"""libvirt: networks, pools, volumes and domains, each recognised as ours by its label or its UUID."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+from xml.etree import ElementTree
+
+from devenv.engine.waiting import NotYetError
+from devenv.errors import DevenvError, HostError
+
+LABEL_NAMESPACE = "urn:metal3:devenv"
+
+
+def bindings() -> ModuleType:
+    try:
+        import libvirt
+    except ImportError as error:
+        raise HostError(
+            "labs with VMs need libvirt-python, which is not installed",
+            hint="Install a C compiler, pkg-config and libvirt's headers, then install devenv with its `libvirt` extra.",
+        ) from error
+    libvirt.registerErrorHandler(lambda *_: None, None)  # Else every error is printed as well as raised.
+    module: ModuleType = libvirt
+    return module
+
+
+@dataclass(frozen=True)
+class Found:
+    """A domain or a network, with what its label says."""
+
+    handle: Any
+    lab: str | None
+    revision: str | None
+    macs: frozenset[str]
+
+    @property
+    def active(self) -> bool:
+        return bool(self.handle.isActive())
+
+
+class Hypervisor:
+    """A connection. Without one (a plan, before the daemon exists), everything is simply absent."""
+
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+
+    def domains(self) -> dict[str, Found]:
+        """As they are defined, which a running domain may not yet be."""
+        domains = self._all("listAllDomains")
+        return {domain.name(): _found(domain, bindings().VIR_DOMAIN_XML_INACTIVE) for domain in domains}
+
+    def networks(self) -> dict[str, Found]:
+        return {network.name(): _found(network) for network in self._all("listAllNetworks")}
+
+    def pools(self) -> dict[str, Any]:
+        return {pool.name(): pool for pool in self._all("listAllStoragePools")}
+
+    def power(self) -> dict[str, str]:
+        return {domain.name(): "on" if domain.isActive() else "off" for domain in self._all("listAllDomains")}
+
+    def define_domain(self, xml: str) -> None:
+        with explained("define a domain"):
+            self._connection.defineXML(xml)
+
+    def remove_domain(self, domain: Found) -> None:
+        with explained(f"remove domain {domain.handle.name()}"):
+            if domain.active:
+                domain.handle.destroy()
+            domain.handle.undefineFlags(bindings().VIR_DOMAIN_UNDEFINE_NVRAM)
+
+    def start_network(self, xml: str) -> None:
+        with explained("start a network"):
+            network = self._connection.networkDefineXML(xml)
+            network.setAutostart(True)
+            network.create()
+
+    def remove_network(self, network: Found) -> None:
+        with explained(f"remove network {network.handle.name()}"):
+            if network.active:
+                network.handle.destroy()
+            network.handle.undefine()
+
+    def start_pool(self, xml: str) -> None:
+        with explained("start a storage pool"):
+            pool = self._connection.storagePoolDefineXML(xml)
+            pool.setAutostart(True)
+            pool.create(bindings().VIR_STORAGE_POOL_CREATE_WITH_BUILD)
+
+    def refresh_pool(self, name: str) -> None:
+        with explained(f"refresh pool {name}"):
+            self._connection.storagePoolLookupByName(name).refresh()
+
+    def create_volume(self, pool: str, xml: str) -> None:
+        with explained(f"create a volume in pool {pool}"):
+            self._connection.storagePoolLookupByName(pool).createXML(xml)
+
+    def _all(self, listing: str) -> list[Any]:
+        if self._connection is None:
+            return []
+        with explained("list its objects"):
+            return list(getattr(self._connection, listing)())
+
+
+def _found(handle: Any, flags: int = 0) -> Found:
+    definition = ElementTree.fromstring(handle.XMLDesc(flags))
+    label = definition.find(f"metadata/{{{LABEL_NAMESPACE}}}*")
+    macs = frozenset(mac.attrib["address"] for mac in definition.iterfind("devices/interface/mac"))
+    attributes = {} if label is None else label.attrib
+    return Found(handle, attributes.get("lab"), attributes.get("revision"), macs)
+
+
+@contextlib.contextmanager
+def explained(action: str) -> Iterator[None]:
+    try:
+        yield
+    except bindings().libvirtError as error:
+        raise DevenvError(f"libvirt could not {action}: {error}") from error
+
+
+def answers(uri: str) -> bool:
+    try:
+        bindings().open(uri).close()
+    except bindings().libvirtError as error:
+        raise NotYetError(f"libvirt does not answer: {error}") from error
+    return True
+
+
+def probe_emulator(uri: str) -> None:
+    with explained("find QEMU"), contextlib.closing(bindings().open(uri)) as connection:
+        connection.getDomainCapabilities(None, "x86_64", "q35", "qemu")
+
+
+@contextlib.contextmanager
+def connected(uri: str) -> Iterator[Hypervisor]:
+    try:
+        connection = bindings().open(uri)
+    except HostError:  # Apart, since naming libvirt's error takes the bindings.
+        connection = None
+    except bindings().libvirtError:
+        connection = None
+    try:
+        yield Hypervisor(connection)
+    finally:
+        if connection is not None:
+            connection.close()

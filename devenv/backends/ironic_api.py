@@ -1,0 +1,92 @@
+"""The few calls that devenv makes to Ironic."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import httpx
+
+from devenv.engine.waiting import NotYetError, wait_for
+from devenv.errors import DevenvError
+
+IronicNode = dict[str, Any]
+
+VERSION_HEADER = {"X-OpenStack-Ironic-API-Version": "1.81"}
+STATE_FIELDS = ("name", "uuid", "provision_state", "target_provision_state", "power_state", "last_error", "reservation")
+BUSY = (httpx.codes.CONFLICT, httpx.codes.SERVICE_UNAVAILABLE)
+
+
+class IronicError(DevenvError):
+    def __init__(self, response: httpx.Response) -> None:
+        request = response.request
+        super().__init__(f"Ironic refused {request.method} {request.url.path} ({response.status_code}): {response.text}")
+        self.status = response.status_code
+
+
+class IronicApi:
+    def __init__(self, client: httpx.Client) -> None:
+        self._client = client
+
+    def is_ready(self) -> bool:
+        """A conductor has registered its drivers."""
+        return bool(self._request("GET", "drivers")["drivers"])
+
+    def nodes(self, more_fields: Sequence[str] = ()) -> dict[str, IronicNode]:
+        """By name. Ironic pages its lists; its links name an address that we may not be able to reach."""
+        nodes: list[IronicNode] = []
+        query = {"fields": ",".join([*STATE_FIELDS, *more_fields])}
+        while True:
+            page = self._request("GET", "nodes", params=query)
+            nodes += page["nodes"]
+            if not page.get("next") or not page["nodes"]:
+                return {node["name"] or node["uuid"]: node for node in nodes}
+            query["marker"] = nodes[-1]["uuid"]
+
+    def node(self, node: str) -> IronicNode:
+        return dict(self._request("GET", f"nodes/{node}"))
+
+    def port_addresses(self, node: str) -> set[str]:
+        return {port["address"] for port in self._request("GET", f"nodes/{node}/ports")["ports"]}
+
+    def create_node(self, description: IronicNode) -> None:
+        self._when_free("POST", "nodes", description)
+
+    def create_port(self, node_uuid: str, mac: str) -> None:
+        self._when_free("POST", "ports", {"node_uuid": node_uuid, "address": mac, "pxe_enabled": True})
+
+    def update_node(self, node: str, values: dict[str, Any]) -> None:
+        """`values` are by path, such as `properties/local_gb`."""
+        patch = [{"op": "add", "path": f"/{path}", "value": value} for path, value in values.items()]
+        self._when_free("PATCH", f"nodes/{node}", patch)
+
+    def move(self, node: str, verb: str, **options: Any) -> None:
+        self._when_free("PUT", f"nodes/{node}/states/provision", {"target": verb, **options})
+
+    def end_maintenance(self, node: str) -> None:
+        self._when_free("DELETE", f"nodes/{node}/maintenance", None)
+
+    def delete_node(self, node: str) -> None:
+        """In any state, and without a word to its BMC, which may be gone."""
+        self._when_free("PUT", f"nodes/{node}/maintenance", {"reason": "devenv is removing this node"})
+        self._when_free("DELETE", f"nodes/{node}", None)
+
+    def _when_free(self, method: str, path: str, body: Any) -> None:
+        """Ironic refuses changes while it holds the node's lock, or has no worker free."""
+
+        def accepted() -> bool:
+            try:
+                self._request(method, path, json=body)
+            except IronicError as error:
+                if (error.status in BUSY and "already exists" not in error.message) or "is locked" in error.message:
+                    raise NotYetError(error.message) from error
+                raise
+            return True
+
+        wait_for(f"Ironic to accept {method} {path}", accepted, timeout=180, interval=0.3)
+
+    def _request(self, method: str, path: str, **options: Any) -> Any:
+        response = self._client.request(method, f"/v1/{path}", headers=VERSION_HEADER, **options)
+        if response.status_code == httpx.codes.BAD_GATEWAY:
+            raise NotYetError("Ironic's proxy cannot reach it")
+        if response.is_error:
+            raise IronicError(response)
+        return response.json() if response.content else None

@@ -1,0 +1,173 @@
+"""Kubernetes objects as plain data: read, server-side apply, delete."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+from devenv.engine.steps import Change
+from devenv.engine.waiting import NotYetError
+from devenv.errors import DevenvError
+
+Object = dict[str, Any]
+
+FIELD_MANAGER = "devenv"
+DIGEST = "devenv.metal3.io/digest"
+ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+
+
+class KubernetesError(DevenvError):
+    def __init__(self, request: str, status: int, body: bytes) -> None:
+        try:
+            reason = json.loads(body)["message"]
+        except (ValueError, KeyError, TypeError):
+            reason = body.decode(errors="replace").strip()
+        super().__init__(f"Kubernetes refused {request} ({status}): {reason}")
+        self.status = status
+
+
+def name_of(item: Object) -> str:
+    return f"{item['kind']} {item['metadata']['name']}"
+
+
+def annotations(item: Object) -> dict[str, str]:
+    return item["metadata"].get("annotations") or {}
+
+
+def is_true(item: Object | None, condition: str) -> bool:
+    conditions = ((item or {}).get("status") or {}).get("conditions") or []
+    return any(entry["type"] == condition and entry["status"] == "True" for entry in conditions)
+
+
+class Kubernetes:
+    """An API that cannot be reached, or does not serve a kind, raises NotYetError."""
+
+    def __init__(self, kubeconfig: Path, context: str | None = None) -> None:
+        self._kubeconfig, self._context = kubeconfig, context
+        self._client: Any = None
+        self._connecting = threading.Lock()
+        self._kinds: dict[tuple[str, str], Object] = {}
+
+    @property
+    def server(self) -> str:
+        return str(self._connect().configuration.host)
+
+    def is_ready(self) -> bool:
+        try:
+            return self.request("GET", "/readyz") == "ok"
+        except KubernetesError as error:
+            raise NotYetError(error.message.splitlines()[0]) from error
+
+    def get(self, api_version: str, kind: str, name: str, namespace: str = "") -> Object | None:
+        try:
+            return dict(self.request("GET", f"{self.path(api_version, kind, namespace)}/{name}"))
+        except KubernetesError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def items(self, api_version: str, kind: str, namespace: str = "", *, only_metadata: bool = False) -> list[Object]:
+        accept = {"Accept": ONLY_METADATA} if only_metadata else {}
+        found = self.request("GET", self.path(api_version, kind, namespace), headers=accept)["items"] or []
+        return [item | {"apiVersion": api_version, "kind": kind} for item in found]
+
+    def apply(self, item: Object, *, dry_run: bool = False) -> Object:
+        query = {"fieldManager": FIELD_MANAGER, "force": "true"} | ({"dryRun": "All"} if dry_run else {})
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        return dict(self.request("PATCH", f"{self._path_of(item)}?{urlencode(query)}", item, headers))
+
+    def patch(self, item: Object, changes: Object) -> None:
+        self.request("PATCH", self._path_of(item), changes, {"Content-Type": "application/merge-patch+json"})
+
+    def delete(self, item: Object) -> None:
+        try:
+            self.request("DELETE", self._path_of(item))
+        except KubernetesError as error:
+            if error.status != 404:
+                raise
+
+    def applied(self, wanted: Iterable[Object]) -> Iterator[Change]:
+        """Changes for the objects that are missing, or that we now want otherwise. What users edited since stays."""
+        digests: dict[tuple[str, str, str], dict[str, str | None]] = {}
+        for item in wanted:
+            metadata = item["metadata"]
+            group = item["apiVersion"], item["kind"], metadata.get("namespace", "")
+            if group not in digests:
+                digests[group] = {
+                    found["metadata"]["name"]: annotations(found).get(DIGEST) for found in self.present(*group)
+                }
+            digest = hashlib.sha256(json.dumps(item, sort_keys=True, default=str).encode()).hexdigest()[:16]
+            if digests[group].get(metadata["name"]) != digest:
+                marked = item | {"metadata": metadata | {"annotations": annotations(item) | {DIGEST: digest}}}
+                exists = metadata["name"] in digests[group]
+                yield Change("update" if exists else "create", name_of(item), partial(self.apply, marked))
+
+    def present(self, api_version: str, kind: str, namespace: str = "") -> list[Object]:
+        """The metadata of what exists; nothing, where a plan finds no API yet."""
+        try:
+            return self.items(api_version, kind, namespace, only_metadata=True)
+        except NotYetError:
+            return []
+
+    def path(self, api_version: str, kind: str, namespace: str = "") -> str:
+        prefix = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
+        if (api_version, kind) not in self._kinds:
+            try:
+                served = self.request("GET", prefix)["resources"]
+            except KubernetesError as error:
+                raise NotYetError(f"Kubernetes does not serve {api_version}: {error.message}") from error
+            self._kinds |= {(api_version, entry["kind"]): entry for entry in served if "/" not in entry["name"]}
+        if (resource := self._kinds.get((api_version, kind))) is None:
+            raise NotYetError(f"Kubernetes does not serve {kind} in {api_version}")
+        scope = f"/namespaces/{namespace}" if namespace and resource["namespaced"] else ""
+        return f"{prefix}{scope}/{resource['name']}"
+
+    def request(self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None) -> Any:
+        import urllib3
+
+        client = self._connect()
+        credentials = {auth["key"]: auth["value"] for auth in client.configuration.auth_settings().values()}
+        try:
+            response = client.rest_client.pool_manager.request(
+                method,
+                self.server + path,
+                body=None if body is None else json.dumps(body, default=str, ensure_ascii=False).encode(),
+                headers={"Content-Type": "application/json", **credentials, **(headers or {})},
+                timeout=60,
+                retries=urllib3.Retry(1, connect=0),  # Once more, if a kept connection has died.
+            )
+        except urllib3.exceptions.HTTPError as error:
+            raise NotYetError(f"no answer from Kubernetes at {self.server}: {error}") from error
+        if response.status >= 400:
+            raise KubernetesError(f"{method} {path.partition('?')[0]}", response.status, response.data)
+        is_json = "json" in response.headers.get("Content-Type", "")
+        return json.loads(response.data) if is_json else response.data.decode(errors="replace")
+
+    def _path_of(self, item: Object) -> str:
+        metadata = item["metadata"]
+        return f"{self.path(item['apiVersion'], item['kind'], metadata.get('namespace', ''))}/{metadata['name']}"
+
+    def _connect(self) -> Any:
+        with self._connecting:
+            if self._client is None:
+                self._client = self._new_client()
+            return self._client
+
+    def _new_client(self) -> Any:
+        if not self._kubeconfig.exists():
+            raise NotYetError(f"{self._kubeconfig} does not exist")
+        from kubernetes import client, config
+
+        configuration = client.Configuration()
+        try:
+            config.load_kube_config(str(self._kubeconfig), self._context, configuration, persist_config=False)
+        except config.ConfigException as error:
+            raise NotYetError(f"cannot use {self._kubeconfig}: {error}") from error
+        if urlsplit(configuration.host).hostname in ("127.0.0.1", "::1", "localhost"):
+            configuration.proxy = None
+        configuration.connection_pool_maxsize = 32
+        return client.ApiClient(configuration)

@@ -1,0 +1,106 @@
+"""A lab's private namespaces, and ways to act inside them from outside."""
+
+import contextlib
+import json
+import os
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+from devenv.backends import privileged
+from devenv.backends.commands import SYSTEM_PATH, CommandError
+from devenv.engine.atomic import write_atomically
+from devenv.engine.steps import Change
+from devenv.engine.waiting import NotYetError
+from devenv.errors import DevenvError
+from devenv.helper.places import Places
+
+CLEAN_ENVIRONMENT = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}
+
+
+class Sandbox:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.places = Places(name)
+
+    @property
+    def address(self) -> dict[str, Any]:
+        """What every request to the helper says: which sandbox, and for whom."""
+        return {"sandbox": self.name, "uid": os.getuid(), "gid": os.getgid()}
+
+    @property
+    def running(self) -> bool:
+        return self.places.init_pid() is not None
+
+    @property
+    def exists(self) -> bool:
+        return self.places.run.exists() or self.places.state.exists()
+
+    def start(self, log: Path) -> None:
+        log.touch()
+        privileged.helper.call("start", {**self.address, "log": str(log)})
+
+    def remove(self) -> None:
+        if self.exists:
+            privileged.helper.call("stop", self.address)
+
+    def links(self, wanted: Mapping[str, Mapping[str, Any]]) -> Iterator[Change]:
+        """See devenv.helper.links for the description."""
+        converge = partial(self._ask, "links", links=wanted, label=self.name)
+        try:
+            differences = converge(dry_run=True)
+        except NotYetError:
+            differences = [("create", f"link {name}") for name in wanted]
+        for action, resource in differences:
+            yield Change(action, resource, partial(converge, dry_run=False))
+
+    def run(self, argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None, cwd: Path = Path("/"), timeout: float = 30) -> str:
+        """Run a short command as the user, on the lab's network, and return its output."""
+        environment = {**CLEAN_ENVIRONMENT, **(env or {})}
+        status, output, errors = self._ask("run", argv=list(map(str, argv)), env=environment, cwd=str(cwd), timeout=timeout)
+        if status:
+            raise CommandError(f"{Path(argv[0]).name} failed with status {status}:", f"{output}\n{errors}")
+        return str(output)
+
+    def socket_to(self, host: str, port: int) -> str:
+        """The path of a Unix socket that leads to a TCP address in the lab, whenever the portal runs."""
+        path = self.places.socket_to(host, port)
+        if not path.exists():
+            with contextlib.suppress(NotYetError):
+                self._ask("expose", host=host, port=port)
+        return str(path)
+
+    def portal_answers(self) -> bool:
+        return bool(self._ask("ping"))
+
+    def read_files(self, folder: Path) -> dict[str, str]:
+        """The files in a folder of the sandbox's state, which may be root's."""
+        return dict(self._ask("read", folder=str(folder.relative_to(self.places.state))))
+
+    def require_links(self, wanted: Mapping[str, Mapping[str, Any]]) -> None:
+        if differences := [f"{change.action} {change.resource}" for change in self.links(wanted)]:
+            raise NotYetError(f"still to do: {', '.join(differences)}")
+
+    def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+        """Replace this process with a command inside the sandbox."""
+        # In a file, since sudo filters the environment, and arguments are there for all to see.
+        request = self.places.run / f"exec-{os.getpid()}.json"
+        program = {**self.address, "argv": list(argv), "env": dict(env), "cwd": str(Path.cwd()), "from_outside": str(request)}
+        write_atomically(request, json.dumps(program).encode(), 0o600)
+        command = privileged.helper_argv("launch", str(request))
+        os.execv(command[0], command)
+
+    def _ask(self, operation: str, **request: Any) -> Any:
+        try:
+            with socket.socket(socket.AF_UNIX) as portal, portal.makefile() as replies:
+                portal.settimeout(request.get("timeout", 0) + 60)
+                portal.connect(str(self.places.portal_socket))
+                portal.sendall(json.dumps({"operation": operation, **request}).encode() + b"\n")
+                reply = json.loads(replies.readline())
+        except (OSError, ValueError) as error:
+            raise NotYetError(f"the lab's portal does not answer: {error}", hint="Run `devenv up`.") from error
+        if "error" in reply:
+            raise DevenvError(reply["error"])
+        return reply["result"]

@@ -1,0 +1,182 @@
+"""Long-running programs in a sandbox, kept alive by its supervisord."""
+
+import contextlib
+import hashlib
+import json
+import shlex
+import xmlrpc.client
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psutil
+from supervisor.xmlrpc import SupervisorTransport
+
+from devenv.backends.files import SECRET, File, as_json, written
+from devenv.backends.sandbox import CLEAN_ENVIRONMENT, Sandbox
+from devenv.engine.steps import Change
+from devenv.engine.waiting import NotYetError, last_lines, wait_for
+from devenv.helper.command import HELPER
+
+T = TypeVar("T")
+
+ALIVE = {"STARTING", "RUNNING"}
+PROGRAM = """\
+[program:{name}]
+command = {command}
+autorestart = true
+killasgroup = true
+stopasgroup = true
+stopwaitsecs = 3
+redirect_stderr = true
+stdout_logfile = NONE
+"""
+
+
+@dataclass(frozen=True)
+class Service:
+    """A change in any field, or in one of its `files`, restarts the service. `inputs` is for whatever else should."""
+
+    name: str
+    argv: Sequence[str | Path]
+    env: Mapping[str, str | Path] = field(default_factory=dict)
+    files: Sequence[File] = ()
+    inputs: Sequence[str] = ()
+    cwd: Path = Path("/")
+    as_root: bool = False
+    on_host_network: bool = False
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    root_dir: Path | None = None
+    lend_kvm: bool = False
+
+
+@dataclass(frozen=True)
+class ServiceStatus:
+    name: str
+    running: bool
+    pid: int | None = None
+
+
+class Services:
+    def __init__(self, sandbox: Sandbox, logs: Path) -> None:
+        self._sandbox = sandbox
+        self._folder = sandbox.places.services
+        self._logs = logs
+
+    def log(self, name: str) -> Path:
+        return self._logs / f"{name}.log"
+
+    def of_helper(self, name: str, operation: str, request: Mapping[str, Any], **options: Any) -> Service:
+        """A service that is one of the helper's long-running operations."""
+        file = File(self._sandbox.places.run / f"{name}.json", as_json({**self._sandbox.address, **request}))
+        return Service(name, [*HELPER, operation, file.path], files=[file], as_root=True, **options)
+
+    def running(self, service: Service) -> Iterator[Change]:
+        """The changes that make the service run as described."""
+        yield from written(service.files)
+        description = self._describe(service)
+        if not self.is_running(service.name):
+            yield Change("create", f"service {service.name}", partial(self._start, service.name, description))
+        elif any(description.changes()):
+            yield Change("update", f"service {service.name}", partial(self._start, service.name, description))
+
+    def removed(self, name: str) -> Iterator[Change]:
+        if self._process(name):
+            yield Change("remove", f"service {name}", partial(self.remove, name))
+
+    def restart(self, service: Service) -> None:
+        self._start(service.name, self._describe(service))
+
+    def is_running(self, name: str) -> bool:
+        return self._process(name).get("statename") in ALIVE
+
+    def names(self) -> list[str]:
+        return [process["name"] for process in self._processes()]
+
+    def statuses(self) -> list[ServiceStatus]:
+        """With process ids as the host numbers them."""
+        host_pids = self._host_pids()
+        return [
+            ServiceStatus(process["name"], process["statename"] in ALIVE, host_pids.get(process["pid"]))
+            for process in self._processes()
+        ]
+
+    def wait(self, name: str, fact: str, probe: Callable[[], T | None], *, timeout: float = 120) -> T:
+        """Wait for a fact about a service, and give up at once if that service dies."""
+        first_pid = None
+
+        def alive() -> bool:
+            nonlocal first_pid
+            process = self._process(name)
+            first_pid = first_pid or process.get("pid")
+            return process.get("statename") in ALIVE and process["pid"] == first_pid
+
+        return wait_for(fact, probe, timeout=timeout, alive=alive, evidence=partial(last_lines, self.log(name)))
+
+    def supervisor_answers(self) -> bool:
+        return bool(self._call("getState"))
+
+    def _describe(self, service: Service) -> File:
+        inputs = json.dumps([*(file.text for file in service.files), *service.inputs])
+        program = {
+            **self._sandbox.address,
+            **{name: value for name, value in vars(service).items() if name not in ("name", "files")},
+            "env": {**CLEAN_ENVIRONMENT, **service.env},
+            "inputs": hashlib.sha256(inputs.encode()).hexdigest(),
+            "log": self.log(service.name),
+        }
+        return File(self._folder / f"{service.name}.json", json.dumps(program, default=str), SECRET)
+
+    def _start(self, name: str, description: File) -> None:
+        # The old process goes before its description does, so the description never lies about what runs.
+        self.remove(name)
+        self.log(name).touch(SECRET)
+        description.write()
+        command = shlex.join([*HELPER, "launch", str(description.path)]).replace("%", "%%")
+        File(self._folder / f"{name}.conf", PROGRAM.format(name=name, command=command)).write()
+        self._call("reloadConfig")
+        self._call("addProcessGroup", name)
+        wait_for(f"{name} to start", lambda: self._process(name).get("statename") != "STOPPED", timeout=10, interval=0.01)
+
+    def remove(self, name: str) -> None:
+        def gone() -> bool:
+            with contextlib.suppress(NotYetError):
+                self._call("stopProcess", name, False)
+            return bool(self._call("removeProcessGroup", name))
+
+        if self._process(name):
+            wait_for(f"{name} to stop", gone, timeout=30, interval=0.01)
+        # Emptied, not deleted: supervisord may be reading the folder for another service just now.
+        File(self._folder / f"{name}.conf", "").write()
+
+    def _process(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(self._call("getProcessInfo", name))
+        except NotYetError:
+            return {}
+
+    def _processes(self) -> list[dict[str, Any]]:
+        try:
+            return list(self._call("getAllProcessInfo"))
+        except NotYetError:
+            return []
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        transport = SupervisorTransport(None, None, f"unix://{self._sandbox.places.supervisor_socket}")
+        try:
+            with xmlrpc.client.ServerProxy("http://supervisor", transport=transport) as server:
+                return getattr(server.supervisor, method)(*arguments)
+        except (OSError, xmlrpc.client.Error) as error:
+            raise NotYetError(f"the lab's supervisor could not {method}: {error}") from error
+
+    def _host_pids(self) -> dict[int, int]:
+        pids = {}
+        with contextlib.suppress(psutil.Error):
+            init = self._sandbox.places.init_pid()
+            for child in psutil.Process(init).children() if init else []:
+                with contextlib.suppress(OSError):
+                    status = Path(f"/proc/{child.pid}/status").read_text()
+                    pids[int(status.partition("NSpid:")[2].splitlines()[0].split()[-1])] = child.pid
+        return pids

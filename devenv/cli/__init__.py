@@ -1,0 +1,1 @@
+"""The commands and their output. No decisions are made here."""

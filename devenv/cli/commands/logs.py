@@ -1,0 +1,30 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from devenv.cli import options
+from devenv.cli.output import print_json, say, warn
+
+if TYPE_CHECKING:
+    from devenv.phases.target import Target
+
+
+@click.command("logs")
+@options.lab_options
+@click.argument("service", required=False)
+@click.option("-f", "--follow", is_flag=True, help="Keep printing what is added, until Ctrl-C.")
+@click.option("-n", "--lines", type=click.IntRange(0), help="Only this many of the last lines.")
+def command(target: "Target", service: str | None, follow: bool, lines: int | None) -> None:
+    """Print a service's or a node's log; without a name, the end of each."""
+    from devenv.phases import logs, sites
+
+    site = sites.existing_site(target)
+    if service is None:
+        for name in site.logs():
+            click.secho(f"==> {name} <==", bold=True)
+            click.echo(logs.read(site, name, 10 if lines is None else lines))
+    elif follow:
+        for text in logs.follow(site, service, lines):
+            click.echo(text, nl=False)
+    else:
+        click.echo(logs.read(site, service, lines), nl=False)

@@ -1,0 +1,63 @@
+"""Options that several commands share. They reach the command as one `target`."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Command = Callable[..., None]
+
+CLUSTERS = ("embedded", "kind", "minikube", "tilt", "existing")
+PHASES = ("prepare", "configure", "launch", "verify")
+SETTING_OF = {
+    "cluster": "BOOTSTRAP_CLUSTER",
+    "nodes": "NUM_NODES",
+    "platform": "NODES_PLATFORM",
+    "controllers": "DEVENV_CONTROLLERS",
+    "isolated": "DEVENV_ISOLATED",
+}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+until_option = click.option("--until", type=click.Choice(PHASES), default=PHASES[-1], help="Stop after this phase.")
+recreate_option = click.option("--recreate", is_flag=True, help="Allow changes that destroy a node's disk.")
+
+
+def _lab_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from devenv.config.places import state_root
+
+    return [path.parent.name for path in state_root(os.environ).glob("*/ledger.json") if path.parent.name.startswith(typed)]
+
+
+def lab_options(command: Command) -> Command:
+    """--lab, --config and --debug."""
+
+    @click.option("--lab", metavar="NAME", shell_complete=_lab_names, help="The lab.  [default: $DEVENV_LAB or default]")
+    @click.option("--config", type=click.Path(), help="A shell config file.  [default: $CONFIG or ./config_$USER.sh]")
+    @click.option("--debug", is_flag=True, help="Show a traceback with an error.")
+    @functools.wraps(command)
+    def with_target(lab: str | None, config: str | None, debug: bool, **options: Any) -> None:
+        from pathlib import Path
+
+        from devenv.config.places import lab_name
+        from devenv.phases.target import Target
+
+        click.get_current_context().meta["debug"] = debug
+        given = {setting: options.pop(option, None) for option, setting in SETTING_OF.items()}
+        flags = {setting: str(value).lower() for setting, value in given.items() if value is not None}
+        command(Target(lab_name(lab, os.environ), Path(config) if config else None, flags), **options)
+
+    return with_target
+
+
+def shape_options(command: Command) -> Command:
+    """The options that say what the lab is to be, and `lab_options`. A lab remembers them until `down`."""
+    options = [
+        click.option("--cluster", type=click.Choice(CLUSTERS, case_sensitive=False), help="Where the lab runs."),
+        click.option("--nodes", metavar="N", help="How many nodes.  [default: 2]"),
+        click.option("--platform", type=click.Choice(["libvirt", "fake", "baremetal"]), help="What the nodes are."),
+        click.option("--controllers", type=click.Choice(["auto", "none", "bmo", "all"]), help="Which controllers run."),
+        click.option("--isolated/--no-isolated", default=None, help="Leave the lab no route out."),
+    ]
+    return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), lab_options(command))

@@ -1,0 +1,62 @@
+"""A lab's status for people."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from devenv.cli.progress import count_states
+from devenv.phases.status import SETTLED
+
+MOST_NODES_IN_A_TABLE = 40
+
+
+def show(renderable: RenderableType, *, stderr: bool = False) -> None:
+    """In a pipe, nothing is cut to fit."""
+    console = Console(stderr=stderr, highlight=False)
+    (console if console.is_terminal else Console(stderr=stderr, highlight=False, width=1000)).print(renderable)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    result = Table(*headings, box=None, pad_edge=False, header_style="bold dim")
+    for row in rows:
+        result.add_row(*(cell if isinstance(cell, Text) else Text(str(cell)) for cell in row))
+    for column in result.columns[:-1]:
+        column.no_wrap = True
+    return result
+
+
+def state_text(state: str) -> Text:
+    is_bad = any(word in state for word in ("fail", "error", "unknown"))
+    return Text(state, "green" if state in SETTLED else "red" if is_bad else "yellow")
+
+
+def status_view(status: dict[str, Any]) -> RenderableType:
+    return Group(*_status_parts(status))
+
+
+def _status_parts(status: dict[str, Any]) -> Iterator[RenderableType]:
+    verdict = ("ready", "green") if status["ready"] else ("not ready", "yellow") if status["services"] else "down"
+    yield Text.assemble("Lab ", (status["lab"], "bold"), f" ({status['cluster']}) is ", verdict, ".")
+    if nodes := status["nodes"]:
+        yield ""
+        if len(nodes) > MOST_NODES_IN_A_TABLE:
+            yield Text(f"{len(nodes)} nodes: {count_states({node['name']: node['state'] for node in nodes})}")
+        else:
+            rows = [(node["name"], state_text(node["state"]), node["power"], node["mac"], node["bmc"]) for node in nodes]
+            yield table(("NODE", "STATE", "POWER", "MAC", "BMC"), rows)
+    if controllers := status["controllers"]:
+        yield ""
+        lines = [(one["name"], "yes" if one["running"] else "no", one["version"], one["source"]) for one in controllers]
+        yield table(("CONTROLLER", "RUNS", "VERSION", "SOURCE"), lines)
+    if services := status["services"]:
+        yield ""
+        for name, url in status["endpoints"].items():
+            yield Text(f"{name.capitalize():<12}{url}")
+        stopped = [service["name"] for service in services if not service["running"]]
+        running = f"{'Services':<12}{len(services) - len(stopped)} running"
+        yield Text.assemble(running, (f"; stopped: {', '.join(stopped)}" if stopped else "", "red"))
+    for warning in status["warnings"]:
+        yield Text(f"! {warning}", "yellow")

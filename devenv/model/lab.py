@@ -1,0 +1,104 @@
+"""The lab that a set of settings describes."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from devenv.config import Settings
+from devenv.config.values import url_host
+from devenv.errors import UsageError
+from devenv.model.layout import Layout
+from devenv.model.networks import Address, Network, networks
+from devenv.model.nodes import FIRST_IPMI_PORT, REDFISH_PORT, TRUNK, Bmc, Nic, Node, stable_mac, stable_uuid
+
+Agent = Literal["small", "upstream"]
+DEFAULT_MEMORY_MIB = {"small": 1024, "upstream": 4096}
+
+
+@dataclass(frozen=True)
+class Lab:
+    """`agent` and `domain_type` are settings whose defaults depend on the machine, so they come in decided."""
+
+    settings: Settings
+    agent: Agent
+    domain_type: Literal["kvm", "qemu"]
+
+    @property
+    def name(self) -> str:
+        return self.settings.devenv_lab
+
+    @property
+    def has_vms(self) -> bool:
+        return self.settings.nodes_platform == "libvirt"
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.settings.working_dir)
+
+    @cached_property
+    def networks(self) -> tuple[Network, ...]:
+        return networks(self.settings)
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(self._node(index) for index in range(self.settings.num_nodes))
+
+    @cached_property
+    def bmc_host(self) -> Address:
+        """The lab's own address on the first network that has a gateway."""
+        return next(subnet.gateway for network in self.networks for subnet in network.subnets)
+
+    @property
+    def trunk_vlans(self) -> list[int]:
+        return sorted({vlan for node in self.nodes for vlan in node.hardware.vm_trunk_vlans})
+
+    @property
+    def ironic_address(self) -> Address:
+        return self.settings.cluster_bare_metal_provisioner_ip
+
+    @property
+    def ironic_scheme(self) -> str:
+        return "https" if self.settings.ironic_tls_setup else "http"
+
+    @property
+    def ironic_origin(self) -> str:
+        return f"{self.ironic_scheme}://{url_host(self.ironic_address)}:{self.settings.ironic_api_port}"
+
+    @property
+    def boot_server(self) -> str:
+        return f"http://{url_host(self.ironic_address)}:{self.settings.http_port}"
+
+    @property
+    def image_server(self) -> str:
+        return f"http://{url_host(self.settings.bare_metal_provisioner_ip)}"
+
+    def node(self, name: str) -> Node:
+        """By the name of its host or its domain, or by its number."""
+        for node in self.nodes:
+            if name in (node.name, node.domain, str(node.index)):
+                return node
+        known = f"Its nodes are node-0 to {self.nodes[-1].name}." if self.nodes else "It has no nodes."
+        raise UsageError(f"lab {self.name} has no node {name}", hint=known)
+
+    def revision(self, node: Node) -> str:
+        """Changes when an inspection of the node would no longer hold. The list of VLANs is the switch's business."""
+        hardware = node.hardware
+        parts = (
+            (node.bmc, node.nics, node.disks, node.memory_mib, hardware.target_node_vcpus, hardware.boot_mode),
+            (hardware.vm_nic_model, hardware.vm_scsi_model, hardware.vm_tpm_emulator),
+            (hardware.vm_rng, hardware.vm_guest_agent, self.networks, self.ironic_origin),
+        )
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def _node(self, index: int) -> Node:
+        hardware = self.settings.hardware(index)
+        uuid = stable_uuid(self.name, f"node_{index}")
+        names = [network.name for network in self.networks] + [TRUNK] * bool(hardware.vm_trunk_vlans)
+        nics = [Nic(name, stable_mac(self.name, index, position)) for position, name in enumerate(names)]
+        if hardware.mac:
+            nics[0] = Nic(nics[0].network, hardware.mac)
+        is_ipmi = hardware.bmc_driver == "ipmi"
+        port, path = (FIRST_IPMI_PORT + index, "") if is_ipmi else (REDFISH_PORT, f"/redfish/v1/Systems/{uuid}")
+        bmc = Bmc(hardware.bmc_driver, self.bmc_host, port, path, hardware.bmc_username, hardware.bmc_password)
+        return Node(index, uuid, bmc, tuple(nics), hardware, hardware.target_node_memory or DEFAULT_MEMORY_MIB[self.agent])

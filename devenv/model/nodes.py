@@ -1,0 +1,122 @@
+"""A node: its identity, its BMC and its virtual hardware."""
+
+import hashlib
+import string
+import uuid
+from dataclasses import dataclass
+
+from devenv.config import Hardware
+from devenv.config.values import url_host
+from devenv.model.networks import Address
+
+GIB = 2**30
+REDFISH_PORT = 8000
+FIRST_IPMI_PORT = 6230
+TRUNK = "trunk"
+_UUID_NAMESPACE = uuid.UUID("6f1e0c5a-3d1b-4c57-9a53-0d7e5b1ab3d3")
+
+
+def stable_uuid(lab: str, name: str) -> str:
+    return str(uuid.uuid5(_UUID_NAMESPACE, f"{lab}/{name}"))
+
+
+def stable_mac(lab: str, index: int, nic: int) -> str:
+    """Locally administered, and distinct within a lab by construction."""
+    return (b"\x52" + hashlib.sha256(lab.encode()).digest()[:2] + index.to_bytes(2) + nic.to_bytes()).hex(":")
+
+
+@dataclass(frozen=True)
+class Bmc:
+    driver: str
+    host: Address
+    port: int
+    path: str
+    username: str
+    password: str
+
+    @property
+    def is_redfish(self) -> bool:
+        return self.driver != "ipmi"
+
+    @property
+    def origin(self) -> str:
+        return f"{'https' if self.is_redfish else 'ipmi'}://{url_host(self.host)}:{self.port}"
+
+    @property
+    def address(self) -> str:
+        """As a BareMetalHost spells it."""
+        return f"{self.driver}+{self.origin}{self.path}" if self.is_redfish else self.origin
+
+
+@dataclass(frozen=True)
+class Nic:
+    network: str
+    mac: str
+
+
+@dataclass(frozen=True)
+class Disk:
+    volume: str
+    target: str
+    bus: str
+    size_bytes: int
+    format: str
+    filesystem: str | None = None
+
+    @property
+    def serial(self) -> str:
+        """How Ironic tells a data disk from the others, whatever the guest calls it."""
+        return self.volume.partition(".")[0]
+
+
+@dataclass(frozen=True)
+class Node:
+    index: int
+    uuid: str
+    bmc: Bmc
+    nics: tuple[Nic, ...]
+    hardware: Hardware
+    memory_mib: int
+
+    @property
+    def name(self) -> str:
+        return f"node-{self.index}"
+
+    @property
+    def domain(self) -> str:
+        return f"node_{self.index}"
+
+    @property
+    def mac(self) -> str:
+        return self.nics[0].mac
+
+    @property
+    def is_uefi(self) -> bool:
+        return self.hardware.boot_mode != "legacy"
+
+    @property
+    def root_disk(self) -> Disk:
+        bus = self.hardware.vm_disk_bus
+        target = "vda" if bus == "virtio" else "sda"
+        return Disk(f"{self.domain}.qcow2", target, bus, self.hardware.target_node_disk * GIB, "qcow2")
+
+    @property
+    def root_device(self) -> str:
+        return f"/dev/{self.root_disk.target}"
+
+    @property
+    def data_disks(self) -> tuple[Disk, ...]:
+        """Raw, so that mkfs can format them, and on virtio, so that they never take the root disk's name."""
+        return tuple(
+            Disk(f"{self.domain}_vd{letter}.img", f"vd{letter}", "virtio", disk.size_bytes, "raw", disk.filesystem)
+            for letter, disk in zip(string.ascii_lowercase[1:], self.hardware.data_disks, strict=False)
+        )
+
+    @property
+    def disks(self) -> tuple[Disk, ...]:
+        return self.root_disk, *self.data_disks
+
+    @property
+    def trunk_ports(self) -> tuple[int, int]:
+        """The UDP ports at the switch's end and at the node's end of the trunk's cable."""
+        return 12000 + 2 * self.index, 12001 + 2 * self.index

@@ -1,0 +1,79 @@
+"""The BMC emulators' files, which are the same in every kind of lab, and asking a BMC for its power state."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from devenv.backends.commands import CommandError
+from devenv.backends.files import SECRET, File
+from devenv.backends.templates import render
+from devenv.engine import scope
+from devenv.engine.steps import Change
+from devenv.engine.waiting import NotYetError
+from devenv.model.lab import Lab
+from devenv.model.nodes import REDFISH_PORT, Node
+from devenv.phases.credentials import htpasswd_line
+from devenv.phases.site import Check, Site
+
+
+def ipmi_nodes(lab: Lab) -> list[Node]:
+    return [node for node in lab.nodes if not node.bmc.is_redfish]
+
+
+def redfish_nodes(lab: Lab) -> list[Node]:
+    return [node for node in lab.nodes if node.bmc.is_redfish]
+
+
+def vbmc_folder(lab: Lab) -> Path:
+    return lab.layout.bmcs / "vbmc" / "conf"
+
+
+def sushy_folder(lab: Lab) -> Path:
+    return lab.layout.bmcs / "sushy-tools"
+
+
+def vbmc_config(lab: Lab, node: Node, libvirt_uri: str) -> File:
+    text = render("vbmc.conf", node=node, libvirt_uri=libvirt_uri)
+    return File(vbmc_folder(lab) / node.domain / "config", text, SECRET)
+
+
+def sushy_files(site: Site, libvirt_uri: str, seen_at: Path, pool: str = "default") -> list[File]:
+    """`seen_at` is the folder's path for the emulator, which may be in a container."""
+    lab, folder = site.lab, sushy_folder(site.lab)
+    users = {node.bmc.username: node.bmc.password for node in redfish_nodes(lab)}
+    config = render("sushy.conf", lab=lab, port=REDFISH_PORT, libvirt_uri=libvirt_uri, folder=seen_at, pool=pool)
+    htpasswd = "".join(htpasswd_line(username, password, site.label) for username, password in users.items())
+    return [File(folder / "conf.py", config), File(folder / "htpasswd", htpasswd, SECRET)]
+
+
+def redfish_certificate(lab: Lab) -> Iterator[Change]:
+    """cert.pem and key.pem in `sushy_folder`. Nobody is told to trust the issuer, as with a real BMC."""
+    from devenv.backends.certificates import KeyPair, authority, issued
+
+    folder = sushy_folder(lab)
+    issuer = KeyPair.named(folder, "ca")
+    yield from authority(issuer, "BMC CA")
+    yield from issued(KeyPair(folder / "cert.pem", folder / "key.pem"), issuer, "bmc", hosts=[str(lab.bmc_host)])
+
+
+def power_state(site: Site, node: Node) -> str:
+    """Asked over the node's own protocol, with its own credentials."""
+    bmc = node.bmc
+    if bmc.is_redfish:
+        with site.http(bmc.origin, auth=(bmc.username, bmc.password)) as client:
+            response = client.get(bmc.path)
+        if response.is_error:
+            raise NotYetError(f"the BMC of {node.name} answered {response.status_code}: {response.text[:200]}")
+        return str(response.json()["PowerState"]).lower()
+    # Naming the cipher suite spares ipmitool the seconds in which it asks for the list.
+    connection = ["-I", "lanplus", "-C", "3", "-N", "1", "-R", "1", "-H", str(bmc.host), "-p", str(bmc.port)]
+    try:
+        answer = site.run(
+            ["ipmitool", *connection, "-U", bmc.username, "-E", "power", "status"], env={"IPMI_PASSWORD": bmc.password}
+        )
+    except CommandError as error:
+        raise NotYetError(f"the BMC of {node.name} at {bmc.address} does not answer: {error.output.strip()}") from error
+    return answer.split()[-1]
+
+
+def check(site: Site, nodes: Sequence[Node]) -> Check:
+    return Check("every BMC tells its power state", lambda: scope.in_parallel(lambda n: power_state(site, n), nodes))

@@ -1,0 +1,95 @@
+"""`up`, `plan` and `render`: one graph of steps, run, only observed, or asked for its files."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from devenv import config
+from devenv.backends import hypervisor, privileged
+from devenv.backends.files import File
+from devenv.backends.packages import missing_packages
+from devenv.engine import events, runner
+from devenv.engine.ledger import Ledger
+from devenv.engine.steps import Change, Step
+from devenv.errors import UsageError
+from devenv.phases import folder, manifests, prepare, sites, verify
+from devenv.phases.site import Site
+from devenv.phases.target import Target
+
+PHASES = ("prepare", "configure", "launch", "verify")
+FIXED_WHILE_UP = ("bootstrap_cluster", "nodes_platform", "working_dir")
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The lab that the settings ask for, and the way from what exists to that."""
+
+    site: Site
+    resolved: config.Resolved
+    until: str = PHASES[-1]
+
+    @classmethod
+    def open(cls, target: Target, *, until: str = PHASES[-1], online: bool = False) -> "Convergence":
+        ledger = Ledger.read(target.state_folder)
+        resolved = sites.resolve(target, ledger)
+        os.environ.update(resolved.settings.proxies)  # A config file's proxies hold for every download.
+        return cls(sites.open_site(resolved.settings, ledger, online=online), resolved, until)
+
+    @cached_property
+    def missing_packages(self) -> list[str]:
+        return missing_packages(section for part in self.site.parts for section in part.packages())
+
+    def steps(self) -> list[Step]:
+        site = self.site
+        steps = [prepare.packages_step(self.missing_packages), folder.step(site), manifests.inventory_step(site.lab)]
+        steps += [step for part in site.parts for step in part.steps()]
+        steps.append(verify.step(site, tuple(step.name for step in steps)))
+        return [step for step in steps if PHASES.index(step.phase) <= PHASES.index(self.until)]
+
+    def refuse_harm(self, *, recreate: bool) -> None:
+        """Everything that can be known to go wrong is said before anything changes."""
+        site = self.site
+        if sites.is_up(site.ledger) and (before := sites.stored_site(site.ledger)):
+            for name in FIXED_WHILE_UP:
+                if (old := getattr(before.settings, name)) != (new := getattr(site.settings, name)):
+                    raise UsageError(
+                        f"lab {site.lab.name} is up with {name.upper()}={old}, and cannot change to {new}",
+                        hint="Run `devenv down` first, or use another --lab.",
+                    )
+        folder.refuse_foreign(site)
+        if not recreate and (losses := list(site.platform.losses())):
+            raise UsageError(
+                "\n  ".join(["these settings would destroy data:", *losses]),
+                hint="Nothing was changed. Pass --recreate to go ahead.",
+            )
+
+    def get_ready(self) -> None:
+        """Check the host, and ask for sudo, while the terminal is still ours to ask on."""
+        sites.require_buildable(self.site)
+        if self.site.lab.has_vms:
+            hypervisor.bindings()
+        if self.missing_packages or (self.until != "prepare" and self.site.needs_root()):
+            privileged.helper.start()
+
+    def plan(self) -> Iterator[tuple[Step, Change]]:
+        return runner.plan(self.steps())
+
+    def run(self, listener: events.Listener) -> list[events.Finished]:
+        steps = self.steps()
+        if self.until == "prepare":
+            return runner.run(steps, listener)
+        settings, ledger, saved = self.site.settings, self.site.ledger, self.resolved.saved
+        remembered = {name: saved[name] for name in settings.flagged if name in saved}
+        ledger.record(settings=saved, remembered=remembered | {"BOOTSTRAP_CLUSTER": settings.bootstrap_cluster})
+        try:
+            return runner.run(steps, listener)
+        finally:
+            ledger.record(services=[status.name for status in self.site.service_statuses()])
+
+    def files(self, destination: Path) -> Iterator[File]:
+        """The lab's files, moved from the working folder to `destination`."""
+        site = self.site
+        for file in (*manifests.files(site.lab), *(file for part in site.parts for file in part.files())):
+            yield replace(file, path=destination / file.path.relative_to(site.layout.root))

@@ -1,0 +1,71 @@
+"""Ironic's user, password and certificates, and the clouds.yaml that holds them."""
+
+import base64
+import hashlib
+import uuid
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import bcrypt
+
+from devenv.backends.files import SECRET, File, as_yaml, written
+from devenv.config import Settings
+from devenv.engine.steps import Work
+
+# Servers check the hash on every request. A slow one would protect nothing: the password lies in the same folder.
+BCRYPT_COST = 4
+
+
+def htpasswd_line(username: str, password: str, label: str) -> str:
+    """The salt derives from the lab and the user, so that the line is the same on every run."""
+    characters = base64.b64encode(hashlib.sha256(f"{label}:{username}".encode()).digest(), b"./")[:21]
+    salt = b"$2b$%02d$%b." % (BCRYPT_COST, characters)
+    return f"{username}:{bcrypt.hashpw(password.encode(), salt).decode()}\n"
+
+
+class Credentials:
+    """Given by the user, else saved by an earlier run, else new."""
+
+    def __init__(self, settings: Settings, label: str) -> None:
+        self._settings = settings
+        self._label = label
+        self._folder = settings.ironic_auth_dir
+        self.username = settings.ironic_username or self._saved("username") or str(uuid.uuid4())
+        self.password = settings.ironic_password or self._saved("password") or str(uuid.uuid4())
+
+    @property
+    def are_saved(self) -> bool:
+        return bool(self._saved("password"))
+
+    @cached_property
+    def htpasswd(self) -> File:
+        return File(self._folder / "ironic-htpasswd", htpasswd_line(self.username, self.password, self._label), SECRET)
+
+    def work(self, hosts: Sequence[str]) -> Work:
+        """Save the credentials, and have a certificate for `hosts`."""
+        from devenv.backends.certificates import KeyPair, authority, issued
+
+        settings = self._settings
+        if settings.ironic_basic_auth:
+            plain = {"username": self.username, "password": self.password}
+            yield from written(File(self._folder / f"ironic-{part}", text, SECRET) for part, text in plain.items())
+            yield from self.htpasswd.changes()
+        if settings.ironic_tls_setup:
+            issuer = KeyPair(settings.ironic_cacert_file, settings.ironic_cakey_file)
+            yield from authority(issuer, "Ironic CA")
+            yield from issued(KeyPair(settings.ironic_cert_file, settings.ironic_key_file), issuer, "ironic", hosts=hosts)
+
+    def clouds_file(self, path: Path, endpoint: str, *, verify: bool = True) -> File:
+        cloud: dict[str, object] = {"auth_type": "none", "baremetal_endpoint_override": endpoint}
+        if self._settings.ironic_basic_auth:
+            cloud |= {"auth_type": "http_basic", "auth": {"username": self.username, "password": self.password}}
+        if self._settings.ironic_tls_setup:
+            cloud |= {"cacert": str(self._settings.ironic_cacert_file)} if verify else {"verify": False}
+        return File(path, as_yaml({"clouds": {self._settings.os_cloud: cloud}}), SECRET)
+
+    def _saved(self, part: str) -> str:
+        try:
+            return (self._folder / f"ironic-{part}").read_text().rstrip("\n")
+        except OSError:
+            return ""

@@ -1,0 +1,1 @@
+"""The embedded lab: every part is a supervised process in private namespaces."""

@@ -1,0 +1,81 @@
+"""The working folder: which of its entries are the lab's, and for how long."""
+
+import json
+from functools import partial
+from pathlib import Path
+
+from devenv.backends.files import File, as_json, present
+from devenv.engine.ledger import Ledger
+from devenv.engine.steps import Change, Step, Work
+from devenv.errors import HostError, UsageError
+from devenv.model.layout import Layout
+from devenv.phases.site import Site
+
+# Kinds of resource: the first goes at `down`, the others at `down --purge`.
+PATH, KEEPSAKE, FOLDER = "path", "keepsake", "folder"
+MARKER = ".devenv-lab"
+
+
+def own_paths(layout: Layout) -> list[Path]:
+    """These must not exist unless the lab made them."""
+    return [
+        *(layout.inventory, layout.host_manifests, layout.all_host_manifests, layout.kubeconfig, layout.clouds),
+        *(layout.pool, layout.bmcs, layout.services),
+    ]
+
+
+def read_marker(folder: Path) -> dict[str, object]:
+    try:
+        return dict(json.loads((folder / MARKER).read_text()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def refuse_foreign(site: Site) -> None:
+    root = site.layout.root
+    owner = read_marker(root).get("label")
+    if owner not in (None, site.label):
+        raise UsageError(f"{root} is the working folder of another lab ({owner})", hint="Set another WORKING_DIR.")
+    if root.exists() and not root.is_dir():
+        raise UsageError(f"{root} is not a folder", hint="Set another WORKING_DIR.")
+    foreign = [path for path in own_paths(site.layout) if path.exists() and not site.ledger.owns(PATH, path)]
+    if foreign and owner is None:
+        raise UsageError(
+            f"devenv did not make {', '.join(map(str, foreign))}, and will neither use nor delete it",
+            hint="Move it away, or set another WORKING_DIR.",
+        )
+
+
+def claim(ledger: Ledger, layout: Layout) -> None:
+    """Record the entries that the lab makes. Users may bring their own certificates, credentials and images."""
+    root = layout.root
+    if not root.exists() or read_marker(root).get("made"):
+        ledger.claim(FOLDER, root)
+    ledger.claim(KEEPSAKE, root / MARKER)
+    for path in layout.certs, layout.logs, layout.ironic:
+        if not path.exists():
+            ledger.claim(KEEPSAKE, path)
+    for path in own_paths(layout):
+        ledger.claim(PATH, path)
+    if not layout.html.exists():
+        ledger.claim(PATH, layout.html)
+
+
+def step(site: Site) -> Step:
+    def work() -> Work:
+        layout, ledger = site.layout, site.ledger
+        if not (layout.root / MARKER).exists() or not all(ledger.owns(PATH, path) for path in own_paths(layout)):
+            yield Change("create", str(layout.root), partial(_take, site))
+        for folder in layout.logs, layout.images, layout.services:
+            yield from present(folder)
+
+    return Step("folder", "configure", work)
+
+
+def _take(site: Site) -> None:
+    root = site.layout.root
+    claim(site.ledger, site.layout)
+    try:
+        File(root / MARKER, as_json({"label": site.label, "made": site.ledger.owns(FOLDER, root)})).write()
+    except PermissionError as error:
+        raise HostError(f"you may not write to {root}", hint="Make it yours, or set another WORKING_DIR.") from error

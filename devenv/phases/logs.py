@@ -1,0 +1,34 @@
+"""Reading the logs of a lab's services and consoles."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from devenv.engine import scope
+from devenv.errors import UsageError
+from devenv.phases.site import Site
+
+SECONDS_BETWEEN_LOOKS = 0.3
+
+
+def read(site: Site, name: str, lines: int | None = None) -> str:
+    logs = site.logs()
+    if name not in logs:
+        raise UsageError(f"lab {site.lab.name} has no log named {name}", hint=f"It has: {', '.join(logs) or 'none'}.")
+    source = logs[name]
+    return _last(source.read_text(errors="replace") if isinstance(source, Path) else source(), lines)
+
+
+def follow(site: Site, name: str, lines: int | None) -> Iterator[str]:
+    seen = read(site, name)
+    yield _last(seen, lines)
+    while True:
+        scope.checkpoint(SECONDS_BETWEEN_LOOKS)
+        text = read(site, name)
+        yield text.removeprefix(seen)
+        seen = text
+
+
+def _last(text: str, lines: int | None) -> str:
+    if lines is None:
+        return text
+    return "".join(text.splitlines(keepends=True)[-lines:]) if lines else ""

@@ -1,0 +1,101 @@
+"""Nodes that are libvirt VMs, on the lab's own daemon or the host's."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from devenv.backends import hypervisor, machine
+from devenv.backends.files import File, copied, present
+from devenv.engine.steps import Change, Step, Together, Work
+from devenv.engine.waiting import NotYetError
+from devenv.model.nodes import Node
+from devenv.phases import prepare
+from devenv.phases.disks import Disks, holds_a_system
+from devenv.phases.libvirt_objects import POOL, LibvirtObjects
+from devenv.phases.site import Check, Platform, Site
+
+
+class Vms(Platform):
+    """A subclass adds the steps `libvirt`, `links` and `bmcs`."""
+
+    def __init__(self, site: Site, uri: str, objects: LibvirtObjects) -> None:
+        self.site = site
+        self.lab = site.lab
+        self.uri = uri
+        self.objects = objects
+        self.disks = Disks(site.lab, site.ledger)
+        # Emulated guests that outnumber the cores only slow one another into timeouts.
+        self.nodes_in_flight = (os.cpu_count() or 1) * (4 if site.lab.domain_type == "kvm" else 2)
+
+    def packages(self) -> Iterator[str]:
+        yield from ("vms", "boot", *prepare.image_packages())
+        if any(node.hardware.vm_tpm_emulator for node in self.lab.nodes):
+            yield "tpm"
+
+    def steps(self) -> Iterator[Step]:
+        yield from prepare.image_steps(self.lab)
+        yield Step("networks", "configure", self.networks, ("libvirt", "links"))
+        yield Step("vms", "configure", self.machines, ("libvirt",))
+        yield Step("images", "configure", self._images, ("folder", "agent", "disk-images"))
+
+    def files(self) -> Iterator[File]:
+        return self.objects.files()
+
+    def checks(self) -> Iterator[Check]:
+        yield Check("libvirt's networks are active", self._networks_are_active)
+        yield Check("every node has its VM and NICs", self._domains_exist)
+
+    def warnings(self) -> Iterator[str]:
+        if self.lab.settings.libvirt_domain_type is None and (reason := machine.why_no_kvm()):
+            yield f"KVM does not work here ({reason}), so the VMs run in software emulation, which is slow"
+
+    def power(self) -> dict[str, str]:
+        with hypervisor.connected(self.uri) as libvirt:
+            power = libvirt.power()
+        return {node.name: power[node.domain] for node in self.lab.nodes if node.domain in power}
+
+    def console_log(self, node: Node) -> Path:
+        return self.objects.console_log(node)
+
+    def console_command(self, node: Node) -> list[str]:
+        return ["virsh", "--connect", self.uri, "console", node.domain]
+
+    def losses(self) -> Iterator[str]:
+        return self.disks.losses()
+
+    def networks(self) -> Work:
+        with hypervisor.connected(self.uri) as libvirt:
+            yield from self.objects.network_changes(libvirt)
+
+    def machines(self) -> Work:
+        pool = self.lab.layout.pool
+        with hypervisor.connected(self.uri) as libvirt:
+            existing = libvirt.domains()
+            yield from self.objects.surplus_domains(libvirt, existing)
+            yield from present(pool)
+            yield from self.objects.pool_changes(libvirt, POOL, pool)
+            # Domains first: one that is defined anew is stopped, and so lets go of a disk that is to be replaced.
+            yield Together(list(self.objects.domain_changes(libvirt, existing, self._is_in_use)), limit=4)
+            yield from self.disks.work(libvirt)
+
+    def _is_in_use(self, node: Node) -> bool:
+        return not self.disks.is_replaced(node.disks) and holds_a_system(self.lab.layout.pool / node.root_disk.volume)
+
+    def _images(self) -> Iterator[Change]:
+        for name, artifact in prepare.served_images(self.lab).items():
+            yield from copied(artifact.path / name, self.lab.layout.images / name)
+
+    def _networks_are_active(self) -> None:
+        with hypervisor.connected(self.uri) as libvirt:
+            active = {name for name, found in libvirt.networks().items() if found.active}
+        if missing := [network.name for network in self.lab.networks if network.name not in active]:
+            raise NotYetError(f"not active: {', '.join(missing)}")
+
+    def _domains_exist(self) -> None:
+        with hypervisor.connected(self.uri) as libvirt:
+            domains = libvirt.domains()
+        for node in self.lab.nodes:
+            if node.domain not in domains:
+                raise NotYetError(f"there is no domain {node.domain}")
+            if missing := [nic.mac for nic in node.nics if nic.mac not in domains[node.domain].macs]:
+                raise NotYetError(f"{node.domain} has no NIC {', '.join(missing)}")

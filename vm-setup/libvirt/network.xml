@@ -1,0 +1,38 @@
+<network>
+  <name>{{ network.name }}</name>
+  <uuid>{{ uuid }}</uuid>
+  <metadata>
+    <devenv:network xmlns:devenv="{{ label_namespace }}" lab="{{ label }}" revision="{{ revision }}"/>
+  </metadata>
+{% if not managed %}
+  <forward mode="bridge"/>
+  <bridge name="{{ network.name }}"/>
+{% else %}
+  <forward mode="nat"/>
+  <bridge name="{{ network.name }}" stp="off" delay="0"/>
+  <domain name="{{ lab.settings.cluster_domain }}" localOnly="yes"/>
+{% if resolver %}
+  <dns>
+    <forwarder addr="{{ resolver }}"/>
+  </dns>
+{% endif %}
+{% for subnet in network.subnets %}
+  <ip family="ipv{{ subnet.cidr.version }}" address="{{ subnet.gateway }}" prefix="{{ subnet.cidr.prefixlen }}">
+    <dhcp>
+      <range start="{{ subnet.first_lease }}" end="{{ subnet.last_lease }}"/>
+{% for mac, hostname, address in reservations(subnet) %}
+{% if subnet.cidr.version == 4 %}
+      <host mac="{{ mac }}" name="{{ hostname }}" ip="{{ address }}"/>
+{% else %}
+      <host id="00:03:00:01:{{ mac }}" name="{{ hostname }}" ip="{{ address }}"/>
+{% endif %}
+{% endfor %}
+{% if network.name == "provisioning" %}
+      {# Ironic's DHCP server is on this network too; a node must boot whichever answers first. #}
+      <bootp file="{{ lab.boot_server }}/boot.ipxe"/>
+{% endif %}
+    </dhcp>
+  </ip>
+{% endfor %}
+{% endif %}
+</network>

@@ -1,0 +1,7 @@
+<pool type="dir">
+  <name>{{ name }}</name>
+  <uuid>{{ uuid }}</uuid>
+  <target>
+    <path>{{ path }}</path>
+  </target>
+</pool>
