@@ -55,7 +55,9 @@ def authority(pair: KeyPair, name: str) -> Iterator[Change]:
         yield Change("create", str(pair.certificate), partial(_issue, pair, None, name))
 
 
-def issued(pair: KeyPair, issuer: KeyPair, name: str, *, hosts: Sequence[str] = (), group: str = "") -> Iterator[Change]:
+def issued(
+    pair: KeyPair, issuer: KeyPair, name: str, *, hosts: Sequence[str] = (), group: str = ""
+) -> Iterator[Change]:
     """A server's certificate for `hosts`, or a client's for the user `name` in `group`."""
     issue = partial(_issue, pair, issuer, name, hosts, group)
     if not pair.certificate.exists():

@@ -15,6 +15,8 @@ from devenv.errors import DevenvError, HostError
 # Debian leaves the sbin folders off an ordinary user's PATH.
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+Argv = Sequence[str | Path]
+
 
 class CommandError(DevenvError):
     def __init__(self, message: str, output: str) -> None:

@@ -19,7 +19,7 @@ def bindings() -> ModuleType:
     except ImportError as error:
         raise HostError(
             "labs with VMs need libvirt-python, which is not installed",
-            hint="Install a C compiler, pkg-config and libvirt's headers, then install devenv with its `libvirt` extra.",
+            hint="Install a C compiler, pkg-config and libvirt's headers, then devenv with its `libvirt` extra.",
         ) from error
     libvirt.registerErrorHandler(lambda *_: None, None)  # Else every error is printed as well as raised.
     module: ModuleType = libvirt

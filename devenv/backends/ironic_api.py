@@ -18,7 +18,9 @@ BUSY = (httpx.codes.CONFLICT, httpx.codes.SERVICE_UNAVAILABLE)
 class IronicError(DevenvError):
     def __init__(self, response: httpx.Response) -> None:
         request = response.request
-        super().__init__(f"Ironic refused {request.method} {request.url.path} ({response.status_code}): {response.text}")
+        super().__init__(
+            f"Ironic refused {request.method} {request.url.path} ({response.status_code}): {response.text}"
+        )
         self.status = response.status_code
 
 

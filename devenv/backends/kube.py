@@ -58,7 +58,7 @@ class Kubernetes:
 
     def is_ready(self) -> bool:
         try:
-            return self.request("GET", "/readyz") == "ok"
+            return bool(self.request("GET", "/readyz") == "ok")
         except KubernetesError as error:
             raise NotYetError(error.message.splitlines()[0]) from error
 

@@ -21,7 +21,13 @@ def helper_argv(*arguments: str) -> list[str]:
         return [*HELPER, *arguments]
     if (sudo := find_program("sudo")) is None:
         raise HostError("this needs root, and sudo is not installed", hint="Install sudo, or run devenv as root.")
-    return [sudo, "--prompt", "[sudo] devenv needs root for packages and namespaces. Password for %p: ", *HELPER, *arguments]
+    return [
+        sudo,
+        "--prompt",
+        "[sudo] devenv needs root for packages and namespaces. Password for %p: ",
+        *HELPER,
+        *arguments,
+    ]
 
 
 class Helper:
@@ -37,11 +43,15 @@ class Helper:
         """Call this before drawing on the terminal, since sudo may ask for a password there."""
         with self._mutex:
             if self._process is None:
-                process = subprocess.Popen(helper_argv("session"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+                process = subprocess.Popen(
+                    helper_argv("session"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+                )
                 replies = cast(IO[str], process.stdout)
                 if replies.readline() != "ready\n":
                     process.communicate()
-                    raise HostError("sudo did not start devenv's helper", hint="Ask for sudo rights, or run devenv as root.")
+                    raise HostError(
+                        "sudo did not start devenv's helper", hint="Ask for sudo rights, or run devenv as root."
+                    )
                 threading.Thread(target=self._collect, args=[replies], daemon=True).start()
                 self._process = process
             return self._process

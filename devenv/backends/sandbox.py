@@ -56,10 +56,19 @@ class Sandbox:
         for action, resource in differences:
             yield Change(action, resource, partial(converge, dry_run=False))
 
-    def run(self, argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None, cwd: Path = Path("/"), timeout: float = 30) -> str:
+    def run(
+        self,
+        argv: Sequence[str | Path],
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: Path = Path("/"),
+        timeout: float = 30,
+    ) -> str:
         """Run a short command as the user, on the lab's network, and return its output."""
         environment = {**CLEAN_ENVIRONMENT, **(env or {})}
-        status, output, errors = self._ask("run", argv=list(map(str, argv)), env=environment, cwd=str(cwd), timeout=timeout)
+        status, output, errors = self._ask(
+            "run", argv=list(map(str, argv)), env=environment, cwd=str(cwd), timeout=timeout
+        )
         if status:
             raise CommandError(f"{Path(argv[0]).name} failed with status {status}:", f"{output}\n{errors}")
         return str(output)
@@ -87,7 +96,13 @@ class Sandbox:
         """Replace this process with a command inside the sandbox."""
         # In a file, since sudo filters the environment, and arguments are there for all to see.
         request = self.places.run / f"exec-{os.getpid()}.json"
-        program = {**self.address, "argv": list(argv), "env": dict(env), "cwd": str(Path.cwd()), "from_outside": str(request)}
+        program = {
+            **self.address,
+            "argv": list(argv),
+            "env": dict(env),
+            "cwd": str(Path.cwd()),
+            "from_outside": str(request),
+        }
         write_atomically(request, json.dumps(program).encode(), 0o600)
         command = privileged.helper_argv("launch", str(request))
         os.execv(command[0], command)

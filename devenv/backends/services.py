@@ -138,7 +138,9 @@ class Services:
         File(self._folder / f"{name}.conf", PROGRAM.format(name=name, command=command)).write()
         self._call("reloadConfig")
         self._call("addProcessGroup", name)
-        wait_for(f"{name} to start", lambda: self._process(name).get("statename") != "STOPPED", timeout=10, interval=0.01)
+        wait_for(
+            f"{name} to start", lambda: self._process(name).get("statename") != "STOPPED", timeout=10, interval=0.01
+        )
 
     def remove(self, name: str) -> None:
         def gone() -> bool:

@@ -21,7 +21,12 @@ def converge(target: Target, *, until: str, recreate: bool = False, as_json: boo
 
     if as_json:
         steps = [
-            {"name": step.step, "changed": step.changed, "start": round(step.start, 3), "seconds": round(step.seconds, 3)}
+            {
+                "name": step.step,
+                "changed": step.changed,
+                "start": round(step.start, 3),
+                "seconds": round(step.seconds, 3),
+            }
             for step in finished
         ]
         print_json(status.document(site) | {"steps": steps})

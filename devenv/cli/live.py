@@ -25,7 +25,9 @@ class LiveView:
         self._spinner = Spinner("dots", style="cyan")
         self._mutex = threading.Lock()
         console = Console(stderr=True, highlight=False)
-        self._live = Live(console=console, get_renderable=self._draw, transient=True, refresh_per_second=5, redirect_stdout=False)
+        self._live = Live(
+            console=console, get_renderable=self._draw, transient=True, refresh_per_second=5, redirect_stdout=False
+        )
 
     def __enter__(self) -> Self:
         self._live.start()

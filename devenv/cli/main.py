@@ -49,7 +49,9 @@ def _explained(error: BaseException) -> DevenvError:
         case OSError():
             return DevenvError(str(error))
         case _:
-            return DevenvError(f"unexpected {error!r}", hint="This is a bug in devenv. --debug shows where it happened.")
+            return DevenvError(
+                f"unexpected {error!r}", hint="This is a bug in devenv. --debug shows where it happened."
+            )
 
 
 def _report(error: DevenvError) -> int:

@@ -27,13 +27,17 @@ recreate_option = click.option("--recreate", is_flag=True, help="Allow changes t
 def _lab_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     from devenv.config.places import state_root
 
-    return [path.parent.name for path in state_root(os.environ).glob("*/ledger.json") if path.parent.name.startswith(typed)]
+    return [
+        path.parent.name for path in state_root(os.environ).glob("*/ledger.json") if path.parent.name.startswith(typed)
+    ]
 
 
 def lab_options(command: Command) -> Command:
     """--lab, --config and --debug."""
 
-    @click.option("--lab", metavar="NAME", shell_complete=_lab_names, help="The lab.  [default: $DEVENV_LAB or default]")
+    @click.option(
+        "--lab", metavar="NAME", shell_complete=_lab_names, help="The lab.  [default: $DEVENV_LAB or default]"
+    )
     @click.option("--config", type=click.Path(), help="A shell config file.  [default: $CONFIG or ./config_$USER.sh]")
     @click.option("--debug", is_flag=True, help="Show a traceback with an error.")
     @functools.wraps(command)

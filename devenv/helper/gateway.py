@@ -19,7 +19,8 @@ def main(request: dict[str, Any]) -> None:
     for forward in request["forwards"]:
         for side in forward["sides"]:
             linux.join(sides[side])
-            listeners.append((socket.create_server(("127.0.0.1", forward["port"])), *forward["to"]))
+            host, port = forward["to"]
+            listeners.append((socket.create_server(("127.0.0.1", forward["port"])), host, port))
     linux.join(sides[request["towards"]])
     linux.become(request["uid"], request["gid"])
     asyncio.run(_serve(listeners))

@@ -53,7 +53,9 @@ class Portal:
                 raise ValueError(f"unknown operation: {unknown}")
 
     def _run(self, argv: list[str], env: dict[str, str], cwd: str, timeout: float) -> tuple[int, str, str]:
-        done = subprocess.run(argv, env=env, cwd=cwd, timeout=timeout, capture_output=True, errors="replace", **self._user)
+        done = subprocess.run(
+            argv, env=env, cwd=cwd, timeout=timeout, capture_output=True, errors="replace", **self._user
+        )
         return done.returncode, done.stdout, done.stderr
 
     def _read(self, folder: str) -> dict[str, str]:

@@ -54,7 +54,9 @@ class Credentials:
         if settings.ironic_tls_setup:
             issuer = KeyPair(settings.ironic_cacert_file, settings.ironic_cakey_file)
             yield from authority(issuer, "Ironic CA")
-            yield from issued(KeyPair(settings.ironic_cert_file, settings.ironic_key_file), issuer, "ironic", hosts=hosts)
+            yield from issued(
+                KeyPair(settings.ironic_cert_file, settings.ironic_key_file), issuer, "ironic", hosts=hosts
+            )
 
     def clouds_file(self, path: Path, endpoint: str, *, verify: bool = True) -> File:
         cloud: dict[str, object] = {"auth_type": "none", "baremetal_endpoint_override": endpoint}

@@ -31,13 +31,15 @@ class DirectEnrolment(Management):
         yield Step("hosts", "launch", self._hosts, ("ironic", "dhcp", "bmcs", "images", "networks"), A_DAY)
 
     def checks(self) -> Iterator[Check]:
-        yield Check("the BareMetalHosts and their Secrets match the inventory", partial(manifests.check_applied, self._site))
+        yield Check(
+            "the BareMetalHosts and their Secrets match the inventory", partial(manifests.check_applied, self._site)
+        )
         yield Check("every node is available or deployed in Ironic", self._nodes_are_settled)
 
     def warnings(self) -> Iterator[str]:
         if self._reason:
             yield self._reason
-        yield "no Bare Metal Operator runs: devenv enrolls the nodes in Ironic itself, and the BareMetalHosts have no status"
+        yield "no Bare Metal Operator runs: devenv enrolls the nodes in Ironic itself; BareMetalHosts get no status"
 
     def states(self) -> dict[str, str]:
         return {name: found["provision_state"] for name, found in self._site.ironic.nodes().items()}
@@ -65,7 +67,9 @@ class DirectEnrolment(Management):
         wanted = {node.name: node for node in site.lab.nodes}
         ours = {name: node for name, node in found.items() if REVISION in node["extra"]}
         stale = [name for name, node in ours.items() if name not in wanted or self._is_outdated(wanted[name], node)]
-        yield Together((Change("remove", f"Ironic node {name}", partial(site.ironic.delete_node, name)) for name in stale), 4)
+        yield Together(
+            (Change("remove", f"Ironic node {name}", partial(site.ironic.delete_node, name)) for name in stale), 4
+        )
 
         pending = [
             node
@@ -78,7 +82,9 @@ class DirectEnrolment(Management):
 
     def _is_outdated(self, node: Node, found: IronicNode) -> bool:
         """Its hardware has changed since it was inspected. A deployed node keeps its record."""
-        return bool(found["extra"][REVISION] != self._site.lab.revision(node) and found["provision_state"] in UNDEPLOYED)
+        return bool(
+            found["extra"][REVISION] != self._site.lab.revision(node) and found["provision_state"] in UNDEPLOYED
+        )
 
     def _nodes_are_settled(self) -> None:
         states = self.states()

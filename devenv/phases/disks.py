@@ -59,11 +59,17 @@ class Disks:
             yield Change("remove", f"disk {volume}", (self._folder / volume).unlink)
         recipes = {volume: _recipe(disk) for volume, disk in self._wanted.items()}
         yield Confirm(partial(self._ledger.record, disks=recipes))
-        missing = [disk for name, disk in self._wanted.items() if name in outdated or not (self._folder / name).exists()]
+        missing = [
+            disk for name, disk in self._wanted.items() if name in outdated or not (self._folder / name).exists()
+        ]
         if missing or outdated:
             refresh = Confirm(partial(libvirt.refresh_pool, POOL))
             yield refresh
-            yield from (Change("create", f"disk {d.volume}", partial(self._create, libvirt, d)) for d in missing if not d.filesystem)
+            yield from (
+                Change("create", f"disk {d.volume}", partial(self._create, libvirt, d))
+                for d in missing
+                if not d.filesystem
+            )
             if formatted := [disk for disk in missing if disk.filesystem]:
                 yield Together(Change("create", f"disk {d.volume}", partial(self._format, d)) for d in formatted)
                 yield refresh
@@ -76,7 +82,8 @@ class Disks:
         return {
             volume: made_as
             for volume, made_as in self._ledger.fact("disks", {}).items()
-            if (volume not in self._wanted or _recipe(self._wanted[volume]) != made_as) and (self._folder / volume).exists()
+            if (volume not in self._wanted or _recipe(self._wanted[volume]) != made_as)
+            and (self._folder / volume).exists()
         }
 
     def _create(self, libvirt: Hypervisor, disk: Disk) -> None:

@@ -33,7 +33,13 @@ class Enrolment:
         self._abort_the_stranded()
         rounds = 1 + len(self._nodes) // self._site.platform.nodes_in_flight
         interval = min(0.3 + len(self._nodes) / 200, 3)
-        wait_for("the nodes to be available", self._advance, timeout=SECONDS_PER_ROUND * rounds, interval=interval, evidence=self._stuck)
+        wait_for(
+            "the nodes to be available",
+            self._advance,
+            timeout=SECONDS_PER_ROUND * rounds,
+            interval=interval,
+            evidence=self._stuck,
+        )
 
     def _abort_the_stranded(self) -> None:
         """After a reboot, Ironic would wait half an hour for the agent of a node that is off."""
@@ -87,11 +93,14 @@ class Enrolment:
         if not self._site.settings.ironic_fast_track or "inspect" not in self._asked[node.name]:
             return True
         waited = time.monotonic() - self._inspected_at.setdefault(node.name, time.monotonic())
-        return waited > SECONDS_FOR_A_HEARTBEAT or "agent_url" in self._site.ironic.node(node.uuid)["driver_internal_info"]
+        return (
+            waited > SECONDS_FOR_A_HEARTBEAT or "agent_url" in self._site.ironic.node(node.uuid)["driver_internal_info"]
+        )
 
     def _failure(self, node: Node, found: IronicNode) -> DevenvError:
+        verdict = f"{node.name} is `{found['provision_state']}` in Ironic: {found['last_error']}"
         return DevenvError(
-            f"{node.name} is `{found['provision_state']}` in Ironic: {found['last_error']}\n{self._console(node)}".strip(),
+            f"{verdict}\n{self._console(node)}".strip(),
             hint="See `devenv logs ironic`. Running `devenv up` again retries the node.",
         )
 

@@ -70,7 +70,9 @@ def deletion(site: Site, item: Object) -> Change:
 def check_applied(site: Site) -> None:
     """Every BareMetalHost and Secret says what the inventory says."""
     place = site.settings.namespace
-    found_hosts = {item["metadata"]["name"]: item for item in site.kubernetes.items(hosts.HOST_API, "BareMetalHost", place)}
+    found_hosts = {
+        item["metadata"]["name"]: item for item in site.kubernetes.items(hosts.HOST_API, "BareMetalHost", place)
+    }
     secrets = {item["metadata"]["name"]: item for item in site.kubernetes.items("v1", "Secret", place)}
     for node in applied_nodes(site.lab):
         if node.name not in found_hosts:

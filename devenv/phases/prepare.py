@@ -25,7 +25,9 @@ def cache_step(name: str, artifacts: Iterable[Artifact | None], *, needs: tuple[
     wanted = {artifact.path: artifact for artifact in artifacts if artifact}
 
     def work() -> Work:
-        yield Together(Change("create", f"{item.name} in the cache", item.ensure) for item in wanted.values() if not item.ready)
+        yield Together(
+            Change("create", f"{item.name} in the cache", item.ensure) for item in wanted.values() if not item.ready
+        )
 
     return Step(name, "prepare", work, needs, SLOW_NETWORK_SECONDS)
 

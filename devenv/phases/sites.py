@@ -33,7 +33,9 @@ def stored_site(ledger: Ledger, *, online: bool = False) -> Site | None:
 def existing_site(target: Target, *, online: bool = False) -> Site:
     """A lab that `up` has made, though it may be stopped or taken down since."""
     if (site := stored_site(Ledger.read(target.state_folder), online=online)) is None:
-        raise DevenvError(f"there is no lab named {target.lab}", hint="`devenv up` makes it; `devenv list` shows the others.")
+        raise DevenvError(
+            f"there is no lab named {target.lab}", hint="`devenv up` makes it; `devenv list` shows the others."
+        )
     return site
 
 
@@ -50,4 +52,6 @@ def _agent(settings: Settings) -> Agent:
 
 def require_buildable(site: Site) -> None:
     if site.lab.has_vms and site.lab.agent == "small" and not boot_images.can_build():
-        raise HostError("the small agent can only be built on Debian or Ubuntu, on x86_64", hint="Set DEVENV_AGENT=upstream.")
+        raise HostError(
+            "the small agent can only be built on Debian or Ubuntu, on x86_64", hint="Set DEVENV_AGENT=upstream."
+        )

@@ -3,7 +3,6 @@ from typing import TYPE_CHECKING
 import click
 
 from devenv.cli import options
-from devenv.cli.output import print_json, say, warn
 
 if TYPE_CHECKING:
     from devenv.phases.target import Target

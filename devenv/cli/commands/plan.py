@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from devenv.cli import options
-from devenv.cli.output import print_json, say, warn
+from devenv.cli.output import print_json, warn
 
 if TYPE_CHECKING:
     from devenv.phases.target import Target
@@ -24,8 +24,13 @@ def command(target: "Target", until: str, recreate: bool, as_json: bool) -> None
     convergence.refuse_harm(recreate=True)
     if not recreate:
         warn(f"needs --recreate: {loss}" for loss in convergence.site.platform.losses())
-    changes = [{"step": step.name, "action": change.action, "resource": change.resource} for step, change in convergence.plan()]
+    changes = [
+        {"step": step.name, "action": change.action, "resource": change.resource} for step, change in convergence.plan()
+    ]
     if as_json:
         print_json({"schema": SCHEMA, "changes": changes})
     else:
-        click.echo("\n".join("{step:<20} {action:<7} {resource}".format(**change) for change in changes) or "Nothing to change.")
+        click.echo(
+            "\n".join("{step:<20} {action:<7} {resource}".format(**change) for change in changes)
+            or "Nothing to change."
+        )

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from devenv.cli import options
-from devenv.cli.output import print_json, say, warn
+from devenv.cli.output import print_json
 
 if TYPE_CHECKING:
     from devenv.phases.target import Target

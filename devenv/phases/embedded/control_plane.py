@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from devenv.backends.commands import Argv
 from devenv.backends.files import SECRET, File, as_yaml
 from devenv.backends.services import Service
 from devenv.engine.steps import Confirm, Step, Work
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 # Without credentials, since only the lab's own processes share this loopback.
 ETCD = "http://127.0.0.1:2379"
 # There are no nodes and no pods, so most of the built-in controllers would have nothing to do.
-CONTROLLERS = "garbage-collector-controller,namespace-controller,serviceaccount-controller,clusterrole-aggregation-controller"
+CONTROLLERS = ("garbage-collector", "namespace", "serviceaccount", "clusterrole-aggregation")
 
 
 def steps(site: "EmbeddedSite") -> Iterator[Step]:
@@ -73,17 +74,17 @@ def _kubernetes(site: "EmbeddedSite") -> Work:
     yield from site.services.running(_api_server(site, ca, server, tokens))
     yield Confirm(partial(site.services.wait, "etcd", "etcd", partial(_etcd_is_healthy, site)))
     yield Confirm(partial(site.services.wait, "kube-apiserver", "the Kubernetes API", site.kubernetes.is_ready))
-    manager = [
+    manager: Argv = [
         site.tools["kube-controller-manager"].path,
         f"--kubeconfig={config.path}",
-        f"--controllers={CONTROLLERS}",
+        "--controllers=" + ",".join(f"{name}-controller" for name in CONTROLLERS),
         *("--secure-port=0", "--leader-elect=false"),
     ]
     yield from site.services.running(Service("kube-controller-manager", manager, inputs=[config.text]))
 
 
 def _etcd(site: "EmbeddedSite") -> Service:
-    argv = [
+    argv: Argv = [
         site.tools["etcd"].path,
         f"--data-dir={site.layout.services / 'etcd'}",
         *(f"--listen-client-urls={ETCD}", f"--advertise-client-urls={ETCD}"),
@@ -116,5 +117,5 @@ def _api_server(site: "EmbeddedSite", ca: "KeyPair", server: "KeyPair", tokens: 
         "service-account-key-file": tokens.key,
         "service-account-signing-key-file": tokens.key,
     }
-    argv = [site.tools["kube-apiserver"].path, *(f"--{name}={value}" for name, value in flags.items())]
+    argv: Argv = [site.tools["kube-apiserver"].path, *(f"--{name}={value}" for name, value in flags.items())]
     return Service("kube-apiserver", argv, inputs=[ca.pem, server.pem, tokens.pem])

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from devenv.backends.commands import SYSTEM_PATH
+from devenv.backends.commands import SYSTEM_PATH, Argv
 from devenv.backends.files import SECRET, File, present
 from devenv.backends.ironic_environment import EMPTY_DATABASE
 from devenv.backends.packages import expected_host_file
@@ -31,7 +31,9 @@ def steps(site: "EmbeddedSite") -> Iterator[Step]:
     hosts = [str(site.lab.ironic_address), *LOOPBACK_NAMES]
     yield Step("credentials", "launch", partial(site.credentials.work, hosts), ("folder",))
     yield Step("file-servers", "configure", partial(_file_servers, site), ("links",))
-    yield Step("ironic", "launch", partial(_ironic, site), ("ironic-environment", "credentials", "links", "file-servers"))
+    yield Step(
+        "ironic", "launch", partial(_ironic, site), ("ironic-environment", "credentials", "links", "file-servers")
+    )
     yield Step("clouds.yaml", "launch", partial(_clouds, site), ("credentials", "gateway"))
 
 
@@ -42,6 +44,7 @@ def files(site: "EmbeddedSite") -> Iterator[File]:
         lab=lab,
         folder=folder(lab),
         database=DATABASE,
+        grub_template=TEMPLATES / "grub.cfg",
         tftp_root=tftp_root(lab),
         htpasswd=site.credentials.htpasswd.path,
         host_file=expected_host_file,
@@ -62,7 +65,8 @@ def tftp_root(lab: Lab) -> Path:
 def _kernel_arguments(lab: Lab) -> str:
     arguments = ["ipa-insecure=1", lab.settings.ironic_kernel_params]
     if lab.agent == "small":
-        arguments.insert(0, "quiet")  # An emulated serial port is slow.
+        # Under emulation the console and the self-tests are slow, and a busy host fails the timer check.
+        arguments.insert(0, "quiet cryptomgr.notests no_timer_check")
     elif lab.settings.ssh_pub_key.is_file():
         # Without its comment, which a boot script could take for commands.
         arguments.append('sshkey="{}"'.format(" ".join(lab.settings.ssh_pub_key.read_text().split()[:2])))
@@ -76,7 +80,15 @@ def _file_servers(site: "EmbeddedSite") -> Work:
         "boot-server": (lab.boot_server, lab.ironic_address, settings.http_port),
     }
     for name, (_, address, port) in servers.items():
-        argv = [sys.executable, "-I", "-m", "http.server", f"--bind={address}", f"--directory={lab.layout.html}", str(port)]
+        argv = [
+            sys.executable,
+            "-I",
+            "-m",
+            "http.server",
+            f"--bind={address}",
+            f"--directory={lab.layout.html}",
+            str(port),
+        ]
         yield from site.services.running(Service(name, argv))
     for name, (origin, _, _) in servers.items():
         yield Confirm(partial(site.services.wait, name, origin, partial(_serves, site, origin)))
@@ -121,7 +133,7 @@ def _database(site: "EmbeddedSite", config: Path) -> Work:
 
     def upgrade() -> None:
         site.services.remove("ironic")
-        dbsync = [environment / "bin/ironic-dbsync", "--config-file", config, "upgrade"]
+        dbsync: Argv = [environment / "bin/ironic-dbsync", "--config-file", config, "upgrade"]
         site.sandbox.run(dbsync, env={"HOME": str(config.parent)}, cwd=config.parent, timeout=300)
         made_by.write()
 

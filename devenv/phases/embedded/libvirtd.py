@@ -39,7 +39,9 @@ def work(site: "EmbeddedSite") -> Work:
         File(mounts["/etc/libvirt"] / name, render(name, uid=os.getuid(), gid=os.getgid()))
         for name in ("libvirtd.conf", "qemu.conf")
     ]
-    yield from site.services.running(Service("libvirtd", ["libvirtd"], files=configs, as_root=True, mounts=mounts, lend_kvm=True))
+    yield from site.services.running(
+        Service("libvirtd", ["libvirtd"], files=configs, as_root=True, mounts=mounts, lend_kvm=True)
+    )
     yield Confirm(partial(site.services.wait, "libvirtd", "libvirt", partial(hypervisor.answers, uri(site))))
     yield Confirm(partial(probes.keep, site))
 

@@ -87,7 +87,9 @@ def _gateway(site: "EmbeddedSite") -> Work:
         "ironic": (str(site.lab.ironic_address), site.settings.ironic_api_port),
     }
     forwards = [{"port": site.ports[name], "sides": ["host", "lab"], "to": to} for name, to in targets.items()]
-    gateway = site.services.of_helper("gateway", "gateway", {"forwards": forwards, "towards": "lab"}, on_host_network=True)
+    gateway = site.services.of_helper(
+        "gateway", "gateway", {"forwards": forwards, "towards": "lab"}, on_host_network=True
+    )
     yield Confirm(partial(site.ledger.record, ports=site.ports))
     yield from site.services.running(gateway)
     listening = partial(machine.port_answers, site.ports["ironic"])

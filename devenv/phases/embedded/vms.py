@@ -1,12 +1,13 @@
 """VMs in an embedded lab: on its own libvirt daemon, with BMCs and DHCP as processes."""
 
-import pwd
 import os
+import pwd
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from devenv.backends import hypervisor
+from devenv.backends.commands import Argv
 from devenv.backends.files import File, absent, copied, present
 from devenv.backends.packages import expected_host_file
 from devenv.backends.services import Service
@@ -91,7 +92,7 @@ class EmbeddedVms(Vms):
         emulators = {}
         for node in bmc.ipmi_nodes(lab):
             config = bmc.vbmc_config(lab, node, self.uri)
-            argv = [python, "-I", TEMPLATES / "vbmc_launcher.py", config.path]
+            argv: Argv = [python, "-I", TEMPLATES / "vbmc_launcher.py", config.path]
             emulators[node.name] = Service(f"vbmc-{node.index}", argv, {"HOME": config.path.parent}, [config])
         if bmc.redfish_nodes(lab):
             folder = bmc.sushy_folder(lab)
@@ -111,7 +112,9 @@ class EmbeddedVms(Vms):
             yield from services.running(service)
 
         def answers(node: Node) -> None:
-            services.wait(emulators[node.name].name, f"the BMC of {node.name}", partial(bmc.power_state, self.site, node))
+            services.wait(
+                emulators[node.name].name, f"the BMC of {node.name}", partial(bmc.power_state, self.site, node)
+            )
 
         yield Confirm(partial(scope.in_parallel, answers, lab.nodes))
 
