@@ -3,7 +3,19 @@
 BIN := .venv/bin
 SHELL_SCRIPTS = $(shell git grep -lE '^(\#!.*\b(ba)?sh\b|\# shellcheck shell=)')
 
-.PHONY: setup lint check check-matrix lock
+# As upstream, `make` builds a host lab unless the settings name another.
+export DEVENV_PREFER_HOST_LAB ?= true
+
+.PHONY: all nodep ci_run install_requirements configure_host launch_mgmt_cluster verify prepull_images clean
+.PHONY: setup lint check check-host check-matrix lock
+
+all nodep ci_run: ; ./devenv-cli up
+install_requirements: ; ./devenv-cli prepare
+configure_host: ; ./devenv-cli configure
+launch_mgmt_cluster: ; ./devenv-cli launch
+verify: ; ./devenv-cli verify
+prepull_images: ; ./devenv-cli fetch
+clean: ; ./devenv-cli down
 
 setup:
 	@./devenv-cli --setup dev
@@ -18,6 +30,9 @@ lint: setup
 
 check: lint
 	$(BIN)/pytest
+
+check-host: setup
+	$(BIN)/pytest -m "host and not matrix" tests/host
 
 check-matrix: setup
 	$(BIN)/pytest -m matrix

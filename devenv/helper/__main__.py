@@ -28,7 +28,8 @@ def main(operation: str, request_file: str | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    print(json.dumps(reply))
+    if operation != "session":
+        print(json.dumps(reply))
     return 0
 
 

@@ -15,7 +15,7 @@ from devenv.errors import DevenvError
 
 Difference = tuple[str, str, Callable[[], object]]
 MADE_BY_US = {"bridge", "veth", "tap"}
-NO_DUPLICATE_DETECTION = 0x02
+NO_DUPLICATE_DETECTION, PERMANENT = 0x02, 0x80
 
 
 def main(request: dict[str, Any]) -> list[tuple[str, str]]:
@@ -83,7 +83,8 @@ class _Links:
             self._kernel.addr(command, index=index, address=text, flags=NO_DUPLICATE_DETECTION)
 
         def present() -> list[str]:
-            return [f"{entry.get('address')}/{entry['prefixlen']}" for entry in self._kernel.get_addr(index=index)]
+            entries = [entry for entry in self._kernel.get_addr(index=index) if entry["flags"] & PERMANENT]
+            return [f"{entry.get('address')}/{entry['prefixlen']}" for entry in entries]
 
         # Backwards, because removing a subnet's first address takes the others with it.
         for text in reversed(present()):

@@ -32,8 +32,12 @@ supervisor.rpcinterface_factory = supervisor.rpcinterface:make_main_rpcinterface
 files = {places.services}/*.conf
 """
 
-# Lab services run as the user, yet listen on upstream's ports, 80 among them.
-SYSCTLS = {"ipv4/ip_unprivileged_port_start": "0", "ipv6/conf/default/accept_dad": "0"}
+SYSCTLS = {
+    "ipv4/ip_unprivileged_port_start": "0",  # Services run as the user, yet one listens on port 80.
+    "ipv6/conf/default/disable_ipv6": "0",
+    "ipv6/conf/default/accept_dad": "0",
+    "ipv6/conf/default/accept_ra": "0",  # The lab is the router; it must not follow its own advertisements.
+}
 
 
 def main(request: dict[str, Any]) -> None:

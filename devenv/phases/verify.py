@@ -52,7 +52,7 @@ def _failure_of(check: Check, patience: float) -> str | None:
         return True
 
     try:
-        wait_for(check.name, passes, timeout=patience, interval=0.5)
+        wait_for(f"the check that {check.name}", passes, timeout=patience, interval=0.5)
     except InterruptError:
         raise
     except DevenvError as error:

@@ -111,7 +111,12 @@ def _ironic(site: "EmbeddedSite") -> Work:
     service = Service(
         "ironic",
         [environment / "bin/python", "-I", TEMPLATES / "ironic_launcher.py", "--config-file", config.path],
-        env={"PATH": f"{home / 'bin'}:{SYSTEM_PATH}", "HOME": home, "TMPDIR": home / "tmp"},
+        env={
+            "PATH": f"{home / 'bin'}:{SYSTEM_PATH}",
+            "HOME": home,
+            "TMPDIR": home / "tmp",
+            "DEVENV_IRONIC_TUNING": str(settings.devenv_cache_bmc_hash),
+        },
         files=[config, File(home / "bin/mkisofs", MKISOFS, 0o755)],
         inputs=[site.credentials.htpasswd.text, KeyPair(settings.ironic_cert_file, settings.ironic_key_file).pem],
         cwd=home,

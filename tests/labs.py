@@ -1,0 +1,124 @@
+"""Runs the real `devenv` command on throw-away labs."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parent.parent
+SHARED = CHECKOUT.parent / "shared"
+CACHE = Path(os.environ.get("DEVENV_CACHE_DIR") or Path.home() / ".cache/devenv")
+DEVENV = Path(sys.executable).with_name("devenv")
+INHERITED = ("PATH", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT")
+# A test lab never has a route out, and never asks a public registry. One processor emulates fastest.
+SAFE_SETTINGS = {"DEVENV_ISOLATED": "true", "DEVENV_CONTROLLERS": "none", "TARGET_NODE_VCPUS": "1"}
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, which holds upstream's files, is absent")
+
+
+def inherited_environment():
+    return {name: value for name, value in os.environ.items() if name in INHERITED or name.lower().endswith("_proxy")}
+
+
+def eventually(probe, seconds=60):
+    """The first true result of `probe`."""
+    deadline = time.monotonic() + seconds
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
+        time.sleep(0.25)
+    return result
+
+
+class Lab:
+    """A lab whose home is `folder`. Its settings go into a config file, as a user's would."""
+
+    def __init__(self, folder, name="test", **settings):
+        self.folder, self.name = folder, name
+        self.working_dir = folder / ".local/share/devenv" / name
+        self.ledger = folder / ".local/state/devenv" / name / "ledger.json"
+        self.config = folder / f"config_{name}.sh"
+        self.command = [DEVENV]
+        self.environment = inherited_environment() | {
+            "HOME": str(folder),
+            "DEVENV_CACHE_DIR": str(CACHE),
+            "DEVENV_LAB": name,
+            "CONFIG": str(self.config),
+        }
+        self.settings = dict(SAFE_SETTINGS)
+        self.set(**settings)
+
+    def set(self, **settings):
+        """None removes a setting."""
+        self.settings = {name: value for name, value in (self.settings | settings).items() if value is not None}
+        self.config.write_text("".join(f"export {k}={shlex.quote(str(v))}\n" for k, v in self.settings.items()))
+
+    def start(self, *arguments):
+        pipe = subprocess.PIPE
+        argv = [*self.command, *arguments]
+        options = {"env": self.environment, "cwd": self.folder, "text": True, "errors": "replace"}
+        return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, **options)
+
+    def run(self, *arguments, status=0, timeout=2400):
+        """The finished command, which must have ended with `status`; None accepts any."""
+        with self.start(*arguments) as process:
+            try:
+                output, errors = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+        assert status in (None, process.returncode), f"status {process.returncode}\n{output}\n{errors[-6000:]}"
+        assert "Traceback" not in errors or "The end of" in errors, errors
+        return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+    def json(self, verb, *arguments):
+        return json.loads(self.run(verb, "--json", *arguments).stdout)
+
+    def up(self, *arguments):
+        return self.json("up", *arguments)
+
+    def inside(self, *argv, status=0):
+        """The output of a command that ran inside the lab."""
+        return self.run("exec", "--", *argv, status=status).stdout
+
+    def kubectl(self, *arguments, stdin=None, status=0):
+        """From outside the lab, with the kubeconfig that devenv wrote."""
+        from devenv.backends.tools import tool
+
+        argv = [tool("kubectl", CACHE).path, "--kubeconfig", self.working_dir / "kubeconfig", *arguments]
+        environment = inherited_environment() | {"HOME": str(self.folder), "KUBECACHEDIR": os.devnull}
+        done = subprocess.run(argv, input=stdin, env=environment, capture_output=True, text=True, timeout=900)
+        assert status in (None, done.returncode), done.stderr
+        return done
+
+    def objects(self, *arguments):
+        return json.loads(self.kubectl("get", "-o", "json", *arguments).stdout)
+
+    def ironic(self):
+        """openstacksdk's client, from outside the lab, with the clouds.yaml that devenv wrote."""
+        from openstack import config, connection
+
+        clouds = config.OpenStackConfig(config_files=[str(self.working_dir / "clouds.yaml")], load_envvars=False)
+        return connection.Connection(config=clouds.get_one("metal3")).baremetal
+
+    def pids(self):
+        return {service["name"]: service["pid"] for service in self.json("status")["services"]}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        if failure:
+            print(self.run("logs", "--lines", "25", status=None).stdout)
+        self.run("down", "--purge")
+
+
+def changed_steps(report):
+    return {step["name"] for step in report["steps"] if step["changed"]}
+
+
+def states(report):
+    return {node["name"]: node["state"] for node in report["nodes"]}
