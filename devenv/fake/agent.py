@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 POWER_ON_LOCK_SECONDS = 1.0
 COMMAND_LOCK_SECONDS = 0.15
 LONGEST_RETRY_SECONDS = 10
+RESTORED_AGENTS_PER_SECOND = 10
 HIDDEN_TOKEN = "******"
 
 
@@ -36,8 +37,8 @@ class Agent:
             boot_seconds = random.uniform(self.config.min_boot_seconds, self.config.max_boot_seconds)
             await asyncio.sleep(max(boot_seconds, POWER_ON_LOCK_SECONDS))
         elif not self.state.awaits_ironic:
-            # After a restart of the simulator, the idle agents must not all call at once.
-            await self._rest(random.uniform(0, self._heartbeat_interval()))
+            # Ironic may have tried an idle agent while the simulator was down. They all call, but not at once.
+            await self._rest(random.uniform(0, len(self.config.nodes) / RESTORED_AGENTS_PER_SECOND))
         while True:
             await self._call_until_news()
 

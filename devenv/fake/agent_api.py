@@ -53,7 +53,12 @@ class AgentApi:
     def _running_agent(self, request: web.Request) -> tuple[Node, AgentState]:
         node = self._fleet.by_uuid.get(request.match_info["uuid"])
         agent = node.state.agent if node else None
-        if not node or not agent or not agent.token or node.suffers(FaultKind.AGENT_SILENT):
+        if not node or not agent or not agent.token:
+            raise hang_up(request)
+        if node.suffers(FaultKind.AGENT_SILENT):
+            # Ironic now waits for a heartbeat, which is to come as soon as the fault ends.
+            agent.awaits_ironic = True
+            node.news.set()
             raise hang_up(request)
         if not same_secret(request.query.get("agent_token", ""), agent.token):
             raise _refusal(web.HTTPUnauthorized, "Token invalid.")
