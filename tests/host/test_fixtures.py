@@ -14,6 +14,19 @@ pytestmark = pytest.mark.matrix
 
 IRONIC = f"{public.REGISTRY}/metal3-io/ironic:release-35.0"
 VIRSH = ["virsh", "--connect=qemu:///system"]
+BIOS = {"capabilities": "boot_mode:bios"}
+MAC = "52:54:00:00:00:01"
+DOMAIN = f"""
+<domain type='qemu'>
+  <name>booted</name><memory unit='MiB'>768</memory><features><acpi/></features><cpu mode='maximum'/>
+  <os><type machine='q35'>hvm</type><boot dev='network'/></os>
+  <devices>
+    <disk type='file'><source file='/opt/disk'/><target dev='vda'/></disk>
+    <interface type='bridge'><source bridge='provisioning'/><mac address='{MAC}'/><model type='virtio'/></interface>
+    <serial type='file'><source path='/opt/serial.log'/></serial>
+  </devices>
+</domain>
+"""
 CLUSTER = """
 kind: Cluster
 apiVersion: kind.x-k8s.io/v1alpha4
@@ -24,8 +37,10 @@ networking: {ipFamily: %s}
 @pytest.fixture(scope="module", params=ENGINES)
 def machine(request, start_machine):
     machine = start_machine(request.param)
+    machine.run(["ip", "link", "add", "provisioning", "up", "type", "bridge"])
     machine.run(["ip", "link", "add", "lab", "up", "type", "veth", "peer", "name", "lab-peer"])
-    machine.run(["ip", "link", "set", "lab-peer", "up"])
+    machine.run(["ip", "link", "set", "lab-peer", "up", "master", "provisioning"])
+    machine.run(["iptables", "-I", "FORWARD", "-i", "provisioning", "-j", "ACCEPT"])
     machine.run(["ip", "address", "add", "172.22.0.1/24", "dev", "lab"])
     machine.run(["ip", "address", "add", "fd2e::1/64", "dev", "lab", "nodad"])
     return machine
@@ -68,7 +83,7 @@ def start_ironic(start, *options, **variables):
 def test_ironic_with_tls_and_a_password_behind_keepalived(machine, start):
     machine.run(["cp", "-r", public.certificate(), "/opt/certs"])
     machine.path("/opt/htpasswd").write_bytes(b"user:" + bcrypt.hashpw(b"word", bcrypt.gensalt(4)))
-    machine.path("/opt/tls").mkdir()
+    machine.run(["install", "-Dm644", "/dev/null", "/opt/tls/html/images/disk.img"])
     address = {"PROVISIONING_IP": "172.22.0.2", "PROVISIONING_INTERFACE": "lab"}
     start("keepalived", f"{public.REGISTRY}/metal3-io/keepalived:main", "--privileged", **address)
     start_ironic(
@@ -124,6 +139,61 @@ def test_the_emulators_reach_the_machines_libvirt(machine, start):
     machine.run([*in_vbmc, *["ipmitool", "-Ilanplus", "-H127.0.0.1", "-p6230", "-Uadmin", "-Ppassword", "power", "on"]])
     assert machine.snapshot()["libvirt domains"] == ["1 node_0 running"]
     machine.run([*VIRSH, "destroy", "node_0"])
+
+
+def test_files_that_have_a_tls_server_are_refused_in_the_clear(machine, start):
+    machine.run(["mkdir", "-p", "/opt/boot/html/redfish", "/opt/boot/custom_ipxe_firmware"])
+    machine.run(["touch", "/opt/boot/html/redfish/cd.iso", "/opt/boot/custom_ipxe_firmware/undionly.kpxe"])
+    mounts = [f"-v{public.certificate()}:/certs/{name}:ro" for name in ("ipxe", "vmedia")]
+    start("httpd", IRONIC, "--entrypoint=/bin/runhttpd", "-v/opt/boot:/shared", *mounts, PROVISIONING_INTERFACE="lab")
+    wait_for_status(machine, 200, "https://172.22.0.1:8084/inspector.ipxe")
+    assert status(machine, "https://172.22.0.1:8083/redfish/cd.iso") == 200
+    assert status(machine, "https://172.22.0.1:8084/redfish/cd.iso") == 403
+    assert status(machine, "http://172.22.0.1/inspector.ipxe") == 403
+
+
+def test_a_vm_boots_the_served_agent_and_is_inspected(machine, start):
+    unpack = 'curl -sf "$IPA_BASEURI/ipa-centos9-master.tar.gz" | tar -xz --transform "s/^[^.]*/ironic-python-agent/"'
+    machine.run(["mkdir", "-p", "/opt/inspect/html/images"])
+    machine.run(["sh", "-c", f"{unpack} && truncate -s 10G /opt/disk"], cwd="/opt/inspect/html/images")
+    machine.run(["cp", "-r", public.certificate(), "/opt/inspect/certs"])
+    machine.run([*VIRSH, "define", "/dev/stdin"], stdin=DOMAIN)
+    start("sushy-tools", f"{public.REGISTRY}/metal3-io/sushy-tools", "-v/var/run/libvirt:/var/run/libvirt")
+    start_ironic(
+        start,
+        *("-v/opt/inspect:/shared", "-v/opt/inspect/certs:/certs/ironic"),
+        PROVISIONING_IP="172.22.0.1",
+        PROVISIONING_INTERFACE="lab",
+        DHCP_RANGE="172.22.0.10,172.22.0.100",
+        IRONIC_KERNEL_PARAMS="console=ttyS0",
+        IRONIC_REVERSE_PROXY_SETUP="true",
+    )
+    url = "https://172.22.0.1:6385/v1"
+    wait_for_status(machine, 200, f"{url}/drivers/redfish")
+
+    def api(method, path, **body):
+        headers = ["-HContent-Type: application/json", "-HX-OpenStack-Ironic-API-Version: 1.81"]
+        data = ["-d", json.dumps(body)] if body else []
+        reply = machine.run(["curl", "-sk", "--fail-with-body", "-X", method, *headers, *data, url + path]).stdout
+        return json.loads(reply or "{}")
+
+    def until_manageable(target):
+        api("PUT", "/nodes/vm/states/provision", target=target)
+        wait_for(target, lambda: not api("GET", "/nodes/vm")["target_provision_state"], timeout=420, interval=2)
+        node = api("GET", "/nodes/vm")
+        assert (node["provision_state"], node["last_error"]) == ("manageable", None)
+
+    system = machine.run([*VIRSH, "domuuid", "booted"]).stdout.strip()
+    bmc = {"redfish_address": "http://127.0.0.1:8000", "redfish_system_id": f"/redfish/v1/Systems/{system}"}
+    node = api("POST", "/nodes", name="vm", driver="redfish", driver_info=bmc, properties=BIOS)
+    api("POST", "/ports", node_uuid=node["uuid"], address=MAC)
+    try:
+        until_manageable("manage")
+        until_manageable("inspect")
+    finally:
+        machine.run([*VIRSH, "destroy", "booted"], check=False)
+        machine.run([*VIRSH, "undefine", "booted"])
+    assert api("GET", "/nodes/vm/inventory")["inventory"]["disks"][0]["size"] == 10 << 30
 
 
 @pytest.mark.parametrize("family", ["ipv4", "ipv6"])

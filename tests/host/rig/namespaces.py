@@ -2,12 +2,11 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
 
-from devenv.backends.commands import SYSTEM_PATH, CommandError
+from devenv.backends.commands import SYSTEM_PATH, CommandError, run
 from devenv.engine.waiting import last_lines, wait_for
 from devenv.errors import UsageError
 from tests.host.rig import cgroups, public
@@ -64,8 +63,7 @@ class Namespaces:
         if pid := self.pid:
             os.kill(pid, signal.SIGKILL)
         wait_for("the machine's processes to end", lambda: cgroups.remove(self._cgroups()), timeout=120)
-        if self.state.exists():
-            shutil.rmtree(self.state)
+        run(["rm", "--recursive", "--force", "--one-file-system", self.state])
 
     def path(self, inside):
         """Where the host can read and write one of the machine's files. Absolute links lead out of the machine."""
