@@ -30,13 +30,13 @@ class Guest:
     def __init__(self, folder, options, secure_boot):
         self.serial = folder / "serial.log"
         self.serial.touch()
-        machine = "-machine q35,smm=on -accel tcg -m 512 -nodefaults -display none -monitor stdio".split()
+        machine = ["-machine", "q35,smm=on", "-accel", "tcg", "-m", "512", "-nodefaults", "-display", "none"]
         if secure_boot:
             variables = shutil.copy(OVMF / "OVMF_VARS_4M.ms.fd", folder)
             machine += ["-drive", f"if=pflash,format=raw,readonly=on,file={OVMF}/OVMF_CODE_4M.ms.fd"]
             machine += ["-drive", f"if=pflash,format=raw,file={variables}"]
             machine += ["-global", "driver=cfi.pflash01,property=secure,value=on"]
-        argv = ["qemu-system-x86_64", *machine, "-serial", f"file:{self.serial}", *options]
+        argv = ["qemu-system-x86_64", *machine, "-monitor", "stdio", "-serial", f"file:{self.serial}", *options]
         self.process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
 
     @property
@@ -104,11 +104,12 @@ def test_the_agent_boots_from_a_cd_with_secure_boot_and_reports_every_kind_of_de
     agent = boot_images.small_agent(CACHE).ensure()
     reports, forward = callback
     arguments = f"console=ttyS0 quiet ipa-inspection-callback-url=http://{IRONIC}/v1/continue"
+    arguments += " ipa-inspection-collectors=default,logs cryptomgr.notests no_timer_check"
     files = {
         "vmlinuz": agent / "ironic-python-agent.kernel",
         "initrd": agent / "ironic-python-agent.initramfs",
         "boot/grub/efiboot.img": boot_images.boot_loaders(CACHE).ensure() / "esp.img",
-        "EFI/BOOT/grub.cfg": f"linux /vmlinuz {arguments} ipa-inspection-collectors=default,logs\ninitrd /initrd\nboot\n",
+        "EFI/BOOT/grub.cfg": f"linux /vmlinuz {arguments}\ninitrd /initrd\nboot\n",
     }
     iso = make_iso(tmp_path / "agent.iso", files, "-e", "boot/grub/efiboot.img", "-no-emul-boot")
     guest = boot(
