@@ -6,7 +6,7 @@ from pydantic import BeforeValidator
 
 from devenv.config.declaring import Area, derived, setting, switch
 from devenv.config.features import EMBEDDED, HOST_LAB, IRSO
-from devenv.config.values import Allowed, Repository, SearchPath, Version, Word, matching
+from devenv.config.values import Allowed, Registry, Repository, SearchPath, Text, Version, Word, matching
 
 ApiVersion = Literal["v1beta1", "v1beta2"]
 Train = Annotated[
@@ -36,6 +36,8 @@ class ControllerSettings(Area):
     capi_nightly_build: bool = setting(False, "Use Cluster API's nightly build")
     capi_version: ApiVersion = setting("v1beta2", "API version of Cluster API's objects")
     capm3_version: ApiVersion | None = setting(None, "API version of CAPM3's objects", unset=TRAINS)
+    devenv_releases_url: Text = setting("https://github.com", "Server or folder with the releases' manifests")
+    devenv_capi_registry: Registry = setting("registry.k8s.io/cluster-api", "Where Cluster API's images come from")
 
     bmo_binary: Path | None = setting(None, "Run BMO from this binary", EMBEDDED)
     capm3_binary: Path | None = setting(None, "Run CAPM3 from this binary", EMBEDDED)

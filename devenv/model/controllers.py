@@ -1,0 +1,85 @@
+"""The controllers that a lab can run, and where each one is in its project."""
+
+from dataclasses import dataclass
+
+from devenv.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Provider:
+    """What clusterctl calls a controller."""
+
+    label: str
+    name: str
+    type: str
+
+
+@dataclass(frozen=True)
+class Controller:
+    """`project` is the prefix of its settings. `folders` are where releases have kept its main package."""
+
+    name: str
+    project: str
+    image_name: str
+    asset: str
+    folders: tuple[str, ...] = (".",)
+    kustomization: str = "config/default"
+    provider: Provider | None = None
+    watches: tuple[str, ...] = ()  # The controllers whose kinds it needs from its start.
+
+
+BMO = Controller("bmo", "bmo", "baremetal-operator", "baremetal-operator.yaml", kustomization="config")
+CAPI = Controller(
+    "capi",
+    "capi",
+    "cluster-api-controller",
+    "core-components.yaml",
+    folders=("core", "."),
+    provider=Provider("cluster-api", "cluster-api", "CoreProvider"),
+)
+CABPK = Controller(
+    "cabpk",
+    "capi",
+    "kubeadm-bootstrap-controller",
+    "bootstrap-components.yaml",
+    folders=("bootstrap/kubeadm",),
+    provider=Provider("bootstrap-kubeadm", "kubeadm", "BootstrapProvider"),
+    watches=("capi",),
+)
+KCP = Controller(
+    "kcp",
+    "capi",
+    "kubeadm-control-plane-controller",
+    "control-plane-components.yaml",
+    folders=("controlplane/kubeadm",),
+    provider=Provider("control-plane-kubeadm", "kubeadm", "ControlPlaneProvider"),
+    watches=("capi", "cabpk"),
+)
+CAPM3 = Controller(
+    "capm3",
+    "capm3",
+    "cluster-api-provider-metal3",
+    "infrastructure-components.yaml",
+    provider=Provider("infrastructure-metal3", "metal3", "InfrastructureProvider"),
+    watches=("bmo", "capi", "ipam"),
+)
+IPAM = Controller(
+    "ipam",
+    "ipam",
+    "ip-address-manager",
+    "ipam-components.yaml",
+    provider=Provider("ipam-metal3", "metal3", "IPAMProvider"),
+    watches=("capi",),
+)
+IRSO = Controller("irso", "irso", "ironic-standalone-operator", "install.yaml")
+
+ALL = (BMO, CAPI, CABPK, KCP, CAPM3, IPAM)
+BY_CHOICE = {"none": (), "bmo": (BMO,), "all": ALL, "auto": ALL}
+
+
+def named(name: str, among: tuple[Controller, ...]) -> Controller:
+    for controller in among:
+        if controller.name == name.lower():
+            return controller
+    names = ", ".join(controller.name for controller in among)
+    raise UsageError(f"the lab has no controller named {name}", hint=f"It has {names}.")
