@@ -210,7 +210,9 @@ def test_kind_runs_a_pod_from_a_mirror(machine, start, family):
         in_node = [engine, "exec", "-i", "kind-control-plane"]
         write = 'mkdir "$0" && cat >"$0/hosts.toml"'
         host = {"ipv4": "172.22.0.1", "ipv6": "[fd2e::1]"}[family]
-        mirror = f'[host."http://{host}:5000"]'
+        url = f"http://{host}:5000"
+        # containerd cannot parse a bracket in a table's name.
+        mirror = {"ipv4": f'[host."{url}"]', "ipv6": f'server = "{url}"\n[host]'}[family]
         machine.run([*in_node, "sh", "-c", write, "/etc/containerd/certs.d/mirror.test"], stdin=mirror)
         machine.run(["kubectl", "wait", "--for=condition=Ready", "--timeout=300s", "node", "--all"])
         machine.run(["kubectl", "-n", "kube-system", "rollout", "status", "--timeout=300s", "deployment/coredns"])
