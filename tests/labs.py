@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -122,3 +123,16 @@ def changed_steps(report):
 
 def states(report):
     return {node["name"]: node["state"] for node in report["nodes"]}
+
+
+def warm_cache():
+    """Prepare this machine for the default lab, and return the folders of the cache that such a lab uses."""
+    from devenv.config import restore
+    from devenv.engine.ledger import Ledger
+    from devenv.phases import prepare, sites
+
+    with tempfile.TemporaryDirectory() as folder:
+        Lab(Path(folder)).run("prepare")
+        site = sites.open_site(restore({"DEVENV_CACHE_DIR": str(CACHE)}, {"HOME": folder}), Ledger(Path(folder)))
+    tools = [tool.artifact for tool in site.tools.values() if tool.artifact]
+    return {artifact.path for artifact in [*tools, site.environment, *prepare.served_images(site.lab).values()]}

@@ -1,0 +1,103 @@
+"""The README's two commands, run by an ordinary user in a fresh clone."""
+
+import base64
+import os
+
+import psutil
+import pytest
+
+from tests.e2e import machine
+from tests.e2e.newcomer import newcomer
+from tests.labs import Lab, changed_steps, eventually, states, warm_cache
+
+
+@pytest.mark.parametrize("cache", ["warm", pytest.param("cold", marks=pytest.mark.matrix)])
+def test_a_labs_life(cache):
+    prepared = warm_cache()
+    with newcomer(prepared if cache == "warm" else []) as user:
+        lab = Lab(user.home, "e2e")
+        lab.command = user.command
+        lab.environment |= {"PATH": "/usr/bin:/bin", "DEVENV_CACHE_DIR": ""}
+        before = machine.snapshot(user.uid, user.home)
+        try:
+            comes_up(lab, user)
+            assert machine.snapshot(user.uid, user.home)["namespaces"] > before["namespaces"]
+            answers_its_clients(lab)
+            changes_nothing_the_second_time(lab, user)
+            grows_and_shrinks(lab)
+            has_nothing_of_roots(user)
+        except BaseException:
+            print(lab.run("logs", status=None).stdout)
+            raise
+        finally:
+            lab.run("down")
+        eventually(lambda: machine.snapshot(user.uid, user.home)["processes"] <= before["processes"], 10)
+        assert machine.snapshot(user.uid, user.home) == before
+        has_nothing_of_roots(user)
+        assert {path.name for path in lab.working_dir.iterdir()} == {".devenv-lab", "certs", "ironic", "logs"}
+        lab.run("down", "--purge")
+        assert not lab.working_dir.exists()
+        assert not lab.ledger.parent.exists()
+
+
+def comes_up(lab, user):
+    report = lab.up("--isolated")
+    assert report["ready"]
+    assert states(report) == {"node-0": "available", "node-1": "available"}
+    assert any("enrolls the nodes in Ironic itself" in warning for warning in report["warnings"])
+    assert user.sudo_log is None or user.sudo_calls() == 1
+    owners = {service["name"]: psutil.Process(service["pid"]).uids().real for service in report["services"]}
+    assert {name for name, uid in owners.items() if uid != user.uid} == {"libvirtd", "portal"}
+    assert "Starting ironic-python-agent" in lab.run("console", "node-0").stdout
+
+
+def answers_its_clients(lab):
+    hosts = lab.objects("baremetalhosts")["items"]
+    assert [host["spec"]["bmc"]["address"].partition(":")[0] for host in hosts] == ["ipmi", "redfish+https"]
+    assert all("status" not in host for host in hosts)
+    assert base64.b64decode(lab.objects("secret", "node-1-bmc-secret")["data"]["password"]) == b"password"
+
+    ironic = lab.ironic()
+    for host in hosts:
+        node = ironic.get_node(host["metadata"]["name"])
+        inventory = ironic.get_node_inventory(node)["inventory"]
+        assert node.provision_state == "available"
+        assert inventory["interfaces"][0]["mac_address"] == host["spec"]["bootMACAddress"]
+        assert [(disk["name"], disk["size"]) for disk in inventory["disks"]] == [("/dev/sda", 50 * 2**30)]
+        assert inventory["memory"]["physical_mb"] == 1024
+    assert lab.run("logs", "ironic").stdout.count("cleaning complete") == 2
+
+
+def changes_nothing_the_second_time(lab, user):
+    pids = lab.pids()
+    assert lab.json("plan")["changes"] == []
+    assert changed_steps(lab.up()) == set()
+    assert lab.pids() == pids
+    assert "FAIL" not in lab.run("verify").stdout
+    assert user.sudo_log is None or user.sudo_calls() == 1
+
+
+def grows_and_shrinks(lab):
+    def first_two():
+        ironic, names = lab.ironic(), ("node-0", "node-1")
+        return (
+            [(node.id, node.provision_updated_at) for node in map(ironic.get_node, names)],
+            [lab.objects("baremetalhost", name)["metadata"]["resourceVersion"] for name in names],
+            [lab.inside("virsh", "domid", domain) for domain in ("node_0", "node_1")],
+            lab.pids(),
+        )
+
+    before = first_two()
+    assert states(lab.up("--nodes", "3")) == dict.fromkeys(["node-0", "node-1", "node-2"], "available")
+    assert lab.ironic().get_node("node-2").boot_interface == "redfish-virtual-media"
+    assert first_two() == before
+
+    assert set(states(lab.up("--nodes", "2"))) == {node.name for node in lab.ironic().nodes()} == {"node-0", "node-1"}
+    assert len(lab.objects("baremetalhosts,secrets")["items"]) == 4
+    assert {path.name for path in (lab.working_dir / "pool").iterdir()} == {"node_0.qcow2", "node_1.qcow2"}
+    assert first_two() == before
+
+
+def has_nothing_of_roots(user):
+    lab_files = [path for path in user.home.rglob("*") if path.suffix != ".sh"]  # The test writes the config file.
+    assert [path for path in lab_files if os.lstat(path).st_uid != user.uid] == []

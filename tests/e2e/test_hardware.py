@@ -1,0 +1,154 @@
+"""Real VMs of every make: a covering handful here, and each BMC driver with each boot mode in the matrix."""
+
+import ipaddress
+import sys
+
+import pytest
+
+from tests.labs import Lab, changed_steps, states
+
+GIB = 2**30
+AGENT_PORT = 9999
+IPV6_ONLY = {"IP_STACK": "v6", "BARE_METAL_PROVISIONER_SUBNET_IPV6_ONLY": "true"}
+CONNECT = "import socket, sys; socket.create_connection((sys.argv[1], int(sys.argv[2])), 8)"
+
+
+def inventory(lab, node):
+    return lab.ironic().get_node_inventory(node)["inventory"]
+
+
+def disks(found):
+    return {disk["name"]: disk["size"] // GIB for disk in found["disks"]}
+
+
+def nics(found):
+    return {nic["name"]: nic for nic in found["interfaces"]}
+
+
+def agent_answers(lab, mac, interface):
+    """Over the link-local address that the guest derives from `mac`, through one of the lab's interfaces."""
+    octets = bytes.fromhex(mac.replace(":", ""))
+    identifier = bytes([octets[0] ^ 2, *octets[1:3], 0xFF, 0xFE, *octets[3:]])
+    address = f"{ipaddress.IPv6Address(bytes.fromhex('fe80') + bytes(6) + identifier)}%{interface}"
+    return (
+        lab.run("exec", "--", sys.executable, "-I", "-c", CONNECT, address, str(AGENT_PORT), status=None).returncode
+        == 0
+    )
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    with Lab(
+        tmp_path_factory.mktemp("hardware"),
+        IP_STACK="v4v6",
+        EXTERNAL_SUBNET_V4="10.71.0.0/24",
+        BARE_METAL_PROVISIONER_NETWORK="10.72.0.0/24",
+        EXTRA_NETWORK_NAMES="storage",
+        STORAGE_NETWORK_SUBNET_V4="10.73.0.0/24",
+        EXTERNAL_VLAN_ID=3,
+        VM_TRUNK_VLANS="100,200",
+        IRONIC_INSPECTOR_VLAN_INTERFACES="enp1s0.3,enp4s0.100,enp4s0.200,enp4s0.300",
+        IRONIC_PASSWORD="it's a $ecret",
+        BMC_PASSWORD='a "b" $c %d',
+        TARGET_NODE_DISK=12,
+        NODE_0_BOOT_MODE="legacy",
+        NODE_0_VM_DISK_BUS="sata",
+        NODE_0_VM_NIC_MODEL="e1000e",
+        NODE_0_VM_DATA_DISKS="1G:ext4,2G",
+        NODE_0_VM_GUEST_AGENT="true",
+        NODE_1_BMC_DRIVER="redfish-uefihttp",
+        NODE_1_BOOT_MODE="UEFISecureBoot",
+        NODE_1_VM_DISK_BUS="virtio",
+        NODE_1_VM_EXTRADISKS="true",
+        NODE_1_VM_TPM_EMULATOR="true",
+        NODE_1_VM_TRUNK_VLANS="100",
+        NODE_1_TARGET_NODE_MEMORY=1280,
+    ) as lab:
+        assert states(lab.up()) == {"node-0": "available", "node-1": "available"}
+        yield lab
+
+
+def test_the_inventory_shows_the_configured_hardware(lab):
+    first, second = inventory(lab, "node-0"), inventory(lab, "node-1")
+    assert disks(first) == {"/dev/sda": 12, "/dev/vda": 1, "/dev/vdb": 2}
+    assert disks(second) == {"/dev/vda": 12, "/dev/vdb": 8}
+    assert [found["boot"]["current_boot_mode"] for found in (first, second)] == ["bios", "uefi"]
+    assert second["memory"]["physical_mb"] == 1280
+    assert (nics(first)["enp1s0"]["driver"], nics(second)["enp1s0"]["driver"]) == ("e1000e", "virtio_net")
+    assert nics(second)["enp1s0"]["ipv4_address"].startswith("10.72.0.")
+    assert nics(second)["enp2s0"]["ipv4_address"] == "10.71.0.21"
+    assert nics(second)["enp3s0"]["ipv4_address"] == "10.73.0.21"
+    assert "<tpm model='tpm-tis'>" in lab.inside("virsh", "dumpxml", "node_1")
+
+
+def test_a_formatted_data_disk_survives_cleaning(lab):
+    def filesystem(volume):
+        return lab.inside("blkid", "-p", "-o", "value", "-s", "TYPE", lab.working_dir / "pool" / volume, status=None)
+
+    assert (filesystem("node_0_vdb.img"), filesystem("node_0_vdc.img")) == ("ext4\n", "")
+
+
+def test_tagged_frames_on_the_first_nic_reach_the_external_network(lab):
+    assert agent_answers(lab, nics(inventory(lab, "node-1"))["enp1s0"]["mac_address"], "external")
+
+
+def test_the_trunk_carries_the_listed_vlans_only(lab):
+    """Both guests have interfaces in VLANs 100, 200 and 300."""
+    macs = [nics(inventory(lab, node))["enp4s0"]["mac_address"] for node in ("node-0", "node-1")]
+
+    def reached(vlan):
+        return [agent_answers(lab, mac, f"vlan{vlan}") for mac in macs]
+
+    def interfaces():
+        lines = [line.split(": ")[:2] for line in lab.inside("ip", "-oneline", "link").splitlines()]
+        return {name: index for index, name in lines if name.startswith("vlan")}
+
+    assert (reached(100), reached(200)) == ([True, True], [True, False])
+    before = interfaces()
+    assert set(before) == {"vlan100", "vlan200"}
+
+    lab.set(VM_TRUNK_VLANS="100,300")
+    assert changed_steps(lab.up()) == {"links", "vlans"}
+    assert set(interfaces()) == {"vlan100", "vlan300"}
+    assert interfaces()["vlan100"] == before["vlan100"]
+    assert (reached(100), reached(300)) == ([True, True], [True, False])
+
+
+def inspect(folder, family, *makes):
+    """A lab with a node of each make, all of which must boot the way that they were told to."""
+    settings = {f"NODE_{index}_{name}": value for index, make in enumerate(makes) for name, value in make.items()}
+    with Lab(folder, NUM_NODES=len(makes), **settings, **(IPV6_ONLY if family == "ipv6" else {})) as lab:
+        assert set(states(lab.up()).values()) == {"available"}
+        for index, make in enumerate(makes):
+            found = inventory(lab, f"node-{index}")
+            assert found["boot"]["current_boot_mode"] == ("bios" if make["BOOT_MODE"] == "legacy" else "uefi")
+            assert list(disks(found).values()) == [50]
+            provisioning, external = found["interfaces"]
+            assert provisioning[f"{family}_address"].startswith("172.22.0." if family == "ipv4" else "fd2e:6f44:")
+            assert external[f"{family}_address"].startswith("192.168.111." if family == "ipv4" else "fd55::")
+
+
+def test_a_lab_without_ipv4(tmp_path):
+    inspect(tmp_path, "ipv6", {"BMC_DRIVER": "redfish", "BOOT_MODE": "UEFI"})
+
+
+DRIVERS = ("ipmi", "redfish", "redfish-virtualmedia", "redfish-uefihttp")
+# The other device models ride along, a few on each row.
+MODELS = (
+    {"VM_SCSI_MODEL": "lsilogic", "VM_NIC_MODEL": "e1000"},
+    {"VM_SCSI_MODEL": "lsisas1068", "VM_NIC_MODEL": "rtl8139", "VM_RNG": "false"},
+    {"VM_DISK_BUS": "sata"},
+    {"VM_DISK_BUS": "virtio"},
+)
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize(
+    ("family", "mode"),
+    [("ipv4", "legacy"), ("ipv4", "UEFI"), ("ipv4", "UEFISecureBoot"), ("ipv6", "UEFI"), ("ipv6", "UEFISecureBoot")],
+)
+def test_every_driver(tmp_path, family, mode):
+    drivers = [driver for driver in DRIVERS if (driver, mode) != ("redfish-uefihttp", "legacy")]
+    models = MODELS if family == "ipv4" and mode != "UEFISecureBoot" else [{}] * len(drivers)
+    makes = [{"BMC_DRIVER": driver, "BOOT_MODE": mode, **model} for driver, model in zip(drivers, models, strict=False)]
+    inspect(tmp_path, family, *makes)
