@@ -1,5 +1,6 @@
 """Runs the real `devenv` command on throw-away labs."""
 
+import functools
 import json
 import os
 import shlex
@@ -125,6 +126,7 @@ def states(report):
     return {node["name"]: node["state"] for node in report["nodes"]}
 
 
+@functools.cache
 def warm_cache():
     """Prepare this machine for the default lab, and return the folders of the cache that such a lab uses."""
     from devenv.config import restore

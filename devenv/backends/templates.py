@@ -19,7 +19,7 @@ def _one_line(value: object) -> str:
 
 def oslo(value: object) -> str:
     """For oslo.config, which expands $names, and takes one pair of quotes off a value."""
-    text = _one_line(value).replace("$", "$$")
+    text = _one_line(value).replace("$", r"\$")
     return f'"{text}"' if text != text.strip() or text.startswith(("'", '"')) else text
 
 

@@ -58,12 +58,17 @@ class Convergence:
                         f"lab {site.lab.name} is up with {name.upper()}={old}, and cannot change to {new}",
                         hint="Run `devenv down` first, or use another --lab.",
                     )
+        for part in site.parts:
+            part.refuse()
         folder.refuse_foreign(site)
-        if not recreate and (losses := list(site.platform.losses())):
+        if not recreate and (losses := self.losses()):
             raise UsageError(
                 "\n  ".join(["these settings would destroy data:", *losses]),
                 hint="Nothing was changed. Pass --recreate to go ahead.",
             )
+
+    def losses(self) -> list[str]:
+        return [loss for part in self.site.parts for loss in part.losses()]
 
     def get_ready(self) -> None:
         """Check the host, and ask for sudo, while the terminal is still ours to ask on."""

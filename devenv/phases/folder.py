@@ -69,7 +69,7 @@ def step(site: Site) -> Step:
         for folder in layout.logs, layout.images, layout.services:
             yield from present(folder)
 
-    return Step("folder", "configure", work)
+    return Step("folder", "configure", work, ("machine",))
 
 
 def _take(site: Site) -> None:

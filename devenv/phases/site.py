@@ -15,6 +15,7 @@ from devenv.backends.services import ServiceStatus
 from devenv.backends.web import LabClient
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Step
+from devenv.errors import UsageError
 from devenv.model.lab import Lab
 from devenv.model.nodes import Node
 from devenv.phases.credentials import Credentials
@@ -33,6 +34,13 @@ class Part:
 
     def packages(self) -> Iterator[str]:
         """Sections of the table of system packages."""
+        yield from ()
+
+    def refuse(self) -> None:
+        """Raise for what is known to go wrong, before anything changes."""
+
+    def losses(self) -> Iterator[str]:
+        """What converging would destroy, and so needs --recreate."""
         yield from ()
 
     def steps(self) -> Iterator[Step]:
@@ -72,10 +80,6 @@ class Platform(Part, ABC):
         """Additions for `devenv exec` only, because they would mislead the user's own tools."""
         return {}
 
-    def losses(self) -> Iterator[str]:
-        """What converging would destroy, and so needs --recreate."""
-        yield from ()
-
 
 class Management(Part, ABC):
     """Who takes the hosts to `available`. Its step `hosts` ends when they are."""
@@ -87,6 +91,18 @@ class Management(Part, ABC):
     def controllers(self) -> list[dict[str, Any]]:
         """The `controllers` of the status document."""
         return []
+
+    def reload(self, name: str, *, stop: bool = False) -> list[Step]:
+        """The steps that rebuild and restart one controller, or that stop it."""
+        raise _no_controllers()
+
+    def revision(self, name: str) -> str:
+        """Changes whenever the controller's source does."""
+        raise _no_controllers()
+
+
+def _no_controllers() -> UsageError:
+    return UsageError("this lab runs no controllers", hint="Pass --controllers bmo or all to `devenv up`.")
 
 
 def label_of(state_folder: Path) -> str:

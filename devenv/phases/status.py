@@ -39,6 +39,7 @@ def document(site: Site) -> dict[str, Any]:
     ready = (
         unlisted != "unknown"
         and all(service.running for service in services)
+        and all(controller["running"] for controller in controllers)
         and (site.settings.skip_apply_bmh or all(node["state"] in SETTLED for node in nodes))
     )
     return _heading(site) | {

@@ -23,7 +23,7 @@ def command(target: "Target", until: str, recreate: bool, as_json: bool) -> None
     warn(convergence.resolved.notices)
     convergence.refuse_harm(recreate=True)
     if not recreate:
-        warn(f"needs --recreate: {loss}" for loss in convergence.site.platform.losses())
+        warn(f"needs --recreate: {loss}" for loss in convergence.losses())
     changes = [
         {"step": step.name, "action": change.action, "resource": change.resource} for step, change in convergence.plan()
     ]

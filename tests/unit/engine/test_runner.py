@@ -1,0 +1,94 @@
+import threading
+
+import pytest
+
+from devenv.engine import events, runner, scope
+from devenv.engine.steps import Change, Confirm, Step, Together
+from devenv.engine.waiting import NotYetError, last_lines, wait_for
+from devenv.errors import DevenvError
+
+
+def step(name, *items, needs=(), timeout=30):
+    return Step(name, "configure", lambda: iter(items), needs, timeout)
+
+
+def change(action):
+    return Change("create", "thing", action)
+
+
+def run(*steps):
+    heard = []
+    return runner.run(steps, heard.append), heard
+
+
+def test_independent_steps_run_at_once_and_dependents_after_them():
+    meeting, order = threading.Barrier(2, timeout=30), []
+    run(
+        step("last", change(lambda: order.append("last")), needs=("one", "two", "not in this lab")),
+        step("one", change(meeting.wait), change(lambda: order.append("first"))),
+        step("two", change(meeting.wait), change(lambda: order.append("first"))),
+    )
+    assert order == ["first", "first", "last"]
+
+
+def test_changes_made_together_run_at_once_and_report_under_their_step():
+    meeting = threading.Barrier(3, timeout=30)
+    _, heard = run(step("many", Together([change(meeting.wait)] * 3)))
+    assert [event.step for event in heard if isinstance(event, events.Changed)] == ["many"] * 3
+
+
+def test_only_a_change_counts_as_one():
+    finished, _ = run(step("looks", Confirm(dict), Together([])), step("acts", change(dict)))
+    assert {result.step: result.changed for result in finished} == {"looks": False, "acts": True}
+
+
+def test_a_plan_lists_the_changes_in_order_and_does_nothing():
+    steps = [
+        step("second", Together([Change("remove", "b", pytest.fail)]), needs=("first",)),
+        step("first", Change("create", "a", pytest.fail), Confirm(pytest.fail)),
+    ]
+    assert [(one.name, change.resource) for one, change in runner.plan(steps)] == [("first", "a"), ("second", "b")]
+
+
+def test_a_failure_names_its_step_stops_the_waiting_and_starts_no_more():
+    def fail():
+        raise DevenvError("broken")
+
+    with pytest.raises(DevenvError, match="broken") as failure:
+        run(
+            step("waits", Confirm(lambda: wait_for("ever", lambda: False, timeout=3600)), timeout=3600),
+            step("fails", change(fail)),
+            step("later", change(pytest.fail), needs=("fails",)),
+        )
+    assert failure.value.step == "fails"
+
+
+def test_a_step_ends_at_its_deadline():
+    with pytest.raises(DevenvError, match="past its deadline"):
+        run(step("slow", Confirm(lambda: wait_for("ever", lambda: False, timeout=3600)), timeout=0.05))
+
+
+def test_a_system_error_is_explained(tmp_path):
+    with pytest.raises(DevenvError, match=r"reads: .*No such file"):
+        run(step("reads", change((tmp_path / "missing").read_text)))
+
+
+def test_a_wait_that_times_out_gives_the_last_reason():
+    def probe():
+        raise NotYetError("connection refused")
+
+    with pytest.raises(DevenvError, match="waited 0 s for the server: connection refused"):
+        wait_for("the server", probe, timeout=0)
+
+
+def test_a_wait_ends_with_its_process_and_quotes_the_log(tmp_path):
+    log = tmp_path / "server.log"
+    log.write_text("".join(f"line {number}\n" for number in range(100)))
+    with pytest.raises(DevenvError, match="its process ended") as failure:
+        wait_for("the server", lambda: None, timeout=3600, alive=lambda: False, evidence=lambda: last_lines(log))
+    assert failure.value.message.endswith("line 99")
+    assert "line 50" not in failure.value.message
+
+
+def test_parallel_work_keeps_its_order():
+    assert scope.in_parallel(str, range(50), limit=7) == [str(number) for number in range(50)]
