@@ -57,7 +57,8 @@ def run(
         start_new_session=not keep_terminal,
     ) as process:
         try:
-            output, errors = _communicate(process, stdin, timeout, name)
+            with scope.waiting():
+                output, errors = _communicate(process, stdin, timeout, name)
         except BaseException:
             with contextlib.suppress(OSError):
                 process.terminate() if keep_terminal else os.killpg(process.pid, signal.SIGKILL)

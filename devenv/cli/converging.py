@@ -26,6 +26,8 @@ def converge(target: Target, *, until: str, recreate: bool = False, as_json: boo
                 "changed": step.changed,
                 "start": round(step.start, 3),
                 "seconds": round(step.seconds, 3),
+                "waited": round(step.waited, 3),
+                "needs": step.needs,
             }
             for step in finished
         ]

@@ -55,11 +55,15 @@ class Notice:
 
 @dataclass(frozen=True)
 class Finished:
+    """`waited` is the part of `seconds` that the step spent waiting for other programs."""
+
     step: str
     changed: bool
     start: float
     seconds: float
-    failed: bool = False
+    waited: float
+    needs: tuple[str, ...]
+    failed: bool
 
 
 Event = Started | Changed | Activity | Transfer | States | Checked | Notice | Finished

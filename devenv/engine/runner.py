@@ -81,7 +81,9 @@ class _Run:
         except OSError as error:
             raise DevenvError(f"{step.name}: {error}") from error
         finally:
-            result = events.Finished(step.name, changed, started - self._began, time.monotonic() - started, failed)
+            times = started - self._began, time.monotonic() - started, scope.waiting().seconds
+            needs = tuple(need for need in step.needs if need in self._steps)
+            result = events.Finished(step.name, changed, *times, needs, failed)
             self._listener(result)
         return result
 

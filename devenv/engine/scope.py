@@ -16,12 +16,35 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+class Stopwatch:
+    """Runs while at least one thread is inside it."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._inside = 0
+        self._since = 0.0
+        self._mutex = threading.Lock()
+
+    def __enter__(self) -> None:
+        with self._mutex:
+            if not self._inside:
+                self._since = time.monotonic()
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._mutex:
+            self._inside -= 1
+            if not self._inside:
+                self.seconds += time.monotonic() - self._since
+
+
 @dataclass(frozen=True)
 class Scope:
     step: str = ""
     listener: events.Listener = lambda event: None
     cancelled: threading.Event = field(default_factory=threading.Event)
     deadline: float = math.inf
+    waits: Stopwatch = field(default_factory=Stopwatch)
 
 
 CURRENT = contextvars.ContextVar("scope", default=Scope())  # noqa: B039 (frozen, and nobody cancels it)
@@ -34,6 +57,11 @@ def checkpoint(pause: float = 0) -> None:
         raise InterruptError
     if time.monotonic() > scope.deadline:
         raise DevenvError("the step ran past its deadline", hint="`devenv logs` shows what the services were doing.")
+
+
+def waiting() -> Stopwatch:
+    """Marks the time spent waiting for another program, from which a run's critical path is worked out."""
+    return CURRENT.get().waits
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], limit: int = 16) -> list[R]:

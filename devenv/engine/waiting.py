@@ -11,6 +11,8 @@ from devenv.errors import DevenvError
 
 T = TypeVar("T")
 
+SECONDS_BEFORE_TELLING = 0.5
+
 
 class NotYetError(DevenvError):
     """Raised by a probe to say why the fact does not hold. A wait tries again; anyone else sees a plain failure."""
@@ -26,8 +28,19 @@ def wait_for(
     evidence: Callable[[], str] = lambda: "",
 ) -> T:
     """Return the first true result of `probe`. `fact` completes "waiting for ..."; `evidence` is quoted on failure."""
-    deadline = time.monotonic() + timeout
-    announced = False
+    with scope.waiting():
+        return _poll(fact, probe, time.monotonic() + timeout, interval, alive, evidence)
+
+
+def _poll(
+    fact: str,
+    probe: Callable[[], T | None],
+    deadline: float,
+    interval: float,
+    alive: Callable[[], bool],
+    evidence: Callable[[], str],
+) -> T:
+    started, announced = time.monotonic(), False
     while True:
         try:
             if result := probe():
@@ -38,8 +51,8 @@ def wait_for(
         if not alive():
             raise _failure(f"stopped waiting for {fact}, because its process ended", evidence())
         if time.monotonic() > deadline:
-            raise _failure(f"waited {timeout:.0f} s for {fact}{reason}", evidence())
-        if not announced:
+            raise _failure(f"waited {time.monotonic() - started:.0f} s for {fact}{reason}", evidence())
+        if not announced and time.monotonic() - started > SECONDS_BEFORE_TELLING:
             scope.activity(f"waiting for {fact}")
             announced = True
         scope.checkpoint(interval)

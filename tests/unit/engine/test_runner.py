@@ -42,6 +42,15 @@ def test_only_a_change_counts_as_one():
     assert {result.step: result.changed for result in finished} == {"looks": False, "acts": True}
 
 
+def test_only_waits_count_as_waiting():
+    def pause():
+        scope.checkpoint(0.05)
+        return True
+
+    finished, _ = run(step("works", change(pause)), step("waits", Confirm(lambda: wait_for("it", pause, timeout=30))))
+    assert {result.step: result.waited >= 0.05 for result in finished} == {"works": False, "waits": True}
+
+
 def test_a_plan_lists_the_changes_in_order_and_does_nothing():
     steps = [
         step("second", Together([Change("remove", "b", pytest.fail)]), needs=("first",)),
@@ -77,7 +86,7 @@ def test_a_wait_that_times_out_gives_the_last_reason():
     def probe():
         raise NotYetError("connection refused")
 
-    with pytest.raises(DevenvError, match="waited 0 s for the server: connection refused"):
+    with pytest.raises(DevenvError, match=r"waited \d+ s for the server: connection refused"):
         wait_for("the server", probe, timeout=0)
 
 
