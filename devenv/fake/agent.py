@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from http import HTTPStatus
 
 from devenv.fake.config import SimulatorConfig
-from devenv.fake.faults import FaultKind, injected
+from devenv.fake.faults import injected
 from devenv.fake.inventory import inspection_report
 from devenv.fake.ironic_client import CallFailedError, IronicClient
+from devenv.fake.kinds import FaultKind
 from devenv.fake.node import Node
 from devenv.fake.state import AgentState
 

@@ -6,8 +6,8 @@ from aiohttp import web
 
 from devenv.fake import commands
 from devenv.fake.connections import hang_up, same_secret
-from devenv.fake.faults import FaultKind
 from devenv.fake.fleet import Fleet
+from devenv.fake.kinds import FaultKind
 from devenv.fake.node import Node
 from devenv.fake.state import AgentState
 

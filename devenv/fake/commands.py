@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from devenv.fake.faults import FaultKind, injected
+from devenv.fake.faults import injected
+from devenv.fake.kinds import FaultKind
 from devenv.fake.node import Node
 from devenv.fake.state import AgentState
 

@@ -49,6 +49,7 @@ class SimulatorConfig(Frozen):
     password: str = Field(repr=False)
     ironic_url: str = Field(pattern=r"^https?://")
     ironic_ca: Path | None = None
+    ironic_insecure: bool = False  # Accept any certificate from Ironic.
     min_boot_seconds: float = Field(default=0, ge=0)
     max_boot_seconds: float = Field(default=0, ge=0)
     state_file: Path

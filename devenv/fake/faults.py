@@ -1,20 +1,10 @@
 """The faults that a simulated node can have."""
 
 import time
-from enum import StrEnum
 
 from pydantic import BaseModel, ConfigDict, Field
 
-
-class FaultKind(StrEnum):
-    BMC_DOWN = "bmc-down"
-    BMC_SLOW = "bmc-slow"
-    BMC_UNAUTHORIZED = "bmc-unauthorized"
-    POWER_STUCK = "power-stuck"
-    AGENT_SILENT = "agent-silent"
-    INSPECT_FAILS = "inspect-fails"
-    CLEAN_FAILS = "clean-fails"
-    DEPLOY_FAILS = "deploy-fails"
+from devenv.fake.kinds import FaultKind
 
 
 class Fault(BaseModel):

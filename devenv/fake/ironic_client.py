@@ -31,7 +31,7 @@ class IronicClient:
         self._url = config.ironic_url.rstrip("/").removesuffix("/v1")
         self._agent_url = config.agent_url
         self._certificate = config.certificate.read_text()
-        tls = ssl.create_default_context(cafile=config.ironic_ca)
+        tls = False if config.ironic_insecure else ssl.create_default_context(cafile=config.ironic_ca)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=tls, limit_per_host=CONNECTIONS, keepalive_timeout=KEEP_ALIVE_SECONDS),
             # Ironic hands out a token only once, so giving up on a slow answer would lose the node.

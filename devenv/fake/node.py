@@ -6,7 +6,8 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 
 from devenv.fake.config import NodeSpec
-from devenv.fake.faults import Fault, FaultKind
+from devenv.fake.faults import Fault
+from devenv.fake.kinds import FaultKind
 from devenv.fake.state import AgentState, BootMode, BootTarget, NodeState
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from devenv.fake.faults import FaultKind
+from devenv.fake.kinds import FaultKind
 from devenv.fake.node import Node
 from devenv.fake.redfish_documents import BIOS_DEFAULTS, RESET_TYPES, Json
 from devenv.fake.state import BootMode, BootOverride, BootTarget

@@ -14,8 +14,9 @@ from devenv.fake import redfish_actions as actions
 from devenv.fake import redfish_documents as documents
 from devenv.fake.config import SimulatorConfig
 from devenv.fake.connections import hang_up, same_secret
-from devenv.fake.faults import FaultKind, injected
+from devenv.fake.faults import injected
 from devenv.fake.fleet import Fleet
+from devenv.fake.kinds import FaultKind
 from devenv.fake.node import Node
 from devenv.fake.redfish_documents import CHASSIS, MANAGERS, ROOT, SESSIONS, SYSTEMS, Json
 from devenv.fake.state import StateFile

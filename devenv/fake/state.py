@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from devenv.errors import DevenvError
 from devenv.fake.config import first_problem
-from devenv.fake.faults import Fault, FaultKind
+from devenv.fake.faults import Fault
+from devenv.fake.kinds import FaultKind
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from devenv.engine.waiting import wait_for
 from devenv.errors import UsageError
 from devenv.fake.control import SimulatorControl, SimulatorDownError
-from devenv.fake.faults import FaultKind
+from devenv.fake.kinds import FaultKind
 
 ADDRESS = "127.0.0.1"
 PASSWORD = "pass:word $1"

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from devenv.backends.commands import SYSTEM_PATH, Argv
-from devenv.backends.files import SECRET, File, present
+from devenv.backends.files import SECRET, File, present, written
 from devenv.backends.ironic_environment import EMPTY_DATABASE
 from devenv.backends.packages import expected_host_file
 from devenv.backends.services import Service
 from devenv.backends.templates import render
+from devenv.config.values import MAX_NODES
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.model.lab import Lab
 from devenv.phases import prepare
@@ -52,6 +53,8 @@ def files(site: "EmbeddedSite") -> Iterator[File]:
         kernel_arguments=_kernel_arguments(lab),
     )
     yield File(folder(lab) / "ironic.conf", text)
+    if not lab.has_vms:
+        yield File(folder(lab) / "ironic-fake.conf", render("ironic-fake.conf", lab=lab, most_nodes=MAX_NODES))
 
 
 def folder(lab: Lab) -> Path:
@@ -105,19 +108,21 @@ def _ironic(site: "EmbeddedSite") -> Work:
     settings, home, environment = site.settings, folder(site.lab), site.environment.path
     yield from present(home / "tmp")
     yield from present(tftp_root(site.lab))
-    (config,) = files(site)
-    yield from config.changes()
-    yield from _database(site, config.path)
+    configs = list(files(site))
+    yield from written(configs)
+    yield from _database(site, configs[0].path)
+    launcher: Argv = [environment / "bin/python", "-I", TEMPLATES / "ironic_launcher.py"]
     service = Service(
         "ironic",
-        [environment / "bin/python", "-I", TEMPLATES / "ironic_launcher.py", "--config-file", config.path],
+        [*launcher, *(f"--config-file={config.path}" for config in configs)],
         env={
             "PATH": f"{home / 'bin'}:{SYSTEM_PATH}",
             "HOME": home,
             "TMPDIR": home / "tmp",
             "DEVENV_IRONIC_TUNING": str(settings.devenv_cache_bmc_hash),
+            "DEVENV_IRONIC_BMC_KEEP_ALIVE": str(not site.lab.has_vms),
         },
-        files=[config, File(home / "bin/mkisofs", MKISOFS, 0o755)],
+        files=[*configs, File(home / "bin/mkisofs", MKISOFS, 0o755)],
         inputs=[site.credentials.htpasswd.text, KeyPair(settings.ironic_cert_file, settings.ironic_key_file).pem],
         cwd=home,
     )

@@ -4,8 +4,9 @@ import time
 import pytest
 
 from devenv.fake import commands
-from devenv.fake.faults import Fault, FaultKind
+from devenv.fake.faults import Fault
 from devenv.fake.inventory import inspection_report
+from devenv.fake.kinds import FaultKind
 from devenv.fake.state import AgentState, NodeState
 
 WRITE_IMAGE = {"step": {"interface": "deploy", "step": "write_image", "args": {"configdrive": "private"}}}

@@ -1,0 +1,14 @@
+"""The kinds of fault, apart from the rest so that the command line can list them without a slow import."""
+
+from enum import StrEnum
+
+
+class FaultKind(StrEnum):
+    BMC_DOWN = "bmc-down"
+    BMC_SLOW = "bmc-slow"
+    BMC_UNAUTHORIZED = "bmc-unauthorized"
+    POWER_STUCK = "power-stuck"
+    AGENT_SILENT = "agent-silent"
+    INSPECT_FAILS = "inspect-fails"
+    CLEAN_FAILS = "clean-fails"
+    DEPLOY_FAILS = "deploy-fails"

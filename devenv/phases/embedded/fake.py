@@ -1,0 +1,36 @@
+"""Fake nodes in an embedded lab: the simulator, on bridges that nothing else is plugged into."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from devenv.engine.steps import Step
+from devenv.model.networks import EXTERNAL
+from devenv.phases import links
+from devenv.phases.embedded.site import EmbeddedSite
+from devenv.phases.fake import SimulatedNodes
+from devenv.phases.site import Check
+
+
+class EmbeddedFakes(SimulatedNodes):
+    site: EmbeddedSite
+
+    def __init__(self, site: EmbeddedSite) -> None:
+        super().__init__(site, site.services, site.sandbox.places.run / "simulator.sock")
+
+    def packages(self) -> Iterator[str]:
+        if any(node.bmc.driver != "redfish" for node in self.lab.nodes):
+            yield "boot"  # Ironic makes an ISO image for each boot.
+
+    def steps(self) -> Iterator[Step]:
+        yield from super().steps()
+        yield Step("links", "configure", partial(self.site.sandbox.links, self._wanted_links()), ("namespaces",))
+
+    def checks(self) -> Iterator[Check]:
+        yield Check("the bridges are up", partial(self.site.sandbox.require_links, self._wanted_links()))
+        yield from super().checks()
+
+    def _wanted_links(self) -> links.Links:
+        subnets = [subnet for network in self.lab.networks if network.name == EXTERNAL for subnet in network.subnets]
+        gateways = [f"{subnet.gateway}/{subnet.cidr.prefixlen}" for subnet in subnets]
+        external = {EXTERNAL: {"kind": "bridge", "addresses": gateways}}
+        return links.provisioning_links(self.lab, links.service_addresses(self.lab)) | external

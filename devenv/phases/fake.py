@@ -1,0 +1,136 @@
+"""Nodes that have no VMs, in any kind of lab: what they share, and the simulator's part."""
+
+import contextlib
+import hashlib
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from devenv.backends.files import SECRET, File, written
+from devenv.backends.services import Service, Services
+from devenv.engine.steps import Confirm, Step, Work
+from devenv.engine.waiting import NotYetError
+from devenv.fake.config import SimulatorConfig
+from devenv.fake.control import SimulatorControl, SimulatorDownError
+from devenv.model.fake import simulated
+from devenv.model.lab import Lab
+from devenv.model.nodes import REDFISH_PORT
+from devenv.phases import bmc, prepare
+from devenv.phases.site import Check, Platform, Site
+
+SIMULATOR = "simulator"
+TEST_IMAGE = "test-image.qcow2"
+BOOT_LOADERS = ("esp.img", "isolinux.bin", "ldlinux.c32")
+# Long enough for xorriso, which writes a table into the boot loader that it is given.
+PLACEHOLDER = "Fake nodes never run this file, but Ironic needs it to exist.\n" * 64
+
+
+def placeholder_images(lab: Lab) -> Work:
+    """Files that are there already may be the user's, and do as well."""
+    texts = dict.fromkeys([*prepare.AGENT_FILES, *BOOT_LOADERS, TEST_IMAGE], PLACEHOLDER)
+    texts[f"{TEST_IMAGE}.sha256sum"] = f"{hashlib.sha256(PLACEHOLDER.encode()).hexdigest()}  {TEST_IMAGE}\n"
+    files = [File(lab.layout.images / name, text) for name, text in texts.items()]
+    yield from written(file for file in files if not file.path.exists())
+
+
+class SimulatedNodes(Platform):
+    """A subclass adds the step `links`, which gives the lab the address of the BMCs."""
+
+    # With fewer Ironic has idle moments, and with more its threads only get in one another's way.
+    nodes_in_flight = 24
+
+    def __init__(self, site: Site, services: Services, control_socket: Path) -> None:
+        self.site = site
+        self.lab = site.lab
+        self.control = SimulatorControl(control_socket)
+        self._services = services
+        self._folder = site.layout.services / SIMULATOR
+
+    def steps(self) -> Iterator[Step]:
+        yield Step("images", "configure", partial(placeholder_images, self.lab), ("folder",))
+        # Not before the launch, since the agents need Ironic's CA.
+        yield Step("bmcs", "launch", self._simulator, ("links", "credentials"))
+
+    def files(self) -> Iterator[File]:
+        yield self._file_of(self._config())
+
+    def checks(self) -> Iterator[Check]:
+        yield Check("the simulator has every node", self._has_every_node)
+        # One server answers for all of them.
+        ends = self.lab.nodes[:1] + self.lab.nodes[1:][-1:]
+        yield Check("the first and the last BMC tell their power state", bmc.check(self.site, ends).probe)
+
+    def warnings(self) -> Iterator[str]:
+        with contextlib.suppress(SimulatorDownError):
+            if faults := self.control.faults():
+                yield f"injected faults: {len(faults)}; see `devenv fault list`"
+
+    def power(self) -> dict[str, str]:
+        try:
+            return dict(self.control.power_states())
+        except SimulatorDownError:
+            return {}
+
+    def service_options(self) -> dict[str, Any]:
+        return {}
+
+    def _config(self) -> SimulatorConfig:
+        lab, settings = self.lab, self.lab.settings
+        trusts_anyone = settings.fake_ipa_insecure or not settings.ironic_tls_setup
+        return SimulatorConfig(
+            address=str(lab.bmc_host),
+            bmc_port=REDFISH_PORT,
+            certificate=self._folder / "chain.crt",
+            key=self._folder / "nodes.key",
+            username=settings.bmc_username,
+            password=settings.bmc_password,
+            ironic_url=lab.ironic_origin,
+            ironic_ca=None if trusts_anyone else settings.ironic_cacert_file,
+            ironic_insecure=trusts_anyone,
+            min_boot_seconds=settings.fake_ipa_min_boot_time,
+            max_boot_seconds=settings.fake_ipa_max_boot_time,
+            state_file=self._folder / "state.json",
+            control_socket=self.control.socket,
+            nodes=tuple(simulated(lab, node) for node in lab.nodes),
+        )
+
+    def _file_of(self, config: SimulatorConfig) -> File:
+        return File(self._folder / "config.json", config.model_dump_json(indent=2) + "\n", SECRET)
+
+    def _simulator(self) -> Work:
+        from devenv.backends.certificates import KeyPair, authority, issued
+
+        config = self._config()
+        issuer, server = KeyPair.named(self._folder, "ca"), KeyPair.named(self._folder, "nodes")
+        yield from authority(issuer, "Simulator CA")
+        yield from issued(server, issuer, SIMULATOR, hosts=[config.address])
+        file = self._file_of(config)
+        yield from file.changes()
+        settings = self.lab.settings
+        service = Service(
+            SIMULATOR,
+            [sys.executable, "-I", "-m", "devenv.fake", file.path],
+            files=[File(config.certificate, server.pem + issuer.pem)],
+            # Without the nodes, which it can take on while it runs.
+            inputs=[
+                config.model_dump_json(exclude={"nodes"}),
+                KeyPair(settings.ironic_cacert_file, settings.ironic_cakey_file).pem,
+            ],
+            **self.service_options(),
+        )
+        yield from self._services.running(service)
+        yield Confirm(partial(self._services.wait, SIMULATOR, "the simulated nodes", self._reloads))
+
+    def _reloads(self) -> bool:
+        try:
+            self.control.reload()
+        except SimulatorDownError as error:
+            raise NotYetError(error.message) from error
+        return True
+
+    def _has_every_node(self) -> None:
+        power = self.power()
+        if missing := [node.name for node in self.lab.nodes if node.name not in power]:
+            raise NotYetError(f"it lacks {len(missing)}, the first being {missing[0]}")
