@@ -19,6 +19,7 @@ clean: ; ./devenv-cli down
 
 setup:
 	@./devenv-cli --setup dev
+	@$(BIN)/python -m tests.set_up
 
 lint: setup
 	$(BIN)/ruff check .
