@@ -1,6 +1,7 @@
 """libvirt: networks, pools, volumes and domains, each recognised as ours by its label or its UUID."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import ModuleType
@@ -60,8 +61,14 @@ class Hypervisor:
     def power(self) -> dict[str, str]:
         return {domain.name(): "on" if domain.isActive() else "off" for domain in self._all("listAllDomains")}
 
-    def define_domain(self, xml: str) -> None:
+    def define_domain(self, xml: str, *, edited_while_running: bool = False) -> None:
+        """Before 9.2, libvirt rejects its own XML of a running domain that asked for firmware features.
+
+        Such a domain does without them: with SMM off, the firmware that enforces signatures is ruled out anyway.
+        """
         with explained("define a domain"):
+            if edited_while_running and self._connection.getLibVersion() < 9_002_000:
+                xml = re.sub(r"<firmware>.*</firmware>", "", xml, flags=re.DOTALL)
             self._connection.defineXML(xml)
 
     def remove_domain(self, domain: Found) -> None:

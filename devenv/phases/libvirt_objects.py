@@ -100,10 +100,12 @@ class LibvirtObjects:
     ) -> Iterator[Change]:
         for node in self.lab.nodes:
             definition, found = self.domain(node), existing.get(node.domain)
+            # virtualbmc sets the boot device by editing the XML of the running domain.
+            define = partial(libvirt.define_domain, definition.xml, edited_while_running=not node.bmc.is_redfish)
             if found is None:
-                yield Change("create", f"domain {node.domain}", partial(libvirt.define_domain, definition.xml))
+                yield Change("create", f"domain {node.domain}", define)
             elif found.revision != definition.revision:
-                redefine = partial(_redefine, libvirt, found, definition.xml, in_use(node))
+                redefine = partial(_redefine, libvirt, found, define, in_use(node))
                 yield Change("update", f"domain {node.domain}", redefine)
 
     def _define(self, kind: str, also: str = "", **values: Any) -> Definition:
@@ -124,12 +126,12 @@ class LibvirtObjects:
             raise _foreign(what)
 
 
-def _redefine(libvirt: Hypervisor, found: Found, xml: str, in_use: bool) -> None:
+def _redefine(libvirt: Hypervisor, found: Found, define: Callable[[], None], in_use: bool) -> None:
     if not in_use:
         libvirt.remove_domain(found)
     elif found.active:
         scope.notice(f"{found.handle.name()} holds a system; its new hardware applies from its next power-on")
-    libvirt.define_domain(xml)
+    define()
 
 
 def _foreign(what: str) -> DevenvError:

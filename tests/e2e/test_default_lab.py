@@ -62,10 +62,13 @@ def answers_its_clients(lab):
         node = ironic.get_node(host["metadata"]["name"])
         inventory = ironic.get_node_inventory(node)["inventory"]
         assert node.provision_state == "available"
-        assert inventory["interfaces"][0]["mac_address"] == host["spec"]["bootMACAddress"]
+        assert {nic["name"]: nic["mac_address"] for nic in inventory["interfaces"]}["enp1s0"] == host["spec"][
+            "bootMACAddress"
+        ]
         assert [(disk["name"], disk["size"]) for disk in inventory["disks"]] == [("/dev/sda", 50 * 2**30)]
         assert inventory["memory"]["physical_mb"] == 1024
     assert lab.run("logs", "ironic").stdout.count("cleaning complete") == 2
+    ironic.set_node_boot_device("node-0", "pxe", persistent=True)  # Over IPMI, with the VM running.
 
 
 def changes_nothing_the_second_time(lab, user):

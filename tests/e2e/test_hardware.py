@@ -123,7 +123,7 @@ def inspect(folder, family, *makes):
             found = inventory(lab, f"node-{index}")
             assert found["boot"]["current_boot_mode"] == ("bios" if make["BOOT_MODE"] == "legacy" else "uefi")
             assert list(disks(found).values()) == [50]
-            provisioning, external = found["interfaces"]
+            provisioning, external = nics(found)["enp1s0"], nics(found)["enp2s0"]
             assert provisioning[f"{family}_address"].startswith("172.22.0." if family == "ipv4" else "fd2e:6f44:")
             assert external[f"{family}_address"].startswith("192.168.111." if family == "ipv4" else "fd55::")
 
@@ -133,6 +133,7 @@ def test_a_lab_without_ipv4(tmp_path):
 
 
 DRIVERS = ("ipmi", "redfish", "redfish-virtualmedia", "redfish-uefihttp")
+REFUSED = {("redfish-uefihttp", "legacy"), ("ipmi", "UEFISecureBoot")}
 # The other device models ride along, a few on each row.
 MODELS = (
     {"VM_SCSI_MODEL": "lsilogic", "VM_NIC_MODEL": "e1000"},
@@ -148,7 +149,7 @@ MODELS = (
     [("ipv4", "legacy"), ("ipv4", "UEFI"), ("ipv4", "UEFISecureBoot"), ("ipv6", "UEFI"), ("ipv6", "UEFISecureBoot")],
 )
 def test_every_driver(tmp_path, family, mode):
-    drivers = [driver for driver in DRIVERS if (driver, mode) != ("redfish-uefihttp", "legacy")]
+    drivers = [driver for driver in DRIVERS if (driver, mode) not in REFUSED]
     models = MODELS if family == "ipv4" and mode != "UEFISecureBoot" else [{}] * len(drivers)
     makes = [{"BMC_DRIVER": driver, "BOOT_MODE": mode, **model} for driver, model in zip(drivers, models, strict=False)]
     inspect(tmp_path, family, *makes)

@@ -25,9 +25,7 @@
   <features>
     <acpi/>
     <apic/>
-{% if secure %}
-    <smm state="on"/>
-{% endif %}
+    <smm state="{{ 'on' if secure or not node.is_uefi else 'off' }}"/>
   </features>
 {% if lab.domain_type == "kvm" %}
   <cpu mode="host-passthrough"/>

@@ -44,8 +44,8 @@ def _problems(s: Settings, index: int) -> Iterator[tuple[tuple[str, ...], str]]:
         return
     if FAKE.in_use(s):
         yield ("bmc_driver", "nodes_platform"), "fake nodes have no IPMI; allowed: the redfish drivers"
-    if node.boot_mode == "UEFISecureBoot" and s.devenv_controllers != "none":
-        yield ("bmc_driver", "boot_mode"), "the Bare Metal Operator refuses secure boot with IPMI; use a redfish driver"
+    if node.boot_mode == "UEFISecureBoot":
+        yield ("bmc_driver", "boot_mode"), "there is no secure boot with IPMI; use a redfish driver"
     for field, limit in _IPMI_LIMITS.items():
         if len(getattr(node, field).encode()) > limit:
             yield (field, "bmc_driver"), f"IPMI allows up to {limit} bytes"
