@@ -1,0 +1,106 @@
+"""Checkouts, which are only ever read, and our own clones, which the cache keeps by repository and commit."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from devenv.backends.cache import Artifact, fingerprint
+from devenv.backends.commands import CommandError, run
+from devenv.backends.downloads import shown
+from devenv.errors import DevenvError
+
+COMMIT = re.compile(r"[0-9a-f]{7,40}")
+# No prompt for a password, which nobody would see, and no refresh of the user's index.
+QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    return run(["git", *arguments], cwd=folder, env=QUIET, timeout=1800)
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A folder of source code as it was when first asked about. It need not be a git repository."""
+
+    folder: Path
+
+    @cached_property
+    def commit(self) -> str:
+        """Empty outside a repository."""
+        return self.commit_of("HEAD")
+
+    @property
+    def is_dirty(self) -> bool:
+        return bool(self.commit and self._edits)
+
+    def commit_of(self, ref: str) -> str:
+        if not (self.folder / ".git").exists():
+            return ""
+        try:
+            return _git(self.folder, "rev-parse", "--verify", "--quiet", "--end-of-options", ref + "^{commit}").strip()
+        except CommandError:
+            return ""
+
+    def revision(self, *, ignoring: tuple[str, ...] = ()) -> str:
+        """Changes with every edit, committed or not, but those to files whose names end as in `ignoring`."""
+        edits = (f"{name!a} {stamp}" for name, stamp in self._edits.items() if not name.endswith(ignoring))
+        return fingerprint(self.commit, *edits)
+
+    @cached_property
+    def _edits(self) -> dict[str, str]:
+        if self.commit:
+            status = _git(self.folder, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+            names = [entry[3:] for entry in status.split("\0") if entry]
+        else:
+            names = list(self._walk())
+        return {name: stamp(self.folder / name) for name in sorted(names)}
+
+    def _walk(self) -> Iterator[str]:
+        for parent, folders, files in os.walk(self.folder):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            yield from (str(Path(parent, name).relative_to(self.folder)) for name in files)
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever the file is written."""
+    try:
+        status = path.stat()
+    except OSError:
+        return "absent"
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def remote_commit(repository: str, ref: str) -> str:
+    """The commit that a branch or tag names now. A commit names itself."""
+    try:
+        listed = _git(Path("/"), "ls-remote", "--", repository, ref, ref + "^{}")
+    except CommandError as error:
+        raise DevenvError(f"cannot ask {shown(repository)} for {ref}: {error.message}") from error
+    commits = {name: commit for commit, name in map(str.split, listed.splitlines())}
+    for name in f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", f"refs/heads/{ref}", f"refs/{ref}", ref:
+        if name in commits:
+            return commits[name]
+    if COMMIT.fullmatch(ref):
+        return ref
+    raise DevenvError(f"{shown(repository)} has no branch or tag named {ref}")
+
+
+def clone(cache: Path, repository: str, commit: str) -> Artifact:
+    """The artifact's folder `tree` is the checkout."""
+    folder = cache / "clones" / f"{fingerprint(repository)}-{commit}"
+    return Artifact(f"{shown(repository)} at {commit[:12]}", folder, partial(_clone, repository, commit))
+
+
+def _clone(repository: str, commit: str, folder: Path) -> None:
+    _git(folder, "init", "--quiet", "tree")
+    git = partial(_git, folder / "tree")
+    try:
+        git("fetch", "--quiet", "--depth=1", "--", repository, commit)
+    except CommandError:  # Only a whole commit name can be fetched by itself, and not from every server.
+        git("fetch", "--quiet", "--tags", "--", repository, "+refs/heads/*:refs/remotes/origin/*")
+    if not Checkout(folder / "tree").commit_of(commit):
+        raise DevenvError(f"{shown(repository)} has no commit {commit}")
+    git("checkout", "--quiet", "--detach", commit)

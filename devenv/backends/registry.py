@@ -1,0 +1,74 @@
+"""Images without a container engine. crane does the talking, so proxies and the user's logins hold."""
+
+import json
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from devenv.backends import archives
+from devenv.backends.cache import Artifact, fingerprint
+from devenv.backends.commands import CommandError, run
+from devenv.backends.tools import tool
+from devenv.errors import DevenvError
+
+# Made in every image's root, so that something can be mounted there.
+MOUNT_POINTS = ("proc", "dev", "devenv")
+
+
+def registry_of(reference: str) -> str:
+    host, slash, _ = reference.partition("/")
+    return host if slash and ("." in host or ":" in host or host == "localhost") else "docker.io"
+
+
+@dataclass(frozen=True)
+class UnpackedImage:
+    artifact: Artifact
+
+    @property
+    def root(self) -> Path:
+        return self.artifact.path / "root"
+
+    @property
+    def entrypoint(self) -> list[str]:
+        return self._configured("Entrypoint")
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return dict(entry.partition("=")[::2] for entry in self._configured("Env"))
+
+    def _configured(self, key: str) -> list[str]:
+        return list(json.loads((self.artifact.path / "config.json").read_text())["config"].get(key) or [])
+
+
+@dataclass(frozen=True)
+class Registry:
+    cache: Path
+    platform: str
+
+    def digest(self, reference: str) -> str:
+        return self._crane(reference, "digest").strip()
+
+    def unpacked(self, reference: str, digest: str) -> UnpackedImage:
+        folder = self.cache / "images" / fingerprint(digest, self.platform)
+        pinned = f"{reference.partition('@')[0]}@{digest}"
+        return UnpackedImage(Artifact(reference, folder, partial(self._unpack, pinned)))
+
+    def _unpack(self, reference: str, folder: Path) -> None:
+        (folder / "config.json").write_text(self._crane(reference, "config"))
+        self._crane(reference, "export", folder / "root.tar")
+        archives.extract(folder / "root.tar", folder / "root")
+        (folder / "root.tar").unlink()
+        for name in MOUNT_POINTS:
+            (folder / "root" / name).mkdir(exist_ok=True)
+
+    def _crane(self, reference: str, verb: str, *more: Path) -> str:
+        crane = tool("crane", self.cache)
+        if crane.artifact:
+            crane.artifact.ensure()
+        try:
+            return run([crane.path, verb, f"--platform={self.platform}", reference, *more], timeout=3600)
+        except CommandError as error:
+            raise DevenvError(
+                f"cannot pull {reference}: {error.output.strip().rpartition('Error: ')[2]}",
+                hint="Check CONTAINER_REGISTRY, your proxy and your registry login; see docs/controllers.md.",
+            ) from error

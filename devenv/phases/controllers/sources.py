@@ -1,0 +1,210 @@
+"""Where a controller's code and manifest come from: the user's checkout, a clone of ours, or the train's release."""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Literal
+
+from devenv.backends import commands, git
+from devenv.backends.cache import Artifact, fingerprint
+from devenv.backends.downloads import download, shown
+from devenv.backends.tools import tool
+from devenv.engine.steps import Change, Work
+from devenv.errors import DevenvError, InterruptError, UsageError
+from devenv.model.controllers import BMO, Controller
+from devenv.model.trains import Train
+from devenv.phases.controllers.versions import Versions
+from devenv.phases.site import Site
+
+METADATA = "metadata.yaml"
+NOT_IN_MANIFESTS = (".go", "go.mod", "go.sum", ".md")
+BUILD_SETTINGS = ("{}_RUN_LOCAL", "BUILD_{}_LOCALLY")
+
+
+class Source:
+    def __init__(self, site: Site, controller: Controller) -> None:
+        self.controller = controller
+        self.versions = Versions(site)
+        self._settings = site.settings
+        self._cache = site.settings.devenv_cache_dir
+        self._train = Train(site.settings)
+        self._release = self._train.release(controller.project)
+        self._checkout: git.Checkout | None = None
+        self.version = self._release.version
+        self.image = self._train.image(controller)
+        self.binary: Path | None = getattr(site.settings, f"{controller.name}_binary", None)
+
+    @cached_property
+    def kind(self) -> Literal["checkout", "clone", "release"]:
+        is_cloned = bool(self._clone_settings)
+        has_folder = self._folder.is_dir() or (self.setting("{}PATH") in self._settings.given and not is_cloned)
+        if has_folder and (self._is_built or self.binary):
+            return "checkout"
+        return "clone" if self._is_built or is_cloned else "release"
+
+    @property
+    def is_configured(self) -> bool:
+        """Whether the user said anything about where it comes from."""
+        return bool(self.binary) or self.kind != "release" or bool(self.given("{}RELEASE", self.image_setting))
+
+    @property
+    def image_setting(self) -> str:
+        return "BARE_METAL_OPERATOR_IMAGE" if self.controller is BMO else self.setting("{}_IMAGE")
+
+    @property
+    def checkout(self) -> git.Checkout | None:
+        """None for a published release, and for a clone that is not fetched yet. `main` has only clones."""
+        if self._checkout is None:
+            if self.kind == "checkout":
+                self._checkout = git.Checkout(self._folder)
+            elif self._is_cloned and (commit := self.versions.known(self._clone_key)):
+                clone = git.clone(self._cache, self._value("{}REPO"), commit)
+                self._checkout = git.Checkout(clone.path / "tree") if clone.ready else None
+        return self._checkout
+
+    @property
+    def package(self) -> Path:
+        """The folder of its main package and its `config`, in the checkout."""
+        assert self.checkout
+        folders = [self.checkout.folder / name for name in self.controller.folders]
+        return next((folder for folder in folders if (folder / "config").is_dir()), folders[-1])
+
+    @property
+    def manifest(self) -> Path:
+        return self._assets.path / self.controller.asset
+
+    @property
+    def metadata(self) -> Path:
+        """clusterctl's list of release series. Only providers have one."""
+        return self._assets.path / METADATA
+
+    @property
+    def url(self) -> str:
+        """What must be in reach to get the manifest."""
+        if self._is_cloned:
+            return str(self._value("{}REPO"))
+        return self._train.asset_url(self.controller.project, self.controller.asset)
+
+    @property
+    def has_code(self) -> bool:
+        return self.checkout is not None or not self._is_cloned
+
+    @property
+    def is_fetched(self) -> bool:
+        return self.has_code and self._assets.ready
+
+    def cloned(self) -> Work:
+        if not self.has_code:
+            yield Change("create", f"a clone of {shown(self.url)} in the cache", self._clone)
+
+    def fetched(self) -> Work:
+        yield from self.cloned()
+        if not self.is_fetched:
+            yield Change("create", f"{self.controller.name}'s manifest in the cache", lambda: self._assets.ensure())
+
+    def record(self) -> None:
+        commit = self.versions.known(self._clone_key) if self._is_cloned else None
+        self.versions.record({self._clone_key: commit} if commit else {})
+
+    def describe(self) -> str:
+        if self.kind == "checkout":
+            return f"checkout {self._folder}"
+        return f"clone of {shown(self._clone_key)}" if self._is_cloned else f"release {self._release.ref}"
+
+    def refuse(self) -> None:
+        if self.kind != "checkout" or not self.checkout:
+            return
+        path, commit = f"{self.setting('{}PATH')}={self._folder}", self._value("{}COMMIT")
+        if not (self.package / self.controller.kustomization).is_dir():
+            raise UsageError(
+                f"{path} is not a checkout of {self.controller.name}: "
+                f"{self.package / self.controller.kustomization} does not exist"
+            )
+        if commit != "HEAD" and (not self.checkout.commit or self.checkout.commit_of(commit) != self.checkout.commit):
+            raise UsageError(
+                f"{self.setting('{}COMMIT')} is {commit}, but {path} is at {self.checkout.commit[:12] or 'no commit'}",
+                hint="devenv never changes your checkout. Check that commit out, or unset the setting.",
+            )
+
+    def warnings(self) -> Iterator[str]:
+        if self.kind == "checkout":
+            for name in self.given("{}REPO", "{}_BASE_URL", "{}BRANCH", "{}RELEASEBRANCH" * (self.controller is BMO)):
+                yield f"{name} has no effect: {self._folder} is used as it is"
+
+    def setting(self, pattern: str) -> str:
+        return pattern.format(self.controller.project.upper())
+
+    def given(self, *patterns: str) -> list[str]:
+        """Those of the project's settings that the user set."""
+        return [name for name in map(self.setting, patterns) if name in self._settings.given]
+
+    def _value(self, pattern: str) -> Any:
+        return getattr(self._settings, self.setting(pattern).lower(), None)
+
+    @property
+    def _local_image(self) -> Path | None:
+        return self._settings.local_images.get(self.image_setting.removesuffix("_IMAGE"))
+
+    @property
+    def _folder(self) -> Path:
+        return self._local_image or Path(self._value("{}PATH"))
+
+    @property
+    def _is_built(self) -> bool:
+        return bool(self._local_image) or any(map(self._value, BUILD_SETTINGS))
+
+    @property
+    def _clone_settings(self) -> list[str]:
+        """Those that ask for other code than the release's. Another repository's releases are still releases."""
+        asked = {"{}REPO": self.given("{}REPO"), "{}BRANCH": self._value("{}BRANCH")}
+        asked["{}COMMIT"] = self._value("{}COMMIT") != "HEAD"
+        return [self.setting(pattern) for pattern, is_asked in asked.items() if is_asked]
+
+    @property
+    def _is_cloned(self) -> bool:
+        return self.kind == "clone" or (self.kind == "release" and not self._release.is_published)
+
+    @property
+    def _ref(self) -> str:
+        commit = self._value("{}COMMIT")
+        return str(commit if commit != "HEAD" else self._value("{}BRANCH") or self._release.ref)
+
+    @property
+    def _clone_key(self) -> str:
+        return f"{self._value('{}REPO')} {self._ref}"
+
+    def _clone(self) -> None:
+        commit = self.versions.resolve(self._clone_key, partial(git.remote_commit, self.url, self._ref))
+        git.clone(self._cache, self.url, commit).ensure()
+
+    @property
+    def _assets(self) -> Artifact:
+        if checkout := self.checkout:
+            key, build = (
+                fingerprint(str(checkout.folder), checkout.revision(ignoring=NOT_IN_MANIFESTS)),
+                self._kustomize,
+            )
+        else:
+            key, build = fingerprint(self.url), self._download
+        name = self.controller.name
+        return Artifact(f"{name}'s manifest", self._cache / "manifests" / f"{name}-{key}", build)
+
+    def _kustomize(self, folder: Path) -> None:
+        assert self.checkout
+        kustomize = tool("kustomize", self._cache)
+        if kustomize.artifact:
+            kustomize.artifact.ensure()
+        text = commands.run([kustomize.path, "build", self.package / self.controller.kustomization])
+        (folder / self.controller.asset).write_text(text)
+        if (metadata := self.checkout.folder / METADATA).exists():
+            (folder / METADATA).write_bytes(metadata.read_bytes())
+
+    def _download(self, folder: Path) -> None:
+        try:
+            for asset in [self.controller.asset] + [METADATA] * bool(self.controller.provider):
+                download(self._train.asset_url(self.controller.project, asset), folder / asset)
+        except InterruptError:
+            raise
+        except DevenvError as error:
+            hint = f"Set DEVENV_RELEASES_URL to a mirror, or use a checkout: {self.setting('{}_RUN_LOCAL')}=true."
+            raise DevenvError(error.message, hint=hint) from error
