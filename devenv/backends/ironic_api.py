@@ -32,10 +32,11 @@ class IronicApi:
         """A conductor has registered its drivers."""
         return bool(self._request("GET", "drivers")["drivers"])
 
-    def nodes(self, more_fields: Sequence[str] = ()) -> dict[str, IronicNode]:
-        """By name. Ironic pages its lists; its links name an address that we may not be able to reach."""
+    def nodes(self, more_fields: Sequence[str] = (), *, after: str = "") -> dict[str, IronicNode]:
+        """By name, oldest first; with `after`, only those newer than the node that has this UUID."""
         nodes: list[IronicNode] = []
-        query = {"fields": ",".join([*STATE_FIELDS, *more_fields])}
+        query = {"fields": ",".join([*STATE_FIELDS, *more_fields])} | ({"marker": after} if after else {})
+        # Ironic pages its lists, and its links name an address that we may not be able to reach.
         while True:
             page = self._request("GET", "nodes", params=query)
             nodes += page["nodes"]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from itertools import takewhile
 
 from devenv.backends.ironic_api import IronicNode
 from devenv.engine import scope
@@ -26,13 +27,15 @@ class Enrolment:
     def __init__(self, site: Site, nodes: Sequence[Node]) -> None:
         self._site = site
         self._nodes = nodes
+        self._finished: dict[str, IronicNode] = {}
         self._asked: dict[str, set[str]] = {}
         self._inspected_at: dict[str, float] = {}
 
     def run(self) -> None:
         self._abort_the_stranded()
-        rounds = 1 + len(self._nodes) // self._site.platform.nodes_in_flight
-        interval = min(0.3 + len(self._nodes) / 200, 3)
+        in_flight = self._site.platform.nodes_in_flight
+        rounds = 1 + len(self._nodes) // in_flight
+        interval = min(0.3 + min(len(self._nodes), in_flight) / 50, 3)
         wait_for(
             "the nodes to be available",
             self._advance,
@@ -49,13 +52,20 @@ class Enrolment:
                 ironic.move(name, "abort")
 
     def _advance(self) -> bool:
-        found = self._site.ironic.nodes(FIELDS)
+        found = self._look()
         states = {node.name: found.get(node.name, {}).get("provision_state", "queued") for node in self._site.lab.nodes}
         scope.states(states)
         pending = [node for node in self._nodes if states[node.name] in {"queued", *ON_THE_WAY}]
         in_flight = pending[: self._site.platform.nodes_in_flight]
         scope.in_parallel(lambda node: self._step(node, found.get(node.name)), in_flight, limit=4)
         return not pending
+
+    def _look(self) -> dict[str, IronicNode]:
+        """Ironic is not asked again for its oldest nodes once they are done, or a lab's cost would be quadratic."""
+        newest = next(reversed(self._finished.values()), {"uuid": ""})
+        rest = self._site.ironic.nodes(FIELDS, after=newest["uuid"])
+        self._finished |= takewhile(lambda item: item[1]["provision_state"] not in ON_THE_WAY, rest.items())
+        return self._finished | rest
 
     def _step(self, node: Node, found: IronicNode | None) -> None:
         asked = self._asked.setdefault(node.name, set())
