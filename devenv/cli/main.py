@@ -27,7 +27,8 @@ class Devenv(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for stop in signal.SIGINT, signal.SIGTERM:  # A script's background job starts with SIGINT ignored.
+            signal.signal(stop, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):

@@ -20,6 +20,7 @@ class IronicSettings(Area):
     ironic_source: Path | None = setting(None, "Checkout of Ironic to run instead", IRONIC_CHECKOUT)
     sushy_source: Path | None = setting(None, "Checkout of sushy to run instead", IRONIC_CHECKOUT)
     devenv_cache_bmc_hash: bool = setting(True, "Let Ironic hash each BMC password only once", EMBEDDED)
+    devenv_ironic_config: Path | None = setting(None, "A file of Ironic options, which beat devenv's", EMBEDDED)
 
     ironic_basic_auth: bool = setting(True, "Require credentials on the API")
     ironic_username: Username | None = setting(None, "API user", unset="generated once")

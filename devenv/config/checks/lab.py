@@ -45,5 +45,7 @@ def paths(s: Settings) -> Iterator[Mistake]:
     for name, checkout in (("IRONIC_SOURCE", s.ironic_source), ("SUSHY_SOURCE", s.sushy_source)):
         if checkout and IRONIC_CHECKOUT.in_use(s) and not is_folder(checkout):
             yield Mistake((name,), f"{checkout} is not a folder")
+    if s.devenv_ironic_config and not is_file(s.devenv_ironic_config):
+        yield Mistake(("DEVENV_IRONIC_CONFIG",), f"{s.devenv_ironic_config} is not a file")
     if s.ssh_pub_key != Path(f"{s.ssh_key}.pub") and not is_file(s.ssh_pub_key):
         yield Mistake(("SSH_PUB_KEY",), f"{s.ssh_pub_key} is not a file")

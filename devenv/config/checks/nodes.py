@@ -40,6 +40,9 @@ def _problems(s: Settings, index: int) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("bmc_driver", "boot_mode"), "HTTP boot needs UEFI"
     if node.boot_mode == "legacy" and s.bare_metal_provisioner_subnet_ipv6_only:
         yield ("boot_mode", "bare_metal_provisioner_subnet_ipv6_only"), "booting over IPv6 needs UEFI"
+    for field in "bmc_username", "bmc_password":
+        if FAKE.in_use(s) and getattr(node, field) != getattr(s, field):
+            yield (field, "nodes_platform"), f"fake nodes share one account; set {field.upper()} for all of them"
     if node.bmc_driver != "ipmi":
         return
     if FAKE.in_use(s):
