@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
 
-from devenv.backends.ironic_api import IronicNode
+from devenv.backends.ironic_api import IronicApi, IronicNode
 from devenv.backends.kube import Object, annotations, name_of
 from devenv.engine.steps import Change, Confirm, Step, Together, Work
 from devenv.engine.waiting import NotYetError
@@ -68,7 +68,8 @@ class OperatedHosts(Management):
 
     def _ironic_nodes(self, *fields: str) -> dict[str, IronicNode]:
         try:
-            return self._site.ironic.nodes(fields)
+            with self._site.ironic_client() as client:  # Not the site's own: one made before the lab is stays deaf.
+                return IronicApi(client).nodes(fields)
         except NotYetError:
             return {}
 

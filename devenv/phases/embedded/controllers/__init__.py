@@ -1,0 +1,1 @@
+"""The controllers as supervised processes of an embedded lab."""

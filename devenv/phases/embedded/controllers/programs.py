@@ -1,0 +1,172 @@
+"""The three ways to a controller's program: the user's binary, a build of a checkout, or the published image."""
+
+import os
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from devenv.backends import git, go
+from devenv.backends.cache import fingerprint
+from devenv.backends.files import File
+from devenv.backends.registry import Registry, UnpackedImage
+from devenv.engine.steps import Change, Work
+from devenv.errors import DevenvError, UsageError
+from devenv.phases.controllers.sources import Source
+from devenv.phases.site import Site
+
+# From 0.14, BMO loads its Ironic provisioner as a Go plugin.
+PLUGIN_PACKAGE, PLUGIN, PLUGIN_FOLDER = "pkg/provisioner/ironic/plugin", "ironic-provisioner.so", "plugins"
+
+
+@dataclass(frozen=True)
+class Executable:
+    """`path` is as the host sees it. With a `root`, the program runs in that."""
+
+    path: Path
+    root: Path | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def plugins(self) -> Path:
+        return self.root / PLUGIN_FOLDER if self.root else self.path.parent
+
+
+class Program(ABC):
+    def __init__(self, site: Site, source: Source) -> None:
+        self._source = source
+        self._name = source.controller.name
+        self._settings = site.settings
+
+    @property
+    @abstractmethod
+    def revision(self) -> str:
+        """Changes when the program would."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def executable(self, command: list[str]) -> Executable:
+        """`command` is the manifest's."""
+
+    @property
+    def is_fetched(self) -> bool:
+        return True
+
+    def fetched(self) -> Work:
+        yield from ()
+
+    def refuse(self) -> None:  # noqa: B027
+        """Raise for what is known to go wrong."""
+
+    def record(self) -> None:  # noqa: B027
+        """Make the lab keep what was resolved."""
+
+
+def choose_program(site: Site, source: Source) -> Program:
+    if source.binary:
+        return GivenBinary(site, source, source.binary)
+    return PublishedImage(site, source) if source.kind == "release" else Build(site, source)
+
+
+class GivenBinary(Program):
+    def __init__(self, site: Site, source: Source, path: Path) -> None:
+        super().__init__(site, source)
+        self._path = path
+
+    @property
+    def revision(self) -> str:
+        return git.stamp(self._path)
+
+    def describe(self) -> str:
+        return f"binary {self._path}, manifest of {self._source.describe()}"
+
+    def executable(self, command: list[str]) -> Executable:
+        return Executable(self._path)
+
+    def refuse(self) -> None:
+        if not (self._path.is_file() and os.access(self._path, os.X_OK)):
+            raise UsageError(f"{self._name.upper()}_BINARY={self._path} is not an executable file")
+
+
+class Build(Program):
+    """One folder for each checkout, so that a day of edits does not fill the cache."""
+
+    @property
+    def revision(self) -> str:
+        return self._source.checkout.revision() if self._source.checkout else ""
+
+    def describe(self) -> str:
+        return self._source.describe()
+
+    def executable(self, command: list[str]) -> Executable:
+        return Executable(self._folder / self._name)
+
+    @property
+    def is_fetched(self) -> bool:
+        return self._source.has_code and (self._folder / self._name).exists() and not any(self._built_from.changes())
+
+    def fetched(self) -> Work:
+        if not self.is_fetched:
+            yield Change("create", f"a build of {self._name}", self._build)
+
+    def refuse(self) -> None:
+        if not self.is_fetched:
+            go.require_go(self._name)
+
+    @property
+    def _folder(self) -> Path:
+        return self._settings.devenv_cache_dir / "builds" / f"{self._name}-{fingerprint(str(self._source.package))}"
+
+    @property
+    def _built_from(self) -> File:
+        return File(self._folder / "revision", self.revision)
+
+    def _build(self) -> None:
+        built_from, package = self._built_from, self._source.package
+        self._folder.mkdir(parents=True, exist_ok=True)
+        built_from.path.unlink(missing_ok=True)
+        if has_plugin := (package / PLUGIN_PACKAGE).is_dir():
+            go.build(package / PLUGIN_PACKAGE, self._folder / PLUGIN, cgo=True, plugin=True)
+        go.build(package, self._folder / self._name, cgo=has_plugin)
+        built_from.write()
+
+
+class PublishedImage(Program):
+    @property
+    def revision(self) -> str:
+        return self._source.versions.known(self._source.image) or ""
+
+    def describe(self) -> str:
+        return f"image {self._source.image.partition('@')[0]}@{self.revision}"
+
+    def executable(self, command: list[str]) -> Executable:
+        image = self._image(self.revision)
+        program = (command or image.entrypoint or [""])[0]
+        if not (path := image.root / program.lstrip("/")).is_file():
+            raise DevenvError(f"the image {self._source.image} has no program {program}".strip())
+        return Executable(path, image.root, image.environment)
+
+    @property
+    def is_fetched(self) -> bool:
+        return bool(self.revision) and self._image(self.revision).artifact.ready
+
+    def fetched(self) -> Work:
+        if not self.is_fetched:
+            yield Change("create", f"{self._source.image} in the cache", self._pull)
+
+    def record(self) -> None:
+        self._source.versions.record({self._source.image: self.revision})
+
+    @property
+    def _registry(self) -> Registry:
+        return Registry(self._settings.devenv_cache_dir, self._settings.local_container_platform)
+
+    def _image(self, digest: str) -> UnpackedImage:
+        return self._registry.unpacked(self._source.image, digest)
+
+    def _pull(self) -> None:
+        reference = self._source.image
+        digest = self._source.versions.resolve(reference, partial(self._registry.digest, reference))
+        self._image(digest).artifact.ensure()

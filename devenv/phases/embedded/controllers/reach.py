@@ -1,0 +1,58 @@
+"""Whether the published controllers can be had, found out in a moment."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import httpx
+
+from devenv.backends.downloads import shown
+from devenv.backends.registry import registry_of
+from devenv.phases.embedded.controllers.process import Process
+
+PATIENCE_SECONDS = 4
+
+
+def out_of_reach(processes: Sequence[Process]) -> list[str]:
+    """The servers that are needed and do not answer."""
+    registries = {registry_of(process.source.image) for process in processes if not process.program.is_fetched}
+    probes: dict[str, Callable[[], bool]] = {host: partial(_is_a_registry, host) for host in sorted(registries)}
+    for url in [process.source.url for process in processes if not process.source.is_fetched][:1]:
+        probes[shown(url)] = partial(_exists, url)
+
+    # Threads that may be left behind, since nothing else bounds the wait for a name server.
+    results: queue.SimpleQueue[tuple[str, bool]] = queue.SimpleQueue()
+    for name in probes:
+        threading.Thread(target=lambda name: results.put((name, probes[name]())), args=[name], daemon=True).start()
+    deadline, answers = time.monotonic() + PATIENCE_SECONDS, {}
+    try:
+        while len(answers) < len(probes):
+            answers.update([results.get(timeout=max(0, deadline - time.monotonic()))])
+    except queue.Empty:
+        pass
+    return [name for name in probes if not answers.get(name)]
+
+
+def _status(url: str) -> int:
+    try:
+        with httpx.stream("GET", url, timeout=PATIENCE_SECONDS) as response:
+            return response.status_code
+    except (httpx.HTTPError, httpx.InvalidURL, OSError):
+        return 0
+
+
+def _is_a_registry(host: str) -> bool:
+    return any(_status(f"{scheme}://{host}/v2/") in (200, 401) for scheme in ("https", "http"))
+
+
+def _exists(url: str) -> bool:
+    match urlsplit(url).scheme:
+        case "http" | "https":
+            return 200 <= _status(url) < 400
+        case "file":
+            return Path(unquote(urlsplit(url).path)).exists()
+    return Path(url).exists()

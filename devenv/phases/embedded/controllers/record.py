@@ -1,0 +1,42 @@
+"""What a controller's process was started from. `status` reads this, and neither manifests nor binaries."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from devenv.backends.files import SECRET, File, as_json
+from devenv.model.layout import Layout
+
+
+def folder_of(layout: Layout, name: str) -> Path:
+    return layout.services / "controllers" / name
+
+
+@dataclass(frozen=True)
+class Record:
+    source: str
+    release: str
+    commit: str
+    dirty: bool
+    binary_sha256: str
+    program_revision: str
+    checkout_revision: str
+    manifest_key: str
+    variables: dict[str, str]
+    ready_path: str
+    has_webhooks: bool
+
+    @classmethod
+    def read(cls, folder: Path) -> "Record | None":
+        try:
+            return cls(**json.loads((folder / "record.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+    def file(self, folder: Path) -> File:
+        return File(folder / "record.json", as_json(asdict(self)), SECRET)
+
+    @property
+    def version(self) -> str:
+        code = self.commit[:12] + "-dirty" * self.dirty if self.commit else self.release
+        return f"{code} (binary {self.binary_sha256[:12]})".strip()
