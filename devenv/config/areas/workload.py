@@ -1,10 +1,10 @@
-from ipaddress import IPv4Network
-from typing import Annotated, Literal, TypeVar, cast
+from ipaddress import IPv4Network, ip_network
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from annotated_types import Ge, Le
 
 from devenv.config.declaring import Area, computed, derived, setting
-from devenv.config.features import IPV4, IPV6, WORKLOAD
+from devenv.config.features import FAKE, IPV4, IPV6, WORKLOAD
 from devenv.config.values import (
     Address,
     AddressV4,
@@ -14,6 +14,7 @@ from devenv.config.values import (
     AnyNetwork,
     Count,
     Label,
+    Network,
     Port,
     Seconds,
     Version,
@@ -22,13 +23,37 @@ from devenv.config.values import (
     url_host,
 )
 
-A = TypeVar("A", bound=Address)
+if TYPE_CHECKING:
+    from devenv.config.settings import Settings
+
+POOL_START, POOL_END = 100, 200
+# For fake labs that outgrow their subnets. These ranges are set aside for benchmarks, so no real machine is in them.
+LARGE_POOLS: dict[tuple[str, int], Network] = {
+    ("provisioning", 4): ip_network("198.19.0.0/17"),
+    ("provisioning", 6): ip_network("2001:2:0:1::/64"),
+    ("externalv4", 4): ip_network("198.19.128.0/17"),
+    ("externalv6", 6): ip_network("2001:2:0:2::/64"),
+}
+START_IN_WORDS = "address 100, or past the leases; a range of its own for over 100 fake nodes"
 
 
-def _past_leases(usual: A, last_lease: A | None, pool_end: A | None) -> A:
-    """A pool's first address gives way to a longer DHCP range."""
-    last = present(last_lease)
-    return cast(A, last + 1) if int(usual) <= int(last) < int(present(pool_end)) else usual
+def _large_pool(s: "Settings", pool: str, subnet: Network) -> Network | None:
+    is_chosen = any(f"IPAM_{pool.upper()}_POOL_RANGE_{end}" in s.given for end in ("START", "END"))
+    is_large = FAKE.in_use(s) and s.num_nodes > POOL_END - POOL_START
+    return LARGE_POOLS[pool, subnet.version] if is_large and not is_chosen else None
+
+
+def _pool_start(s: "Settings", pool: str, subnet: Network | None, last_lease: Address | None) -> Any:
+    """It gives way to a longer DHCP range."""
+    if large := _large_pool(s, pool, present(subnet)):
+        return large[1]
+    usual, last, end = present(subnet)[POOL_START], present(last_lease), getattr(s, f"ipam_{pool}_pool_range_end")
+    return last + 1 if int(usual) <= int(last) < int(end) else usual
+
+
+def _pool_end(s: "Settings", pool: str, subnet: Network | None) -> Any:
+    large = _large_pool(s, pool, present(subnet))
+    return large[s.num_nodes] if large else present(subnet)[POOL_END]
 
 
 class WorkloadSettings(Area):
@@ -62,34 +87,36 @@ class WorkloadSettings(Area):
     )
 
     ipam_provisioning_pool_range_start: AnyAddress = derived(
-        "address 100, or past the leases",
-        lambda s: _past_leases(
-            s.bare_metal_provisioner_network[100], s.cluster_dhcp_range_end, s.ipam_provisioning_pool_range_end
-        ),
+        START_IN_WORDS,
+        lambda s: _pool_start(s, "provisioning", s.bare_metal_provisioner_network, s.cluster_dhcp_range_end),
         "First provisioning address of machines",
     )
     ipam_provisioning_pool_range_end: AnyAddress = derived(
-        "address 200", lambda s: s.bare_metal_provisioner_network[200], "Last provisioning address of machines"
+        "address 200",
+        lambda s: _pool_end(s, "provisioning", s.bare_metal_provisioner_network),
+        "Last provisioning address of machines",
     )
     ipam_externalv4_pool_range_start: AddressV4 | None = derived(
-        "address 100, or past the leases",
-        lambda s: _past_leases(
-            present(s.external_subnet_v4)[100], s.external_dhcp_v4_end, s.ipam_externalv4_pool_range_end
-        ),
+        START_IN_WORDS,
+        lambda s: _pool_start(s, "externalv4", s.external_subnet_v4, s.external_dhcp_v4_end),
         "First external address of machines",
         IPV4,
     )
     ipam_externalv4_pool_range_end: AddressV4 | None = derived(
-        "address 200", lambda s: present(s.external_subnet_v4)[200], "Last external address of machines", IPV4
+        "address 200",
+        lambda s: _pool_end(s, "externalv4", s.external_subnet_v4),
+        "Last external address of machines",
+        IPV4,
     )
     ipam_externalv6_pool_range_start: AddressV6 | None = derived(
-        "address 100, or past the leases",
-        lambda s: _past_leases(
-            present(s.external_subnet_v6)[100], s.external_dhcp_v6_end, s.ipam_externalv6_pool_range_end
-        ),
+        START_IN_WORDS,
+        lambda s: _pool_start(s, "externalv6", s.external_subnet_v6, s.external_dhcp_v6_end),
         "First external address of machines",
         IPV6,
     )
     ipam_externalv6_pool_range_end: AddressV6 | None = derived(
-        "address 200", lambda s: present(s.external_subnet_v6)[200], "Last external address of machines", IPV6
+        "address 200",
+        lambda s: _pool_end(s, "externalv6", s.external_subnet_v6),
+        "Last external address of machines",
+        IPV6,
     )

@@ -111,10 +111,11 @@ def _ironic(site: "EmbeddedSite") -> Work:
     configs = list(files(site))
     yield from written(configs)
     yield from _database(site, configs[0].path)
+    users = [settings.devenv_ironic_config] if settings.devenv_ironic_config else []
     launcher: Argv = [environment / "bin/python", "-I", TEMPLATES / "ironic_launcher.py"]
     service = Service(
         "ironic",
-        [*launcher, *(f"--config-file={config.path}" for config in configs)],
+        [*launcher, *(f"--config-file={path}" for path in [*(config.path for config in configs), *users])],
         env={
             "PATH": f"{home / 'bin'}:{SYSTEM_PATH}",
             "HOME": home,
@@ -123,7 +124,11 @@ def _ironic(site: "EmbeddedSite") -> Work:
             "DEVENV_IRONIC_BMC_KEEP_ALIVE": str(not site.lab.has_vms),
         },
         files=[*configs, File(home / "bin/mkisofs", MKISOFS, 0o755)],
-        inputs=[site.credentials.htpasswd.text, KeyPair(settings.ironic_cert_file, settings.ironic_key_file).pem],
+        inputs=[
+            site.credentials.htpasswd.text,
+            KeyPair(settings.ironic_cert_file, settings.ironic_key_file).pem,
+            *(path.read_text(errors="replace") for path in users),
+        ],
         cwd=home,
     )
     yield from site.services.running(service)
