@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -83,6 +83,25 @@ class Hypervisor:
             network.setAutostart(True)
             network.create()
 
+    def reservations(self, network: str, subnet: int) -> set[str]:
+        """The DHCP hosts of a network's nth subnet, as canonical XML."""
+        for handle in self._all("listAllNetworks"):
+            if handle.name() == network:
+                hosts = ElementTree.fromstring(handle.XMLDesc()).iterfind(f"ip[{subnet + 1}]/dhcp/host")
+                return {canonical(ElementTree.tostring(host, "unicode")) for host in hosts}
+        return set()
+
+    def reserve(self, network: str, subnet: int, hosts: Iterable[str]) -> None:
+        """Make these the subnet's DHCP hosts, without restarting the network."""
+        libvirt, present, wanted = bindings(), self.reservations(network, subnet), set(map(canonical, hosts))
+        edits = [(libvirt.VIR_NETWORK_UPDATE_COMMAND_DELETE, host) for host in present - wanted]
+        edits += [(libvirt.VIR_NETWORK_UPDATE_COMMAND_ADD_LAST, host) for host in sorted(wanted - present)]
+        now_and_later = libvirt.VIR_NETWORK_UPDATE_AFFECT_LIVE | libvirt.VIR_NETWORK_UPDATE_AFFECT_CONFIG
+        with explained(f"reserve an address in network {network}"):
+            handle = self._connection.networkLookupByName(network)
+            for command, host in edits:
+                handle.update(command, libvirt.VIR_NETWORK_SECTION_IP_DHCP_HOST, subnet, host, now_and_later)
+
     def remove_network(self, network: Found) -> None:
         with explained(f"remove network {network.handle.name()}"):
             if network.active:
@@ -108,6 +127,10 @@ class Hypervisor:
             return []
         with explained("list its objects"):
             return list(getattr(self._connection, listing)())
+
+
+def canonical(xml: str) -> str:
+    return ElementTree.canonicalize(xml, strip_text=True)
 
 
 def _found(handle: Any, flags: int = 0) -> Found:

@@ -1,6 +1,7 @@
 """The XML of a lab's libvirt objects, and the networks, pools and domains that converge on it."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -8,18 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from devenv.backends.files import File
-from devenv.backends.hypervisor import LABEL_NAMESPACE, Found, Hypervisor
+from devenv.backends.hypervisor import LABEL_NAMESPACE, Found, Hypervisor, canonical
 from devenv.backends.templates import render
 from devenv.engine import scope
 from devenv.engine.steps import Change
 from devenv.errors import DevenvError
 from devenv.model.lab import Lab
-from devenv.model.networks import Address, Network, Subnet
-from devenv.model.nodes import Node, stable_mac, stable_uuid
+from devenv.model.networks import Network, Subnet
+from devenv.model.nodes import Node, stable_uuid
 
 POOL = "oooq_pool"
-MOST_RESERVATIONS = 256
-_REVISION = "@revision@"
+_REVISION, _RESERVATIONS = "@revision@", "@reservations@\n"
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,17 @@ class LibvirtObjects:
         return self._define("domain", self.lab.revision(node), **values)
 
     def network(self, network: Network) -> Definition:
-        return self._define(
+        definition = self._define(
             "network",
             network=network,
             uuid=stable_uuid(self.label, f"network/{network.name}"),
-            managed=network.subnets and network.name not in self.plain_bridges,
+            managed=self._is_managed(network),
             resolver=self.resolver,
-            reservations=partial(self._reservations, network),
         )
+        # The reservations are no part of the revision, since nodes come and go while the network runs.
+        reservations = (self._reservations(network, subnet) for subnet in network.subnets)
+        xml = re.sub(_RESERVATIONS, lambda _: "".join(next(reservations)), definition.xml)
+        return Definition(xml, definition.revision)
 
     def pool_uuid(self, name: str) -> str:
         return stable_uuid(self.label, f"pool/{name}")
@@ -76,9 +79,12 @@ class LibvirtObjects:
                 self._require_ours(found, f"network {name}")
             if found.lab == self.label and (name not in wanted or found.revision != wanted[name].revision):
                 yield Change("remove", f"network {name}", partial(libvirt.remove_network, found))
-        for name, definition in wanted.items():
+        for network in self.lab.networks:
+            name, definition = network.name, wanted[network.name]
             if name not in existing or existing[name].revision != definition.revision or not existing[name].active:
                 yield Change("create", f"network {name}", partial(libvirt.start_network, definition.xml))
+            elif self._is_managed(network):
+                yield from self._reservation_changes(libvirt, network)
 
     def pool_changes(self, libvirt: Hypervisor, name: str, path: Path) -> Iterator[Change]:
         pool = libvirt.pools().get(name)
@@ -114,12 +120,27 @@ class LibvirtObjects:
         revision = hashlib.sha256((xml + also).encode()).hexdigest()[:16]
         return Definition(xml.replace(_REVISION, revision, 1), revision)
 
-    def _reservations(self, network: Network, subnet: Subnet) -> Iterator[tuple[str, str, Address]]:
-        """For every node that the range could hold, so that adding a node leaves the network as it is."""
+    def _is_managed(self, network: Network) -> bool:
+        return bool(network.subnets) and network.name not in self.plain_bridges
+
+    def _reservations(self, network: Network, subnet: Subnet) -> list[str]:
         nic = self.lab.networks.index(network)
-        for index in range(min(subnet.leases, MOST_RESERVATIONS)):
-            hostname = self.lab.settings.node_hostname_format % index
-            yield stable_mac(self.lab.name, index, nic), hostname, subnet.first_lease + index
+        return [
+            render(
+                "libvirt/reservation.xml",
+                mac=node.nics[nic].mac,
+                hostname=self.lab.settings.node_hostname_format % node.index,
+                address=subnet.first_lease + node.index,
+            )
+            for node in self.lab.nodes[: subnet.leases]
+        ]
+
+    def _reservation_changes(self, libvirt: Hypervisor, network: Network) -> Iterator[Change]:
+        for position, subnet in enumerate(network.subnets):
+            wanted = self._reservations(network, subnet)
+            if libvirt.reservations(network.name, position) != set(map(canonical, wanted)):
+                reserve = partial(libvirt.reserve, network.name, position, wanted)
+                yield Change("update", f"DHCP reservations in {subnet.cidr}", reserve)
 
     def _require_ours(self, found: Found, what: str) -> None:
         if found.lab != self.label:

@@ -5,12 +5,17 @@ import sys
 
 import pytest
 
-from tests.labs import Lab, changed_steps, states
+from tests.labs import Lab, changed_steps, eventually, states
 
 GIB = 2**30
 AGENT_PORT = 9999
 IPV6_ONLY = {"IP_STACK": "v6", "BARE_METAL_PROVISIONER_SUBNET_IPV6_ONLY": "true"}
-CONNECT = "import socket, sys; socket.create_connection((sys.argv[1], int(sys.argv[2])), 8)"
+CONNECT = """
+import socket, sys
+with socket.socket(socket.AF_INET6) as probe:
+    probe.settimeout(8)
+    sys.exit(probe.connect_ex(socket.getaddrinfo(sys.argv[1], sys.argv[2])[0][4]))
+"""
 
 
 def inventory(lab, node):
@@ -23,6 +28,12 @@ def disks(found):
 
 def nics(found):
     return {nic["name"]: nic for nic in found["interfaces"]}
+
+
+def leased(lab, network, *addresses):
+    """The inventory may be older than a lease."""
+    leases = lab.inside("virsh", "net-dhcp-leases", network)
+    return all(address in leases for address in addresses)
 
 
 def agent_answers(lab, mac, interface):
@@ -76,8 +87,8 @@ def test_the_inventory_shows_the_configured_hardware(lab):
     assert second["memory"]["physical_mb"] == 1280
     assert (nics(first)["enp1s0"]["driver"], nics(second)["enp1s0"]["driver"]) == ("e1000e", "virtio_net")
     assert nics(second)["enp1s0"]["ipv4_address"].startswith("10.72.0.")
-    assert nics(second)["enp2s0"]["ipv4_address"] == "10.71.0.21"
-    assert nics(second)["enp3s0"]["ipv4_address"] == "10.73.0.21"
+    assert {"enp2s0", "enp3s0", "enp4s0"} < set(nics(second))
+    eventually(lambda: leased(lab, "external", "10.71.0.21/24", "fd55::") and leased(lab, "storage", "10.73.0.21/24"))
     assert "<tpm model='tpm-tis'>" in lab.inside("virsh", "dumpxml", "node_1")
 
 
@@ -123,9 +134,9 @@ def inspect(folder, family, *makes):
             found = inventory(lab, f"node-{index}")
             assert found["boot"]["current_boot_mode"] == ("bios" if make["BOOT_MODE"] == "legacy" else "uefi")
             assert list(disks(found).values()) == [50]
-            provisioning, external = nics(found)["enp1s0"], nics(found)["enp2s0"]
+            provisioning = nics(found)["enp1s0"]
             assert provisioning[f"{family}_address"].startswith("172.22.0." if family == "ipv4" else "fd2e:6f44:")
-            assert external[f"{family}_address"].startswith("192.168.111." if family == "ipv4" else "fd55::")
+        eventually(lambda: leased(lab, "external", "192.168.111.20/" if family == "ipv4" else "fd55::"))
 
 
 def test_a_lab_without_ipv4(tmp_path):

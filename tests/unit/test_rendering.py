@@ -62,9 +62,13 @@ def test_the_inventory_and_the_manifests_are_upstreams():
     assert files["bmhosts_crs.yaml"] == "".join(files[f"bmhs/node_{index}.yaml"] for index in range(3))
 
 
-def test_more_nodes_leave_the_other_nodes_files_and_the_services_as_they_are():
+def test_more_nodes_leave_the_other_nodes_and_the_services_as_they_are():
     two, four = render(), render(NUM_NODES="4")
-    assert {name for name in two if two[name] != four[name]} == {"ironic_nodes.json", "bmhosts_crs.yaml"}
+    assert {name for name in two if two[name] != four[name]} == {
+        "ironic_nodes.json",
+        "bmhosts_crs.yaml",
+        "libvirt/network-external.xml",
+    }
     macs = [mac.get("address") for index in range(4) for mac in domain(four, index).iter("mac")]
     assert len(set(macs)) == 8
 

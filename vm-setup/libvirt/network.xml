@@ -20,13 +20,7 @@
   <ip family="ipv{{ subnet.cidr.version }}" address="{{ subnet.gateway }}" prefix="{{ subnet.cidr.prefixlen }}">
     <dhcp>
       <range start="{{ subnet.first_lease }}" end="{{ subnet.last_lease }}"/>
-{% for mac, hostname, address in reservations(subnet) %}
-{% if subnet.cidr.version == 4 %}
-      <host mac="{{ mac }}" name="{{ hostname }}" ip="{{ address }}"/>
-{% else %}
-      <host id="00:03:00:01:{{ mac }}" name="{{ hostname }}" ip="{{ address }}"/>
-{% endif %}
-{% endfor %}
+@reservations@
 {% if network.name == "provisioning" %}
       {# Ironic's DHCP server is on this network too; a node must boot whichever answers first. #}
       <bootp file="{{ lab.boot_server }}/boot.ipxe"/>
