@@ -10,11 +10,5 @@
         - name: Run the tasks for {{ ansible_facts.pkg_mgr }}
           ansible.builtin.include_tasks: tasks/{{ ansible_facts.pkg_mgr }}.yml
       rescue:
-        - name: Keep the package manager's words
-          ansible.builtin.copy:
-            content: "{{ ansible_failed_result | to_json }}"
-            dest: "{{ failure_file }}"
-            mode: "0600"
-
-        - name: Fail
-          ansible.builtin.fail:
+        - name: Report the failure
+          ansible.builtin.include_tasks: tasks/failure.yml

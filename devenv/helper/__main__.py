@@ -12,7 +12,11 @@ from typing import Any
 
 from devenv.errors import DevenvError
 
-OPERATIONS = {"packages", "start", "stop", "launch", "links", "portal", "gateway", "switch", "session"}
+OPERATIONS = {
+    *("session", "packages", "links", "remove"),
+    *("start", "stop", "launch", "portal", "gateway", "switch"),
+    *("daemons", "firewall", "interfaces", "tenancy"),
+}
 
 
 def main(operation: str, request_file: str | None = None) -> int:

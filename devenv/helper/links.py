@@ -1,7 +1,7 @@
 """Makes bridges, veth pairs, taps and their addresses match a description.
 
 A link is `{"kind": ..., "peer": ..., "master": ..., "addresses": [...]}`. Those we make carry the label as their
-alias, and only those are ever removed.
+alias, and only those are ever removed. `others` lists addresses that somebody else may put on a link.
 """
 
 import ipaddress
@@ -76,9 +76,9 @@ class _Links:
         if link.get("state") != "up":
             yield "update", f"link {name} up", partial(self._kernel.link, "set", index=index, state="up")
         if description.get("addresses"):
-            yield from self._addresses(name, index, description["addresses"])
+            yield from self._addresses(name, index, description["addresses"], description.get("others", []))
 
-    def _addresses(self, name: str, index: int, wanted: list[str]) -> Iterator[Difference]:
+    def _addresses(self, name: str, index: int, wanted: list[str], others: list[str]) -> Iterator[Difference]:
         def address(command: str, text: str) -> None:
             self._kernel.addr(command, index=index, address=text, flags=NO_DUPLICATE_DETECTION)
 
@@ -88,7 +88,7 @@ class _Links:
 
         # Backwards, because removing a subnet's first address takes the others with it.
         for text in reversed(present()):
-            if text not in wanted and not ipaddress.ip_interface(text).is_link_local:
+            if text not in wanted + others and not ipaddress.ip_interface(text).is_link_local:
                 yield "remove", f"address {text} on {name}", partial(address, "del", text)
         for text in [text for text in wanted if text not in present()]:
             yield "create", f"address {text} on {name}", partial(address, "add", text)

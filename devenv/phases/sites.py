@@ -20,9 +20,13 @@ def resolve(target: Target, ledger: Ledger) -> config.Resolved:
 
 def open_site(settings: Settings, ledger: Ledger, *, online: bool = False) -> Site:
     lab = Lab(settings, _agent(settings), settings.libvirt_domain_type or ("qemu" if machine.why_no_kvm() else "kvm"))
-    from devenv.phases.embedded.site import EmbeddedSite
+    if settings.bootstrap_cluster == "embedded":
+        from devenv.phases.embedded.site import EmbeddedSite
 
-    return EmbeddedSite(lab, ledger, online=online)
+        return EmbeddedSite(lab, ledger, online=online)
+    from devenv.phases.host.site import HostSite
+
+    return HostSite(lab, ledger, online=online)
 
 
 def stored_site(ledger: Ledger, *, online: bool = False) -> Site | None:

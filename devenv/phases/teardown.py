@@ -14,6 +14,7 @@ from devenv.engine import events, runner
 from devenv.engine.ledger import DamagedLedgerError, Ledger, Resource
 from devenv.engine.steps import Change, Step, Work
 from devenv.errors import DevenvError, InterruptError
+from devenv.helper import tenancy
 from devenv.model.layout import Layout
 from devenv.phases import folder
 from devenv.phases.site import label_of
@@ -24,7 +25,14 @@ OUTLIVE_DOWN = ("settings", "versions")
 
 
 def _remove_path(resource: Resource) -> None:
-    remove(Path(resource.name))
+    try:
+        remove(Path(resource.name))
+    except PermissionError:
+        privileged.helper.call("remove", {"path": resource.name})
+
+
+def _is_among_roots(path: Path) -> bool:
+    return os.path.lexists(path) and not os.access(path.parent, os.W_OK)
 
 
 def _remove_sandbox(resource: Resource) -> None:
@@ -32,6 +40,14 @@ def _remove_sandbox(resource: Resource) -> None:
 
 
 REMOVERS: dict[str, Callable[[Resource], None]] = {"sandbox": _remove_sandbox} | dict.fromkeys(FILES, _remove_path)
+
+
+def _remover(kind: str) -> Callable[[Resource], None]:
+    if kind in REMOVERS:
+        return REMOVERS[kind]
+    from devenv.phases.host import resources
+
+    return resources.REMOVERS[kind]
 
 
 class Teardown:
@@ -48,7 +64,7 @@ class Teardown:
 
     def get_ready(self) -> None:
         """Ask for sudo while the terminal is still ours to ask on."""
-        if any(resource.kind not in FILES for resource in self._resources()):
+        if any(r.kind not in FILES or _is_among_roots(Path(r.name)) for r in self._resources()):
             privileged.helper.start()
 
     def run(self, listener: events.Listener) -> None:
@@ -74,7 +90,7 @@ class Teardown:
 
     def _remove(self, resource: Resource, label: str) -> None:
         try:
-            REMOVERS[resource.kind](resource)
+            _remover(resource.kind)(resource)
         except InterruptError:
             raise
         except (DevenvError, OSError) as error:
@@ -90,5 +106,9 @@ class Teardown:
         layout = Layout(places.xdg_folder("XDG_DATA_HOME", os.environ) / "devenv" / name)
         if folder.read_marker(layout.root).get("label") == label:
             folder.claim(self._ledger, layout)
+        if tenancy.tenant().get("label") == label:
+            from devenv.phases.host import resources
+
+            resources.rediscover(self._ledger, label)
         if Sandbox(label).exists:
             self._ledger.claim("sandbox", label)

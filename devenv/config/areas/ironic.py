@@ -99,14 +99,14 @@ class IronicSettings(Area):
 
 def _implied_agent(s: "Settings") -> Agent | None:
     named = s.use_local_ipa or any(name in s.given for name in ("IPA_BASEURI", "IPA_BRANCH", "IPA_FLAVOR"))
-    return "upstream" if named else None
+    return "upstream" if named or s.bootstrap_cluster != "embedded" else None
 
 
 class AgentSettings(Area):
     """Agent ramdisk"""
 
     devenv_agent: Agent | None = derived(
-        "upstream if a setting below names one; else small where it can be built",
+        "upstream in a host lab, or if a setting below names one; else small where it can be built",
         _implied_agent,
         "Build a small agent here, or take upstream's",
     )

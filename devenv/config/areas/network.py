@@ -84,6 +84,9 @@ class ExternalNetworkSettings(Area):
     manage_ext_bridge: YesNo = switch(True, "Run NAT, DHCP and DNS on the external bridge", HOST_LAB)
     int_if: Interface | None = switch(None, "Host interface to put in the external bridge", HOST_LAB)
     ext_if: Interface | None = switch(None, "Host interface through which the lab's traffic leaves", HOST_LAB)
+    devenv_bridge_default_route: bool = setting(
+        False, "Let INT_IF or PRO_IF be the interface that carries the default route", HOST_LAB
+    )
 
 
 class ProvisioningNetworkSettings(Area):

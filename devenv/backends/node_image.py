@@ -1,0 +1,82 @@
+"""The operating system's image for nodes: downloaded, verified, unpacked and converted to raw."""
+
+import bz2
+import functools
+import json
+import lzma
+from pathlib import Path
+
+from devenv.backends import commands
+from devenv.backends.cache import Artifact, fingerprint
+from devenv.backends.checksums import Checksum
+from devenv.backends.downloads import CHUNK, NotPublishedError, download, shown
+from devenv.engine import scope
+from devenv.errors import DevenvError
+
+UNPACKERS = {".xz": lzma.LZMAFile, ".bz2": bz2.BZ2File}
+CHECKSUM_SUFFIXES = (".sha256sum", ".sha256", ".DIGESTS")
+
+
+def served_names(name: str, raw_name: str) -> list[str]:
+    return [f"{image}{suffix}" for image in dict.fromkeys([name, raw_name]) for suffix in ("", ".sha256sum")]
+
+
+def node_image(cache: Path, location: str, name: str, raw_name: str) -> Artifact:
+    """A folder with `served_names`. A local file is taken again when it changes."""
+    url = f"{location.rstrip('/')}/{name}"
+    local = Path(url.removeprefix("file://"))
+    stamp = f"{local.stat().st_size} {local.stat().st_mtime_ns}" if local.is_file() else ""
+    key = f"node-image-{fingerprint(url, stamp)}"
+    build = functools.partial(_build, url, cache / "downloads" / key, name, raw_name)
+    return Artifact(name, cache / "images" / key, build)
+
+
+def _build(url: str, downloaded: Path, name: str, raw_name: str, folder: Path) -> None:
+    try:
+        _download(url, downloaded)
+    except NotPublishedError as error:
+        raise DevenvError(
+            error.message, hint="Check IMAGE_LOCATION and IMAGE_NAME, or set SKIP_NODE_IMAGE_PREPULL=true."
+        ) from error
+    image = downloaded.rename(folder / name)
+    unpacked = _unpack(image)
+    if unpacked.name != raw_name:
+        _convert(unpacked, folder / raw_name)
+        if unpacked != image:
+            unpacked.unlink()
+    for path in {image, folder / raw_name}:
+        path.with_name(f"{path.name}.sha256sum").write_text(Checksum("sha256", "").of(path) + "\n")
+
+
+def _download(url: str, destination: Path) -> None:
+    for suffix in CHECKSUM_SUFFIXES:
+        try:
+            return download(url, destination, checksum_url=url + suffix)
+        except NotPublishedError as error:
+            if error.url == url:
+                raise
+    download(url, destination)
+    return scope.notice(f"{shown(url)} is used unchecked, because no checksum is published beside it")
+
+
+def _unpack(image: Path) -> Path:
+    if image.suffix not in UNPACKERS:
+        return image
+    scope.activity(f"unpacking {image.name}")
+    try:
+        with UNPACKERS[image.suffix](image) as reader, image.with_suffix("").open("wb") as writer:
+            while chunk := reader.read(CHUNK):
+                writer.write(chunk)
+                scope.checkpoint()
+    except (OSError, EOFError, lzma.LZMAError) as error:
+        raise DevenvError(f"cannot unpack {image.name}: {error}") from error
+    return image.with_suffix("")
+
+
+def _convert(image: Path, raw: Path) -> None:
+    facts = json.loads(commands.run(["qemu-img", "info", "--output=json", image]))
+    # Converting would copy the file that it names, from this machine, into an image that the lab serves.
+    if "backing-filename" in facts or "data-file" in facts.get("format-specific", {}).get("data", {}):
+        raise DevenvError(f"{image.name} refers to another file, and a node's image must stand alone")
+    scope.activity(f"converting {image.name} to raw")
+    commands.run(["qemu-img", "convert", "-f", facts["format"], "-O", "raw", image, raw], timeout=3600)

@@ -1,0 +1,27 @@
+"""Adds or removes a lab's firewall rules, through playbooks/firewall.yml."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+from devenv.helper.places import Places
+from devenv.helper.playbook import play
+
+
+def note_of(name: str) -> Path:
+    """Only root can read the rules, so this file says that they are in place. A reboot clears both."""
+    return Places(name).run.with_name(f"{name}.firewall")
+
+
+def main(request: dict[str, Any]) -> None:
+    note, wanted = note_of(request["name"]), request["wanted"]
+    variables = {**request["rules"], "wanted": wanted, "comment": f"devenv {request['name']}"}
+    play("firewall", variables, purpose=f"{'add' if wanted else 'remove'} the firewall rules")
+    if wanted:
+        note.parent.mkdir(exist_ok=True)
+        note.parent.chmod(0o755)
+        note.touch()
+    else:
+        note.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # Other labs may still use it.
+            note.parent.rmdir()

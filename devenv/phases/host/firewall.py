@@ -1,0 +1,51 @@
+"""Opening the host's firewall to the lab's own networks."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from devenv.backends import privileged
+from devenv.backends.cache import fingerprint
+from devenv.backends.firewall import Firewall, Opening
+from devenv.engine.steps import Change, Step, Work
+from devenv.helper.firewall import note_of
+from devenv.model.networks import PROVISIONING
+from devenv.model.nodes import FIRST_IPMI_PORT, REDFISH_PORT
+from devenv.phases.host import resources
+from devenv.phases.host.part import HostPart
+
+IMAGE_PORT, VIRTUAL_MEDIA_TLS_PORT, IPXE_TLS_PORT = 80, 8083, 8084
+DHCP_AND_TFTP = {4: ["67", "69"], 6: ["547", "69"]}
+IPMI_PORTS_AT_A_TIME = 100  # So that adding a node seldom changes the rules.
+
+
+class HostFirewall(HostPart):
+    def steps(self) -> Iterator[Step]:
+        yield Step("firewall", "configure", self.root_work, ("machine",))
+
+    def root_work(self) -> Work:
+        ledger, rules = self.site.ledger, self._firewall().rules()
+        name = f"{self.site.label}-{fingerprint(json.dumps(rules))[:8]}"
+        for old in resources.owned(ledger, resources.FIREWALL):
+            if old.name != name:
+                yield Change("remove", "firewall rules", partial(resources.undo, ledger, old))
+        if not (note_of(name).exists() and ledger.owns(resources.FIREWALL, name)):
+            yield Change("create", "firewall rules", partial(self._add, name, rules))
+
+    def _add(self, name: str, rules: dict[str, Any]) -> None:
+        self.site.ledger.claim(resources.FIREWALL, name, rules=rules)
+        privileged.helper.call("firewall", {"name": name, "wanted": True, "rules": rules}, timeout=600)
+
+    def _firewall(self) -> Firewall:
+        settings, network = self.settings, self.settings.bare_metal_provisioner_network
+        boot = IMAGE_PORT, settings.http_port, settings.ironic_api_port, VIRTUAL_MEDIA_TLS_PORT, IPXE_TLS_PORT
+        interface = settings.bare_metal_provisioner_interface
+        openings = [Opening(interface, network, list(map(str, boot)), DHCP_AND_TFTP[network.version])]
+        ipmi_ports = (settings.num_nodes // IPMI_PORTS_AT_A_TIME + 1) * IPMI_PORTS_AT_A_TIME
+        tcp = [str(settings.registry_port), str(REDFISH_PORT)]
+        udp = [f"{FIRST_IPMI_PORT}:{FIRST_IPMI_PORT + ipmi_ports - 1}"]
+        for served in self.lab.networks[:2]:
+            openings += [Opening(served.name, subnet.cidr, tcp, udp) for subnet in served.subnets]
+        bridges = (PROVISIONING, *self.site.network.plain_bridges)
+        return Firewall(openings, bridges, settings.container_runtime, settings.ext_if)

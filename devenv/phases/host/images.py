@@ -1,0 +1,137 @@
+"""The container images that the lab uses: pulled or built, and mirrored in the lab's registry."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from devenv.backends.containers import Container, Port
+from devenv.backends.containers.images import split_reference
+from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.engine.waiting import NotYetError
+from devenv.errors import UsageError
+from devenv.phases.host.builds import local_build
+from devenv.phases.host.part import HostPart, Image
+from devenv.phases.prepare import SLOW_NETWORK_SECONDS
+
+REGISTRY = "registry"
+MANIFEST_TYPES = ",".join(
+    f"application/vnd.{kind}+json"
+    for kind in (
+        *("oci.image.manifest.v1", "oci.image.index.v1"),
+        *("docker.distribution.manifest.v2", "docker.distribution.manifest.list.v2"),
+    )
+)
+
+
+class LabImages(HostPart):
+    @cached_property
+    def all(self) -> dict[str, Image]:
+        """A local image that the lab itself does not run is still built and mirrored, for the user's manifests."""
+        images = {image.name: image for part in self.site.host_parts for image in part.images()}
+        for name, folder in self.settings.local_images.items():
+            image = images.get(name, Image(name, ""))
+            images[name] = replace(image, build=image.build or local_build(self.site, name, folder))
+        return images
+
+    def reference(self, image: Image) -> str:
+        """Its name on the host's engine."""
+        return build.reference if (build := self.all[image.name].build) else image.published
+
+    def mirrored(self, image: Image) -> str:
+        """Its name in the lab's registry, as the cluster's nodes reach that."""
+        return f"{self.settings.registry}/{self._path(image)}"
+
+    def digest(self, image: Image) -> str | None:
+        """What the lab's registry holds under that name."""
+        repository, tag = split_reference(self._path(image))
+        try:
+            with self.site.http(f"http://{self._loopback}") as client:
+                answer = client.head(f"/v2/{repository}/manifests/{tag}", headers={"Accept": MANIFEST_TYPES})
+        except NotYetError:
+            return None
+        return str(answer.headers["Docker-Content-Digest"]) if answer.is_success else None
+
+    def images(self) -> Iterator[Image]:
+        yield self._registry_image
+
+    def steps(self) -> Iterator[Step]:
+        for image in self.all.values():
+            yield Step(image.step, "prepare", partial(self.obtained, image), ("engine",), SLOW_NETWORK_SECONDS)
+        yield Step(REGISTRY, "launch", self._registry, (self._registry_image.step, "bridges"))
+        for name, users, after in ("pod-mirror", "pods", REGISTRY), ("mirror", "host", "pod-mirror"):
+            images = [image for image in self.all.values() if image.users == users]
+            needs = (after, *(image.step for image in images))
+            yield Step(name, "launch", partial(self._mirror, images), needs, SLOW_NETWORK_SECONDS)
+
+    def refuse(self) -> None:
+        self.site.runtime.refuse_foreign(REGISTRY)
+        self._ports()
+        for image in self.all.values():
+            if image.build:
+                image.build.refuse()
+
+    def variables(self) -> dict[str, str]:
+        built = {f"{name}_IMAGE": self.mirrored(self.all[name]) for name in self.settings.local_images}
+        return self.site.train.variables() | built
+
+    def obtained(self, image: Image) -> Work:
+        """A published image that the engine has is not pulled again."""
+        runtime, platform = self.site.runtime, self.settings.local_container_platform
+        if build := self.all[image.name].build:
+            yield from build.changes()
+        elif not runtime.answers or runtime.store.id(image.published) is None:
+            yield Change(
+                "create", f"image {image.published}", lambda: runtime.store.pull(image.published, platform=platform)
+            )
+
+    def pushed(self, image: Image) -> Iterator[Change]:
+        runtime = self.site.runtime
+        now = [runtime.store.id(self.reference(image)), self.digest(image)] if runtime.answers else []
+        if self.site.ledger.fact(f"mirrored {image.name}") != now:
+            yield Change("create", f"image {self.mirrored(image)}", partial(self._push, image))
+
+    @property
+    def _registry_image(self) -> Image:
+        return Image("DOCKER_REGISTRY", self.settings.docker_registry_image, "host alone")
+
+    @property
+    def _loopback(self) -> str:
+        """The engines push over plain HTTP to a loopback address, and to no other unless they are configured to."""
+        return f"127.0.0.1:{self._ports()[0].host}"
+
+    def _path(self, image: Image) -> str:
+        return f"localimages/{self.reference(image).partition('@')[0].rpartition('/')[2]}"
+
+    def _ports(self) -> tuple[Port, ...]:
+        place = urlsplit(f"//{self.settings.registry}")
+        try:
+            address = str(ip_address(place.hostname or ""))
+        except ValueError as error:
+            raise UsageError(f"REGISTRY is {self.settings.registry}; allowed: an address of this host") from error
+        return tuple(Port(host, place.port or 80, 5000) for host in dict.fromkeys(["127.0.0.1", address]))
+
+    def _registry(self) -> Work:
+        def answers() -> bool:
+            with self.site.http(f"http://{self._loopback}") as client:
+                return client.get("/v2/").is_success
+
+        runtime, image = self.site.runtime, self.reference(self._registry_image)
+        yield from runtime.running(Container(REGISTRY, image, ports=self._ports(), restarts=True))
+        yield Confirm(partial(runtime.wait, (REGISTRY,), "the registry", answers))
+
+    def _mirror(self, images: list[Image]) -> Work:
+        """In turn, so that a layer that they share is compressed only once."""
+        for image in images:
+            yield from self.pushed(image)
+
+    def _push(self, image: Image) -> None:
+        store, source = self.site.runtime.store, self.reference(image)
+        target = f"{self._loopback}/{self._path(image)}"
+        store.tag(source, target)
+        try:
+            digest = store.push(target)
+        finally:
+            store.untag(target)
+        self.site.ledger.record(**{f"mirrored {image.name}": [store.id(source), digest]})

@@ -1,0 +1,64 @@
+"""The lab's Ironic, as the variables of upstream's image, wherever that image runs."""
+
+from urllib.parse import urlsplit
+
+from devenv.model.lab import Lab
+
+
+def certificate_hosts(lab: Lab) -> list[str]:
+    """Every name under which the API is called."""
+    urls = lab.ironic_origin, lab.settings.ironic_url, lab.settings.ironic_endpoint
+    return list(dict.fromkeys(str(urlsplit(url).hostname) for url in urls))
+
+
+def ramdisk_ssh_key(lab: Lab) -> str:
+    """Without its comment, which a boot script could take for commands."""
+    key = lab.settings.ssh_pub_key
+    return " ".join(key.read_text().split()[:2]) if key.is_file() else ""
+
+
+def no_proxy(lab: Lab) -> dict[str, str]:
+    """The user's proxies, with the lab's own addresses exempt."""
+    settings = lab.settings
+    if not settings.proxies:
+        return {}
+    subnets = [settings.bare_metal_provisioner_network, *(s.cidr for net in lab.networks for s in net.subnets)]
+    addresses = [lab.ironic_address, settings.bare_metal_provisioner_ip, lab.bmc_host]
+    exempt = ",".join(filter(None, [settings.no_proxy, "localhost,127.0.0.1", *map(str, [*addresses, *subnets])]))
+    return settings.proxies | {"NO_PROXY": exempt, "no_proxy": exempt}
+
+
+def image_variables(lab: Lab) -> dict[str, str]:
+    """None of them is secret."""
+    settings = lab.settings
+    network = settings.bare_metal_provisioner_network
+    dhcp_range = [*settings.cluster_dhcp_range, *([network.prefixlen] if network.version == 6 else [])]
+    values = {
+        "PROVISIONING_IP": lab.ironic_address,
+        "PROVISIONING_INTERFACE": settings.bare_metal_provisioner_interface,
+        "LISTEN_ALL_INTERFACES": len(certificate_hosts(lab)) > 1,
+        "HTTP_PORT": settings.http_port,
+        "IRONIC_ACCESS_PORT": settings.ironic_api_port,
+        "IRONIC_LISTEN_PORT": settings.ironic_api_port,
+        "IRONIC_BASE_URL": lab.ironic_origin,
+        "IRONIC_ENDPOINT": settings.ironic_endpoint,
+        "IRONIC_TLS_SETUP": settings.ironic_tls_setup,
+        # httpd proxies only with TLS, and behind the proxy Ironic would listen nowhere else.
+        "IRONIC_REVERSE_PROXY_SETUP": settings.ironic_tls_setup and settings.ironic_reverse_proxy_setup,
+        "RESTART_CONTAINER_CERTIFICATE_UPDATED": settings.restart_container_certificate_updated,
+        "DHCP_RANGE": ",".join(map(str, dhcp_range)),
+        "DHCP_HOSTS": settings.dhcp_hosts,
+        "DHCP_IGNORE": settings.dhcp_ignore,
+        "DEPLOY_KERNEL_URL": settings.deploy_kernel_url,
+        "DEPLOY_RAMDISK_URL": settings.deploy_ramdisk_url,
+        "DEPLOY_ISO_URL": settings.deploy_iso_url or "",
+        "CACHEURL": settings.cacheurl,
+        "IRONIC_FAST_TRACK": settings.ironic_fast_track,
+        "IRONIC_KERNEL_PARAMS": settings.ironic_kernel_params,
+        "IRONIC_RAMDISK_SSH_KEY": ramdisk_ssh_key(lab),
+        "IRONIC_BOOT_ISO_SOURCE": settings.ironic_boot_iso_source,
+        "IRONIC_INSPECTOR_VLAN_INTERFACES": settings.ironic_inspector_vlan_interfaces,
+        "IRONIC_USE_MARIADB": settings.ironic_use_mariadb,
+        "USE_IRONIC_INSPECTOR": False,
+    }
+    return {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in values.items() if v != ""}

@@ -1,0 +1,54 @@
+"""What the parts of a host lab have in common."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from devenv.backends.services import ServiceStatus
+from devenv.engine.steps import Work
+from devenv.phases.site import Part
+
+if TYPE_CHECKING:
+    from devenv.phases.host.builds import Build
+    from devenv.phases.host.site import HostSite
+
+
+@dataclass(frozen=True)
+class Image:
+    """A container image. `name` is what precedes _IMAGE and _LOCAL_IMAGE in the settings.
+
+    With a `build`, or a _LOCAL_IMAGE, that takes the place of the published one.
+    """
+
+    name: str
+    published: str
+    users: Literal["host", "pods", "host alone"] = "host"
+    """All but the last are mirrored, since CAPM3's tests move the host's containers into a cluster."""
+    build: "Build | None" = None
+
+    @property
+    def step(self) -> str:
+        """The step that brings it to the host's engine."""
+        return f"{self.name.lower().replace('_', '-')}-image"
+
+
+class HostPart(Part):
+    site: "HostSite"
+
+    def __init__(self, site: "HostSite") -> None:
+        self.site = site
+        self.lab = site.lab
+        self.settings = site.settings
+
+    def images(self) -> Iterator[Image]:
+        yield from ()
+
+    def root_work(self) -> Work:
+        """The work that takes the privileged helper, to be observed before anything runs."""
+        yield from ()
+
+    def statuses(self) -> Iterator[ServiceStatus]:
+        yield from ()
+
+    def logs(self) -> dict[str, Callable[[], str]]:
+        return {}

@@ -1,0 +1,114 @@
+"""The kinds of thing that a host lab makes, and how each is removed with only the ledger's details to go by."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from devenv.backends import hypervisor, kind, privileged
+from devenv.backends.containers import Containers, Engine
+from devenv.backends.kubeconfig import Kubeconfig
+from devenv.engine.ledger import Ledger, Resource
+from devenv.engine.scope import in_parallel
+from devenv.errors import HostError
+from devenv.helper import tenancy
+from devenv.model.layout import Layout
+from devenv.model.nodes import stable_uuid
+from devenv.phases import folder
+from devenv.phases.host import daemons
+
+TENANCY = "tenancy"
+LINKS = "links"
+INTERFACE = "interface"
+FIREWALL = "firewall"
+LIBVIRT = "libvirt"
+CONTAINERS = "containers"
+KIND_NETWORK = "network"
+KIND_CLUSTER = "cluster"
+CONTEXT = "context"
+
+
+def _engine(resource: Resource) -> Engine:
+    runtime, socket = resource.details["runtime"], resource.details["socket"]
+    try:
+        return daemons.engine_at(runtime, socket)
+    except HostError:
+        daemons.start(runtime)
+        return daemons.engine_at(runtime, socket)
+
+
+def _remove_containers(resource: Resource) -> None:
+    containers = Containers(_engine(resource), resource.name)
+    in_parallel(containers.remove, containers.names())
+
+
+def _remove_libvirt_objects(resource: Resource) -> None:
+    uri, label = resource.details["uri"], resource.name
+    for change in daemons.libvirt_started(uri):
+        change.apply()
+    with hypervisor.connected(uri) as libvirt:
+        for domain in libvirt.domains().values():
+            if domain.lab == label:
+                libvirt.remove_domain(domain)
+        for network in libvirt.networks().values():
+            if network.lab == label:
+                libvirt.remove_network(network)
+        for name, pool in libvirt.pools().items():
+            if pool.UUIDString() == stable_uuid(label, f"pool/{name}"):
+                with hypervisor.explained(f"remove pool {name}"):
+                    if pool.isActive():
+                        pool.destroy()
+                    pool.undefine()
+
+
+def _remove_context(resource: Resource) -> None:
+    path = Path(resource.details["file"])
+    kubeconfig = Kubeconfig(path)
+    kubeconfig.remove(resource.name, fall_back_to=resource.details["previous"])
+    if resource.details["made_file"] and not any(kubeconfig.read()[key] for key in ("clusters", "contexts", "users")):
+        path.unlink(missing_ok=True)
+
+
+def _remove_links(resource: Resource) -> None:
+    privileged.helper.call("links", {"links": {}, "label": resource.name, "dry_run": False})
+
+
+def _give_back(resource: Resource) -> None:
+    privileged.helper.call("interfaces", {"name": resource.name, "lend": False, **resource.details})
+
+
+def _remove_firewall(resource: Resource) -> None:
+    privileged.helper.call("firewall", {"name": resource.name, "wanted": False, **resource.details}, timeout=600)
+
+
+REMOVERS: dict[str, Callable[[Resource], None]] = {
+    TENANCY: lambda resource: privileged.helper.call("tenancy", {"leave": resource.name}),
+    LINKS: _remove_links,
+    INTERFACE: _give_back,
+    FIREWALL: _remove_firewall,
+    LIBVIRT: _remove_libvirt_objects,
+    CONTAINERS: _remove_containers,
+    KIND_NETWORK: lambda resource: kind.remove_network(_engine(resource)),
+    KIND_CLUSTER: lambda resource: kind.Kind(_engine(resource), resource.name).remove(),
+    CONTEXT: _remove_context,
+}
+
+
+def undo(ledger: Ledger, resource: Resource) -> None:
+    """Remove something that a running lab no longer wants."""
+    REMOVERS[resource.kind](resource)
+    ledger.release(resource.kind, resource.name)
+
+
+def owned(ledger: Ledger, kind_of_resource: str) -> list[Resource]:
+    return [resource for resource in ledger.resources if resource.kind == kind_of_resource]
+
+
+def rediscover(ledger: Ledger, label: str) -> None:
+    """Without a ledger, the machine's record of its lab leads to all that carries the lab's label."""
+    tenant = tenancy.tenant()
+    layout = Layout(Path(tenant["working_dir"]))
+    if folder.read_marker(layout.root).get("label") == label:
+        folder.claim(ledger, layout)
+    ledger.claim(TENANCY, label)
+    ledger.claim(LINKS, label)
+    ledger.claim(LIBVIRT, label, uri=tenant["libvirt"])
+    ledger.claim(CONTAINERS, label, runtime=tenant["runtime"], socket=tenant["socket"])

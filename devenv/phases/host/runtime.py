@@ -1,0 +1,127 @@
+"""The host's container engine, and the lab's containers on it."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import TypeVar
+
+from devenv.backends.commands import find_program
+from devenv.backends.containers import Container, Containers, Engine, Images
+from devenv.backends.containers.sockets import ADDRESS_VARIABLES
+from devenv.backends.services import ServiceStatus
+from devenv.engine.steps import Change, Step, Work
+from devenv.engine.waiting import wait_for
+from devenv.errors import HostError
+from devenv.phases.host import daemons, resources
+from devenv.phases.host.part import HostPart
+
+T = TypeVar("T")
+
+
+class Runtime(HostPart):
+    """While the engine cannot be reached, as in a plan for a new machine, nothing exists on it."""
+
+    _naming = threading.Lock()
+
+    @cached_property
+    def engine(self) -> Engine:
+        runtime, ledger = self.settings.container_runtime, self.site.ledger
+        for used in resources.owned(ledger, resources.CONTAINERS):
+            return daemons.engine_at(used.details["runtime"], used.details["socket"])
+        return daemons.find_engine(runtime, self.settings.variables)
+
+    @property
+    def answers(self) -> bool:
+        try:
+            return bool(self.engine)
+        except HostError:
+            return False
+
+    @property
+    def address(self) -> dict[str, str]:
+        return {"runtime": self.engine.runtime, "socket": str(self.engine.socket)}
+
+    @property
+    def containers(self) -> Containers:
+        return Containers(self.engine, self.site.label)
+
+    @property
+    def store(self) -> Images:
+        return Images(self.engine)
+
+    def packages(self) -> Iterator[str]:
+        yield self.settings.container_runtime
+        if os.geteuid():
+            yield "socket-access"
+
+    def steps(self) -> Iterator[Step]:
+        yield Step("engine", "prepare", self.root_work, ("packages",))
+
+    def refuse(self) -> None:
+        runtime = self.settings.container_runtime
+        if self.answers:
+            self.engine.require_rootful("a host lab, whose Ironic serves DHCP on the host's network,")
+        elif self.site.online and find_program(runtime) and ADDRESS_VARIABLES[runtime] in self.settings.variables:
+            self.engine  # noqa: B018 (it raises, and says what is wrong with the socket that the user named)
+
+    def root_work(self) -> Work:
+        if not self.answers:
+            yield Change("update", f"access to {self.settings.container_runtime}", self._start)
+
+    def statuses(self) -> Iterator[ServiceStatus]:
+        for name in self._names():
+            found = self.containers.observe(name) if self.answers else None
+            yield ServiceStatus(name, True, found.pid) if found and found.running else ServiceStatus(name, False)
+
+    def logs(self) -> dict[str, Callable[[], str]]:
+        return {name: partial(self.containers.logs, name) for name in self.containers.names()} if self.answers else {}
+
+    def refuse_foreign(self, *names: str) -> None:
+        for name in names if self.answers else ():
+            self.containers.observe(name)
+
+    def running(self, container: Container) -> Iterator[Change]:
+        """The change that makes the container run as described, if it takes one."""
+        if not self.answers:
+            yield Change("create", f"container {container.name}", lambda: self.engine)
+        elif change := self.containers.change(container):
+            yield Change(change.action, change.resource, partial(self._apply, container.name, change))
+
+    def removed(self, name: str) -> Iterator[Change]:
+        if name in self._names():
+            yield Change("remove", f"container {name}", partial(self._remove, name))
+
+    def wait(self, names: tuple[str, ...], fact: str, probe: Callable[[], T | None], *, timeout: float = 300) -> T:
+        """Wait for a fact about some containers, and give up at once if one of them dies."""
+        first = {name: self.containers.observe(name) for name in names}
+        dead: list[str] = []
+
+        def alive() -> bool:
+            now = {name: self.containers.observe(name) for name in names}
+            dead[:] = [name for name, found in now.items() if not (found and found.running and found == first[name])]
+            return not dead
+
+        def evidence() -> str:
+            return "\n".join(map(self.containers.last_lines, dead or names))
+
+        return wait_for(fact, probe, timeout=timeout, interval=0.5, alive=alive, evidence=evidence)
+
+    def _start(self) -> None:
+        daemons.start(self.settings.container_runtime)
+        self.engine.require_rootful("a host lab")
+
+    def _names(self) -> list[str]:
+        """The containers that the lab should have, whether or not somebody has removed them."""
+        return list(self.site.ledger.fact("containers", []))
+
+    def _apply(self, name: str, change: Change) -> None:
+        self.site.ledger.claim(resources.CONTAINERS, self.site.label, **self.address)
+        with self._naming:
+            self.site.ledger.record(containers=sorted({*self._names(), name}))
+        change.apply()
+
+    def _remove(self, name: str) -> None:
+        self.containers.remove(name)
+        with self._naming:
+            self.site.ledger.record(containers=sorted({*self._names()} - {name}))

@@ -1,0 +1,133 @@
+"""A host lab as a whole."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+from devenv.backends import commands
+from devenv.backends.kubeconfig import Kubeconfig
+from devenv.backends.sandbox import Sandbox
+from devenv.backends.services import Services, ServiceStatus
+from devenv.backends.tools import Tool, tool
+from devenv.backends.web import LabClient
+from devenv.engine.steps import Change, Step, Work
+from devenv.engine.waiting import last_lines, wait_for
+from devenv.errors import DevenvError
+from devenv.model.trains import Train
+from devenv.phases import prepare
+from devenv.phases.host.firewall import HostFirewall
+from devenv.phases.host.image_server import ImageServer
+from devenv.phases.host.images import LabImages
+from devenv.phases.host.machine import Tenancy
+from devenv.phases.host.network import HostNetwork
+from devenv.phases.host.part import HostPart, Image
+from devenv.phases.host.runtime import Runtime
+from devenv.phases.site import Management, Part, Platform, Site
+
+
+class HostSite(Site):
+    @cached_property
+    def train(self) -> Train:
+        return Train(self.settings)
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        return Runtime(self)
+
+    @cached_property
+    def network(self) -> HostNetwork:
+        return HostNetwork(self)
+
+    @cached_property
+    def images_in_use(self) -> LabImages:
+        return LabImages(self)
+
+    @cached_property
+    def services(self) -> Services:
+        """The few things that run as processes, under a supervisor that `supervised` starts."""
+        return Services(Sandbox(self.label), self.layout.logs)
+
+    @cached_property
+    def kubectl(self) -> Tool:
+        return tool("kubectl", self.settings.devenv_cache_dir)
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        from devenv.phases.host import choices
+
+        host = Tenancy(self), self.runtime, self.network, HostFirewall(self), ImageServer(self)
+        chosen = choices.cluster(self), choices.ironic(self), self.platform, self.management
+        # The images come last, so that the names of local builds win in `devenv env`.
+        return self, *host, *chosen, self.images_in_use
+
+    @property
+    def host_parts(self) -> list[HostPart]:
+        return [part for part in self.parts if isinstance(part, HostPart)]
+
+    @property
+    def ironic_image(self) -> Image:
+        return Image("IRONIC", self.train.ironic_image)
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.layout.kubeconfig
+
+    def choose_platform(self) -> Platform:
+        from devenv.phases.host import choices
+
+        return choices.platform(self)
+
+    def choose_management(self) -> Management:
+        from devenv.phases.host import choices
+
+        return choices.management(self)
+
+    def packages(self) -> Iterator[str]:
+        yield "lab"
+
+    def steps(self) -> Iterator[Step]:
+        yield prepare.cache_step("tools", [self.kubectl.artifact], needs=())
+
+    def supervised(self) -> Work:
+        sandbox, log = Sandbox(self.label), self.layout.log("supervisor")
+
+        def start() -> None:
+            self.ledger.claim("sandbox", self.label)
+            sandbox.start(log)
+            answers, evidence = self.services.supervisor_answers, partial(last_lines, log)
+            wait_for("the lab's supervisor", answers, timeout=60, alive=lambda: sandbox.running, evidence=evidence)
+
+        if not sandbox.running:
+            yield Change("create", "the lab's supervisor", start)
+
+    def needs_root(self) -> bool:
+        return any(isinstance(item, Change) for part in self.host_parts for item in part.root_work())
+
+    def endpoints(self) -> dict[str, str]:
+        clusters = Kubeconfig(self.kubeconfig).read()["clusters"]
+        kubernetes = {"kubernetes": clusters[0]["cluster"]["server"]} if clusters else {}
+        return kubernetes | {"ironic": self.lab.ironic_origin}
+
+    def service_statuses(self) -> list[ServiceStatus]:
+        return [*(status for part in self.host_parts for status in part.statuses()), *self.services.statuses()]
+
+    def logs(self) -> dict[str, Path | Callable[[], str]]:
+        files = {path.stem: path for path in sorted(self.layout.logs.glob("*.log"))}
+        consoles = {node.name: self.platform.console_log(node) for node in self.lab.nodes}
+        files |= {name: log for name, log in consoles.items() if log and os.access(log, os.R_OK)}
+        return {**files, **{name: log for part in self.host_parts for name, log in part.logs().items()}}
+
+    def http(self, origin: str, **options: Any) -> LabClient:
+        return LabClient(origin, **options)
+
+    def run(self, argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None) -> str:
+        return commands.run(argv, env=env, timeout=30)
+
+    def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+        tools = [str(self.kubectl.path.parent)] if self.kubectl.artifact else []
+        try:
+            os.execvpe(argv[0], list(argv), {**env, "PATH": os.pathsep.join([*tools, env.get("PATH", os.defpath)])})
+        except OSError as error:
+            raise DevenvError(f"cannot run {argv[0]}: {error.strerror}") from error

@@ -1,0 +1,153 @@
+"""VMs on the host's libvirt, with upstream's BMC emulators as containers."""
+
+import stat
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qs, urlsplit
+
+from devenv.backends import hypervisor
+from devenv.backends.cache import fingerprint
+from devenv.backends.containers import Container, Mount
+from devenv.backends.files import SECRET, File, absent, as_yaml, present, written
+from devenv.engine import scope
+from devenv.engine.steps import Confirm, Step, Together, Work
+from devenv.errors import UsageError
+from devenv.model import hosts
+from devenv.model.networks import EXTERNAL
+from devenv.model.nodes import Node
+from devenv.phases import bmc
+from devenv.phases.host import daemons, resources
+from devenv.phases.host.part import HostPart, Image
+from devenv.phases.libvirt_objects import POOL, LibvirtObjects
+from devenv.phases.site import Check
+from devenv.phases.vms import Vms
+
+if TYPE_CHECKING:
+    from devenv.phases.host.site import HostSite
+
+VBMC, SUSHY_TOOLS = "vbmc", "sushy-tools"
+VBMC_HOME, SUSHY_HOME = "/root/.vbmc", "/root/sushy"
+# In memory, because after a restart the daemon would take its own old process id for a rival's.
+VBMC_DAEMON = f"[default]\nconfig_dir = {VBMC_HOME}/conf\npid_file = /dev/shm/vbmcd.pid\n"
+
+
+def _console_log(node: Node) -> Path:
+    return Path(f"/var/log/libvirt/qemu/{node.domain}-serial0.log")
+
+
+class HostVms(Vms, HostPart):
+    site: "HostSite"
+
+    def __init__(self, site: "HostSite") -> None:
+        HostPart.__init__(self, site)
+        objects = LibvirtObjects(site.lab, site.label, _console_log, plain_bridges=site.network.plain_bridges)
+        super().__init__(site, site.settings.libvirt_default_uri, objects)
+        self._emulators = {
+            VBMC: Image("VBMC", self.settings.vbmc_image),
+            SUSHY_TOOLS: Image("SUSHY_TOOLS", self.settings.sushy_tools_image),
+        }
+
+    def images(self) -> Iterator[Image]:
+        yield from self._emulators.values()
+
+    def steps(self) -> Iterator[Step]:
+        yield from super().steps()
+        yield Step("libvirt", "configure", self._libvirt, ("folder", "packages"))
+        needs = ("bridges", "vms", *(image.step for image in self._emulators.values()))
+        yield Step("bmcs", "configure", self._bmcs, needs)
+
+    def files(self) -> Iterator[File]:
+        yield from (*super().files(), *self._vbmc_files(), *self._sushy_files(), self._bmc_list())
+
+    def checks(self) -> Iterator[Check]:
+        yield from super().checks()
+        yield bmc.check(self.site, self.lab.nodes)
+
+    def warnings(self) -> Iterator[str]:
+        yield from super().warnings()
+        for parent in self.lab.layout.pool.parents:
+            if parent.exists() and not parent.stat().st_mode & stat.S_IXOTH:
+                yield f"QEMU's user may be unable to reach the disks, because {parent} is closed to others"
+
+    def variables(self) -> dict[str, str]:
+        return {"E2E_BMCS_CONF_FILE": str(self._bmc_list().path)}
+
+    def refuse(self) -> None:
+        uri = urlsplit(self.uri)
+        if uri.scheme not in ("qemu", "qemu+unix") or uri.netloc or uri.path != "/system":
+            raise UsageError(
+                f"LIBVIRT_DEFAULT_URI is {self.uri}, but a host lab needs this machine's system daemon",
+                hint="Set it to qemu:///system, or use an embedded lab.",
+            )
+        self.site.runtime.refuse_foreign(*self._emulators)
+        with hypervisor.connected(self.uri) as libvirt:
+            list(self.objects.network_changes(libvirt))
+            list(self.objects.surplus_domains(libvirt, libvirt.domains()))
+            list(self.objects.pool_changes(libvirt, POOL, self.lab.layout.pool))
+
+    def root_work(self) -> Work:
+        return daemons.libvirt_started(self.uri)
+
+    def _libvirt(self) -> Work:
+        yield from self.root_work()
+        yield Confirm(partial(self.site.ledger.claim, resources.LIBVIRT, self.site.label, uri=self.uri))
+
+    def _vbmc_files(self) -> list[File]:
+        daemon = File(bmc.vbmc_folder(self.lab).parent / "virtualbmc.conf", VBMC_DAEMON)
+        return [daemon, *(bmc.vbmc_config(self.lab, node, self.uri) for node in bmc.ipmi_nodes(self.lab))]
+
+    def _sushy_files(self) -> list[File]:
+        config, *others = bmc.sushy_files(self.site, self.uri, Path(SUSHY_HOME), POOL)
+        # The host's other VMs are none of the lab's business.
+        allowed = f"SUSHY_EMULATOR_ALLOWED_INSTANCES = {[node.uuid for node in self.lab.nodes]!r}\n"
+        return [replace(config, text=config.text + allowed), *others]
+
+    def _bmc_list(self) -> File:
+        """In the form that the Bare Metal Operator's end-to-end tests read."""
+        (subnets,) = (network.subnets for network in self.lab.networks if network.name == EXTERNAL)
+
+        def entry(node: Node) -> dict[str, Any]:
+            spec = hosts.bare_metal_host(node)["spec"]
+            return {
+                "name": node.domain,
+                "address": node.bmc.address,
+                "user": node.bmc.username,
+                "password": node.bmc.password,
+                "disableCertificateVerification": node.bmc.is_redfish,
+                "bootMacAddress": node.mac,
+                "bootMode": spec["bootMode"],
+                "ipAddress": str(subnets[0].first_lease + node.index),
+                "rootDeviceHints": spec["rootDeviceHints"],
+            }
+
+        return File(self.lab.layout.bmcs / "bmcs.yaml", as_yaml(list(map(entry, self.lab.nodes))), SECRET)
+
+    def _emulator(self, name: str, home: Mount, inputs: list[str]) -> Container:
+        socket = Path(parse_qs(urlsplit(self.uri).query).get("socket", ["/var/run/libvirt/libvirt-sock"])[0])
+        mounts = home, Mount(socket.parent, str(socket.parent))
+        image = self.site.images_in_use.reference(self._emulators[name])
+        return Container(name, image, mounts=mounts, host_network=True, restarts=True, revision=fingerprint(*inputs))
+
+    def _bmcs(self) -> Work:
+        lab, runtime = self.lab, self.site.runtime
+        vbmc_folder, sushy_folder = bmc.vbmc_folder(lab), bmc.sushy_folder(lab)
+        domains = {node.domain for node in bmc.ipmi_nodes(lab)}
+        yield from absent(path for path in vbmc_folder.glob("node_*") if path.name not in domains)
+        yield from present(vbmc_folder)
+        yield from bmc.redfish_certificate(lab)
+        vbmc_files, sushy_files = self._vbmc_files(), self._sushy_files()
+        yield from written([*vbmc_files, *sushy_files, self._bmc_list()])
+        containers = (
+            self._emulator(VBMC, Mount(vbmc_folder.parent, VBMC_HOME), [file.text for file in vbmc_files]),
+            self._emulator(SUSHY_TOOLS, Mount(sushy_folder, SUSHY_HOME), [file.text for file in sushy_files]),
+        )
+        yield Together(change for container in containers for change in runtime.running(container))
+
+        def answers(node: Node) -> None:
+            emulator = SUSHY_TOOLS if node.bmc.is_redfish else VBMC
+            runtime.wait((emulator,), f"the BMC of {node.name}", partial(bmc.power_state, self.site, node))
+
+        yield Confirm(partial(scope.in_parallel, answers, lab.nodes))
