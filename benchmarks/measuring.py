@@ -27,18 +27,6 @@ def median_seconds(action, *arguments, runs=5):
     return statistics.median(timed(action, *arguments)[0] for _ in range(runs))
 
 
-def critical_path(report):
-    """The longest chain of waits on other programs in an `up --json` report: its seconds, and its steps.
-
-    Only the time that steps spent waiting counts, so everything that devenv itself does is overhead.
-    """
-    longest = {}
-    for step in report["steps"]:  # In the order in which they started, so after those that they need.
-        seconds, chain = max((longest[need] for need in step["needs"]), default=(0, []))
-        longest[step["name"]] = seconds + step["waited"], [*chain, step["name"]]
-    return max(longest.values())
-
-
 def heading(title):
     print(f"\n{title} ({os.cpu_count()} cores, load {os.getloadavg()[0]:.1f})")
 
@@ -49,8 +37,10 @@ def row(name, seconds, baseline=None, baseline_seconds=None, target=""):
 
 
 def up_against_its_critical_path(lab, *arguments):
+    """Only the waits for other programs count as the critical path, so all that devenv does itself is overhead."""
     seconds, report = timed(lab.up, *arguments)
-    waits, chain = critical_path(report)
+    chain = {step["name"]: step["waited"] for step in report["steps"] if step["critical"]}
+    waits = sum(chain.values())
     row("up, warm cache", seconds, "its critical path", waits, "1.15")
     print(f"    critical path: {' > '.join(chain)}")
     return report

@@ -17,8 +17,16 @@ SHARED = CHECKOUT.parent / "shared"
 CACHE = Path(os.environ.get("DEVENV_CACHE_DIR") or Path.home() / ".cache/devenv")
 DEVENV = Path(sys.executable).with_name("devenv")
 INHERITED = ("PATH", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT")
+NOWHERE = "127.0.0.1:9"
 # A test lab never has a route out, and never asks a public registry. One processor emulates fastest.
-SAFE_SETTINGS = {"DEVENV_ISOLATED": "true", "DEVENV_CONTROLLERS": "none", "TARGET_NODE_VCPUS": "1"}
+SAFE_SETTINGS = {
+    "DEVENV_ISOLATED": "true",
+    "DEVENV_CONTROLLERS": "none",
+    "TARGET_NODE_VCPUS": "1",
+    "CONTAINER_REGISTRY": NOWHERE,
+    "DEVENV_CAPI_REGISTRY": NOWHERE,
+    "DEVENV_RELEASES_URL": f"http://{NOWHERE}",
+}
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, which holds upstream's files, is absent")
 

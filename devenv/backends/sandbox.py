@@ -1,6 +1,5 @@
 """A lab's private namespaces, and ways to act inside them from outside."""
 
-import contextlib
 import json
 import os
 import socket
@@ -73,13 +72,10 @@ class Sandbox:
             raise CommandError(f"{Path(argv[0]).name} failed with status {status}:", f"{output}\n{errors}")
         return str(output)
 
-    def socket_to(self, host: str, port: int) -> str:
-        """The path of a Unix socket that leads to a TCP address in the lab, whenever the portal runs."""
-        path = self.places.socket_to(host, port)
-        if not path.exists():
-            with contextlib.suppress(NotYetError):
-                self._ask("expose", host=host, port=port)
-        return str(path)
+    def expose(self, host: str, port: int) -> None:
+        """Make `places.socket_to` lead to this TCP address in the lab."""
+        if not self.places.socket_to(host, port).exists():
+            self._ask("expose", host=host, port=port)
 
     def portal_answers(self) -> bool:
         return bool(self._ask("ping"))
@@ -90,7 +86,7 @@ class Sandbox:
 
     def require_links(self, wanted: Mapping[str, Mapping[str, Any]]) -> None:
         if differences := [f"{change.action} {change.resource}" for change in self.links(wanted)]:
-            raise NotYetError(f"still to do: {', '.join(differences)}")
+            raise NotYetError(f"the lab's links have changed; it takes this to mend them: {', '.join(differences)}")
 
     def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
         """Replace this process with a command inside the sandbox."""

@@ -63,7 +63,8 @@ class _Run:
 
     def _perform(self, step: Step) -> events.Finished:
         started = time.monotonic()
-        scope.CURRENT.set(scope.Scope(step.name, self._listener, self._cancelled, started + step.timeout))
+        limits = self._cancelled, started + step.timeout, scope.Watchdog(step.watch)
+        scope.CURRENT.set(scope.Scope(step.name, self._listener, *limits))
         self._listener(events.Started(step.name))
         changed, failed = False, True
         try:

@@ -15,6 +15,8 @@ from devenv.errors import DevenvError, InterruptError
 T = TypeVar("T")
 R = TypeVar("R")
 
+SECONDS_BETWEEN_WATCHES = 5
+
 
 class Stopwatch:
     """Runs while at least one thread is inside it."""
@@ -38,12 +40,26 @@ class Stopwatch:
                 self.seconds += time.monotonic() - self._since
 
 
+class Watchdog:
+    """Passes a call on, unless the last one was only just now."""
+
+    def __init__(self, watch: Callable[[], None] = lambda: None) -> None:
+        self._watch = watch
+        self._due = time.monotonic() + SECONDS_BETWEEN_WATCHES
+
+    def __call__(self) -> None:
+        if time.monotonic() > self._due:
+            self._due = time.monotonic() + SECONDS_BETWEEN_WATCHES
+            self._watch()
+
+
 @dataclass(frozen=True)
 class Scope:
     step: str = ""
     listener: events.Listener = lambda event: None
     cancelled: threading.Event = field(default_factory=threading.Event)
     deadline: float = math.inf
+    watchdog: Watchdog = field(default_factory=Watchdog)
     waits: Stopwatch = field(default_factory=Stopwatch)
 
 
@@ -57,6 +73,7 @@ def checkpoint(pause: float = 0) -> None:
         raise InterruptError
     if time.monotonic() > scope.deadline:
         raise DevenvError("the step ran past its deadline", hint="`devenv logs` shows what the services were doing.")
+    scope.watchdog()
 
 
 def waiting() -> Stopwatch:

@@ -34,10 +34,14 @@ Work = Iterator[Change | Together | Confirm]
 
 @dataclass(frozen=True)
 class Step:
-    """`work` is resumed after each item has been applied, or, in a plan, without its having been applied."""
+    """`work` is resumed after each item has been applied, or, in a plan, without its having been applied.
+
+    `watch` is called every few seconds while the step waits, and raises when there is no point in waiting on.
+    """
 
     name: str
     phase: str
     work: Callable[[], Work]
     needs: tuple[str, ...] = ()
     timeout: float = 600
+    watch: Callable[[], None] = lambda: None

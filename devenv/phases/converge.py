@@ -13,8 +13,10 @@ from devenv.backends.packages import missing_packages
 from devenv.engine import events, runner
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Change, Step
-from devenv.errors import UsageError
+from devenv.engine.waiting import NotYetError
+from devenv.errors import DevenvError, UsageError
 from devenv.phases import folder, manifests, prepare, sites, verify
+from devenv.phases.doctor import fitness
 from devenv.phases.site import Site
 from devenv.phases.target import Target
 
@@ -45,8 +47,16 @@ class Convergence:
         site = self.site
         steps = [prepare.packages_step(self.missing_packages), folder.step(site), manifests.inventory_step(site.lab)]
         steps += [step for part in site.parts for step in part.steps()]
+        steps = [replace(step, watch=self._check_vital_signs) if step.name == "hosts" else step for step in steps]
         steps.append(verify.step(site, tuple(step.name for step in steps)))
         return [step for step in steps if PHASES.index(step.phase) <= PHASES.index(self.until)]
+
+    def _check_vital_signs(self) -> None:
+        for check in self.site.platform.vital_signs():
+            try:
+                check.probe()
+            except NotYetError as error:
+                raise DevenvError(f"no node can boot: {error.message}", hint="Run `devenv up` again.") from error
 
     def refuse_harm(self, *, recreate: bool) -> None:
         """Everything that can be known to go wrong is said before anything changes."""
@@ -72,6 +82,8 @@ class Convergence:
 
     def get_ready(self) -> None:
         """Check the host, and ask for sudo, while the terminal is still ours to ask on."""
+        if self.until != "prepare":
+            fitness.require_fit(self.site, boots_nodes=self.until != "configure")
         sites.require_buildable(self.site)
         if self.site.lab.has_vms:
             hypervisor.bindings()

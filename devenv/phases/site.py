@@ -29,11 +29,31 @@ class Check:
     probe: Callable[[], object]
 
 
+@dataclass(frozen=True)
+class Finding:
+    """One thing that the lab needs of the host."""
+
+    subject: str
+    found: str
+    needed: str
+    remedy: str
+    ok: bool
+
+    def describe(self) -> str:
+        if self.ok:
+            return f"OK - {self.subject}: {self.found}"
+        return f"FAIL - {self.subject}: found {self.found}, needed {self.needed}; {self.remedy}"
+
+
 class Part:
     """What a site, its nodes and their management can each add to a lab."""
 
     def packages(self) -> Iterator[str]:
         """Sections of the table of system packages."""
+        yield from ()
+
+    def findings(self) -> Iterator[Finding]:
+        """What `doctor` reports about the host, and `up` requires of it."""
         yield from ()
 
     def refuse(self) -> None:
@@ -69,6 +89,10 @@ class Platform(Part, ABC):
     @abstractmethod
     def power(self) -> dict[str, str]:
         """`on` or `off` by node name, for the nodes that exist."""
+
+    def vital_signs(self) -> Iterator[Check]:
+        """Quick checks of what nodes need to boot. One that fails ends the wait for the hosts."""
+        yield from ()
 
     def console_log(self, node: Node) -> Path | None:
         return None

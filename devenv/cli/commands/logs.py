@@ -13,12 +13,19 @@ if TYPE_CHECKING:
 @click.argument("service", required=False)
 @click.option("-f", "--follow", is_flag=True, help="Keep printing what is added, until Ctrl-C.")
 @click.option("-n", "--lines", type=click.IntRange(0), help="Only this many of the last lines.")
-def command(target: "Target", service: str | None, follow: bool, lines: int | None) -> None:
+@click.option("--bundle", type=click.Path(dir_okay=False), help="Write all logs and state, redacted, to this .tar.gz.")
+def command(target: "Target", service: str | None, follow: bool, lines: int | None, bundle: str | None) -> None:
     """Print a service's or a node's log; without a name, the end of each."""
     from devenv.phases import logs, sites
 
     site = sites.existing_site(target)
-    if service is None:
+    if bundle:
+        from pathlib import Path
+
+        from devenv.phases.doctor.bundle import write
+
+        write(site, Path(bundle))
+    elif service is None:
         for name in site.logs():
             click.secho(f"==> {name} <==", bold=True)
             click.echo(logs.read(site, name, 10 if lines is None else lines))

@@ -103,7 +103,10 @@ class EmbeddedSite(Site):
 
     def http(self, origin: str, **options: Any) -> LabClient:
         address = urlsplit(origin)
-        return LabClient(origin, socket=self.sandbox.socket_to(str(address.hostname), address.port or 80), **options)
+        to = str(address.hostname), address.port or 80
+        # Asked before every request, since a client may be older than the portal.
+        hooks = {"request": [lambda _: self.sandbox.expose(*to)]}
+        return LabClient(origin, socket=str(self.sandbox.places.socket_to(*to)), event_hooks=hooks, **options)
 
     def run(self, argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None) -> str:
         return self.sandbox.run(argv, env=env)

@@ -54,8 +54,11 @@ class EmbeddedVms(Vms):
 
     def checks(self) -> Iterator[Check]:
         yield from super().checks()
-        yield Check("the provisioning bridge is up", partial(self.site.sandbox.require_links, self._wanted_links()))
+        yield from self.vital_signs()
         yield bmc.check(self.site, self.lab.nodes)
+
+    def vital_signs(self) -> Iterator[Check]:
+        yield Check("the provisioning bridge is up", partial(self.site.sandbox.require_links, self._wanted_links()))
 
     def inner_variables(self) -> dict[str, str]:
         return {"LIBVIRT_DEFAULT_URI": self.uri}

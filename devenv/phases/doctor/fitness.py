@@ -1,0 +1,65 @@
+"""Whether the host can carry the lab. Every problem is found in one look, without root or the network."""
+
+import os
+import shutil
+from collections.abc import Iterator
+
+import psutil
+
+from devenv.backends import machine
+from devenv.backends.commands import find_program
+from devenv.errors import HostError
+from devenv.phases.site import Finding, Site
+
+MIB = 2**20
+# Ironic and Kubernetes, before any node. A cluster in a container needs more than three processes do.
+BASE_MEMORY_MIB = {"embedded": 1024}
+HOST_LAB_MEMORY_MIB = 3072
+BASE_DISK_MIB, DISK_PER_VM_MIB = 512, 256
+
+
+def findings(site: Site, *, boots_nodes: bool = True) -> list[Finding]:
+    general = [_memory(site, boots_nodes), _disk(site), _privileges(site), *_virtualization(site)]
+    return general + [finding for part in site.parts for finding in part.findings()]
+
+
+def require_fit(site: Site, *, boots_nodes: bool) -> None:
+    if problems := [finding.describe() for finding in findings(site, boots_nodes=boots_nodes) if not finding.ok]:
+        raise HostError("\n  ".join(["this host is not fit for the lab:", *problems]), hint="Nothing was changed.")
+
+
+def _size(mebibytes: float) -> str:
+    return f"{mebibytes / 1024:.1f} GiB"
+
+
+def _memory(site: Site, boots_nodes: bool) -> Finding:
+    """Against all the memory there is, since the lab itself may be what uses it now."""
+    needed = BASE_MEMORY_MIB.get(site.settings.bootstrap_cluster, HOST_LAB_MEMORY_MIB)
+    if site.lab.has_vms and boots_nodes and not site.settings.skip_apply_bmh:
+        needed += sum(node.memory_mib for node in site.lab.nodes)
+    found = (psutil.virtual_memory().total + psutil.swap_memory().total) / MIB
+    remedy = "lower NUM_NODES or TARGET_NODE_MEMORY, or run `devenv up --platform fake`"
+    return Finding("memory and swap", _size(found), _size(needed), remedy, found >= needed)
+
+
+def _disk(site: Site) -> Finding:
+    """Disks are sparse, so this is what the lab needs to come up, not what its nodes may come to hold."""
+    needed = BASE_DISK_MIB + DISK_PER_VM_MIB * len(site.lab.nodes) * site.lab.has_vms
+    root = site.layout.root
+    found = shutil.disk_usage(next(folder for folder in (root, *root.parents) if os.path.exists(folder))).free / MIB  # noqa: PTH110
+    remedy = "free some space, or set WORKING_DIR to a folder on another disk"
+    return Finding(f"free space for {root}", _size(found), _size(needed), remedy, found >= needed)
+
+
+def _privileges(site: Site) -> Finding:
+    found = "root" if os.geteuid() == 0 else "sudo" if find_program("sudo") else "neither"
+    remedy = "install sudo, or run devenv as root"
+    return Finding("privileges", found, "root or sudo", remedy, found != "neither" or not site.needs_root())
+
+
+def _virtualization(site: Site) -> Iterator[Finding]:
+    if site.lab.has_vms:
+        reason, demanded = machine.why_no_kvm(), site.settings.libvirt_domain_type == "kvm"
+        found = f"emulation only, as {reason}" if reason else "KVM"
+        remedy = "turn on virtualization in the firmware and run `sudo modprobe kvm`, or unset LIBVIRT_DOMAIN_TYPE"
+        yield Finding("virtualization", found, "KVM" if demanded else "any", remedy, not (reason and demanded))
