@@ -35,6 +35,12 @@ def inherited_environment():
     return {name: value for name, value in os.environ.items() if name in INHERITED or name.lower().endswith("_proxy")}
 
 
+def as_root(*argv):
+    prefix = [] if os.geteuid() == 0 else ["sudo"]
+    environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
+    return subprocess.run([*prefix, *argv], env=environment, capture_output=True, text=True, check=True).stdout
+
+
 def eventually(probe, seconds=60):
     """The first true result of `probe`."""
     deadline = time.monotonic() + seconds
@@ -80,7 +86,7 @@ class Lab:
                 output, errors = process.communicate(timeout=timeout)
             finally:
                 process.kill()
-        assert status in (None, process.returncode), f"status {process.returncode}\n{output}\n{errors[-6000:]}"
+        assert status in (None, process.returncode), f"status {process.returncode}\n{output}\n{errors[-4000:]}"
         assert "Traceback" not in errors or "The end of" in errors, errors
         return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 

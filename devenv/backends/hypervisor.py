@@ -4,10 +4,12 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 from xml.etree import ElementTree
 
+from devenv.backends.templates import render
 from devenv.engine.waiting import NotYetError
 from devenv.errors import DevenvError, HostError
 
@@ -64,12 +66,19 @@ class Hypervisor:
     def define_domain(self, xml: str, *, edited_while_running: bool = False) -> None:
         """Before 9.2, libvirt rejects its own XML of a running domain that asked for firmware features.
 
-        Such a domain does without them: with SMM off, the firmware that enforces signatures is ruled out anyway.
+        Such a domain names the firmware that libvirt would have picked instead.
         """
         with explained("define a domain"):
             if edited_while_running and self._connection.getLibVersion() < 9_002_000:
-                xml = re.sub(r"<firmware>.*</firmware>", "", xml, flags=re.DOTALL)
+                xml = re.sub(r'(?s)<os firmware="efi">.*</firmware>', lambda _: f"<os>{self._uefi_loader}", xml)
             self._connection.defineXML(xml)
+
+    @cached_property
+    def _uefi_loader(self) -> str:
+        command = self._connection.domainXMLToNative("qemu-argv", render("libvirt/firmware-probe.xml"))
+        if not (code := re.search(r'"filename":"([^"]+)","node-name":"libvirt-pflash0', command)):
+            raise HostError("libvirt names no UEFI firmware", hint="Install OVMF, or set BOOT_MODE=legacy.")
+        return f'<loader readonly="yes" type="pflash">{code[1]}</loader>'
 
     def remove_domain(self, domain: Found) -> None:
         with explained(f"remove domain {domain.handle.name()}"):

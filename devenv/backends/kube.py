@@ -72,7 +72,9 @@ class Kubernetes:
 
     def items(self, api_version: str, kind: str, namespace: str = "", *, only_metadata: bool = False) -> list[Object]:
         accept = {"Accept": ONLY_METADATA} if only_metadata else {}
-        found = self.request("GET", self.path(api_version, kind, namespace), headers=accept)["items"] or []
+        # Definitions are large, so the server's cache answers. A stale answer only repeats an apply.
+        query = "?resourceVersion=0" if only_metadata and kind == "CustomResourceDefinition" else ""
+        found = self.request("GET", self.path(api_version, kind, namespace) + query, headers=accept)["items"] or []
         return [item | {"apiVersion": api_version, "kind": kind} for item in found]
 
     def apply(self, item: Object, *, dry_run: bool = False) -> Object:

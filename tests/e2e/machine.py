@@ -3,24 +3,19 @@
 import contextlib
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import psutil
 
-
-def _as_root(*argv):
-    prefix = [] if os.geteuid() == 0 else ["sudo"]
-    environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
-    return subprocess.run([*prefix, *argv], env=environment, capture_output=True, text=True, check=True).stdout
+from tests.labs import as_root
 
 
 def _rules(program):
-    return {line for line in _as_root(program).splitlines() if line.startswith("-")}
+    return {line for line in as_root(program).splitlines() if line.startswith("-")}
 
 
 def _namespaces():
-    return set(_as_root("lsns", "--noheadings", "--raw", "--output", "NS,TYPE").splitlines())
+    return set(as_root("lsns", "--noheadings", "--raw", "--output", "NS,TYPE").splitlines())
 
 
 def _processes(uid, folder):
@@ -37,10 +32,10 @@ def _processes(uid, folder):
 
 def snapshot(uid, folder):
     return {
-        "links": {link["ifname"] for link in json.loads(_as_root("ip", "-json", "link"))},
+        "links": {link["ifname"] for link in json.loads(as_root("ip", "-json", "link"))},
         "namespaces": _namespaces(),
         "mounts": set(Path("/proc/self/mounts").read_text().splitlines()),
-        "firewall": _rules("iptables-save") | _rules("ip6tables-save") | {_as_root("nft", "list", "ruleset")},
+        "firewall": _rules("iptables-save") | _rules("ip6tables-save") | {as_root("nft", "list", "ruleset")},
         "processes": _processes(uid, folder),
         "folders": {str(path) for top in ("/run", "/var/lib") for path in Path(top).glob("devenv/e2e-*")},
     }

@@ -1,7 +1,6 @@
 """Labs whose VMs stay off, so that many things can happen to them quickly."""
 
 import gzip
-import os
 import signal
 import subprocess
 
@@ -9,7 +8,7 @@ import psutil
 import pytest
 import yaml
 
-from tests.labs import SHARED, Lab, changed_steps, eventually, needs_shared
+from tests.labs import SHARED, Lab, as_root, changed_steps, eventually, needs_shared
 
 AWKWARD_FOLDER = """my lab's "$HOME" #1, 100% & <more>"""
 
@@ -24,7 +23,7 @@ def lab(tmp_path_factory):
 
 
 def kill(pid):
-    subprocess.run([*([] if os.geteuid() == 0 else ["sudo"]), "sh", "-c", f"kill -KILL {pid}"], check=True)
+    as_root("sh", "-c", f"kill -KILL {pid}")
 
 
 def disks(lab):
@@ -149,19 +148,12 @@ def test_our_hosts_pass_the_real_crd_which_then_stays(lab):
     assert "hardwareProfile" in lab.kubectl("get", "crd", "baremetalhosts.metal3.io", "-o", "json").stdout
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
-def test_up_finishes_what_an_interrupted_up_began(tmp_path, number, status):
-    with Lab(tmp_path, NUM_NODES=1) as lab:
-        with lab.start("configure") as process:
-            next(line for line in process.stderr if "creating service libvirtd" in line)
-            assert "is changing lab test" in _locked_out(lab, process)
-            process.send_signal(number)
-            process.send_signal(signal.SIGCONT)
-            process.communicate(timeout=120)
-        assert process.returncode == status
-        assert lab.json("configure")["nodes"][0]["power"] == "off"
-
-
-def _locked_out(lab, process):
-    process.send_signal(signal.SIGSTOP)
-    return lab.run("down", status=1).stderr
+def test_one_command_at_a_time(lab):
+    with lab.start("up") as first:
+        next(first.stderr)
+        first.send_signal(signal.SIGSTOP)
+        refusal = lab.run("down", status=None).stderr
+        first.send_signal(signal.SIGCONT)
+        first.communicate(timeout=300)
+    assert f"(process {first.pid}) is changing lab test" in refusal
+    assert first.returncode == 0

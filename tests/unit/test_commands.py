@@ -97,3 +97,13 @@ def test_the_manual_has_every_command(lab):
     manual = (CHECKOUT / "docs/commands.md").read_text()
     commands = [path.stem for path in (CHECKOUT / "devenv/cli/commands").glob("[a-z]*.py")]
     assert [name for name in commands if f"`{name}" not in manual] == []
+
+
+def test_doctor_and_up_report_every_problem_of_the_host_at_once(lab):
+    assert lab.json("doctor")["ok"]
+    lab.set(TARGET_NODE_MEMORY=2**24, WORKING_DIR="/proc/devenv")
+    for command in "doctor", "up":
+        done = lab.run(command, status=3)
+        assert "FAIL - memory and swap: found" in done.stdout + done.stderr
+        assert "FAIL - free space for /proc/devenv: found 0.0 GiB, needed 1.0 GiB" in done.stdout + done.stderr
+    assert traces(lab) == set()

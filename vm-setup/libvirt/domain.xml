@@ -25,7 +25,9 @@
   <features>
     <acpi/>
     <apic/>
-    <smm state="{{ 'on' if secure or not node.is_uefi else 'off' }}"/>
+{% if secure %}
+    <smm state="on"/>
+{% endif %}
   </features>
 {% if lab.domain_type == "kvm" %}
   <cpu mode="host-passthrough"/>

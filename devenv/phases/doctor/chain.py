@@ -109,7 +109,7 @@ class Chain:
         if refused := self._lines("ironic", f"{self._record['uuid']}.*agent_token|agent_token.*{self._record['uuid']}"):
             raise DevenvError(
                 f"Ironic refuses its token, as happens when a guest ignores the power button: {refused[-1]}",
-                hint=f"Switch it off hard, so that a new agent starts: devenv exec -- virsh destroy {self._node.domain}",
+                hint=f"Switch it off hard, so that a new one starts: devenv exec -- virsh destroy {self._node.domain}",
             )
         if heartbeat := self._record["driver_internal_info"].get("agent_last_heartbeat"):
             return f"it last called Ironic at {heartbeat}"
@@ -124,7 +124,12 @@ class Chain:
             return "it answers, and does not know the node"
         state, error = self._record["provision_state"], self._record["last_error"]
         if error or "fail" in state:
-            raise DevenvError(f"the node is `{state}`: {error}", hint="`devenv logs ironic` has the details.")
+            # Ironic only learns that the power stayed off; the emulator knows why.
+            emulator = "sushy-tools" if self._node.bmc.is_redfish else f"vbmc-{self._node.index}"
+            causes = self._lines(emulator, "Error (powering|changing power)")[-1:] if "power" in str(error) else []
+            raise DevenvError(
+                "\n".join([f"the node is `{state}`: {error}", *causes]), hint="`devenv logs ironic` has the details."
+            )
         return f"the node is `{state}`"
 
     def _host(self) -> str:
