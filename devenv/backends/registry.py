@@ -49,7 +49,7 @@ class Registry:
         return self._crane(reference, "digest").strip()
 
     def unpacked(self, reference: str, digest: str) -> UnpackedImage:
-        folder = self.cache / "images" / fingerprint(digest, self.platform)
+        folder = self.cache / "image-roots" / fingerprint(digest, self.platform)
         pinned = f"{reference.partition('@')[0]}@{digest}"
         return UnpackedImage(Artifact(reference, folder, partial(self._unpack, pinned)))
 

@@ -37,6 +37,10 @@ for _tag in "value", "timestamp":
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
 
 
+def parse(text: str) -> list[Object]:
+    return [item for item in yaml.load_all(text, _Loader) if item]
+
+
 class ParsedManifest:
     """Parsing the YAML takes seconds, so the cache keeps the result as JSON."""
 
@@ -55,7 +59,7 @@ class ParsedManifest:
 
     def _parse(self, folder: Path) -> None:
         try:
-            objects = [item for item in yaml.load_all(expansion.expand(self._text, self.variables), _Loader) if item]
+            objects = parse(expansion.expand(self._text, self.variables))
         except yaml.YAMLError as error:
             raise DevenvError(f"{self._path} is not valid YAML once its variables are filled in: {error}") from error
         if not all(isinstance(item, dict) and {"apiVersion", "kind", "metadata"} <= item.keys() for item in objects):

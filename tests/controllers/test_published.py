@@ -1,0 +1,126 @@
+"""Controllers from a release: images in a real registry that wants a login, and manifests on a web server."""
+
+import contextlib
+import functools
+import http.server
+import os
+import subprocess
+import threading
+
+import bcrypt
+import pytest
+import yaml
+
+from devenv.backends import machine
+from devenv.model import trains
+from devenv.model.controllers import ALL
+from tests.controllers import widgets
+from tests.controllers.widgets import crane
+from tests.labs import changed_steps, eventually
+
+PINNED = trains.pins()["release-1.13"]
+REPOSITORIES = {
+    "bmo": "metal3-io/baremetal-operator",
+    "capm3": "metal3-io/cluster-api-provider-metal3",
+    "ipam": "metal3-io/ip-address-manager",
+    "capi": "kubernetes-sigs/cluster-api",
+}
+
+
+@contextlib.contextmanager
+def registry(folder, port):
+    (folder / "htpasswd").write_bytes(b"user:" + bcrypt.hashpw(b"password", bcrypt.gensalt(4)))
+    settings = {
+        "version": "0.1",
+        "storage": {"filesystem": {"rootdirectory": str(folder / "registry")}},
+        "http": {"addr": f"127.0.0.1:{port}"},
+        "auth": {"htpasswd": {"realm": "test", "path": str(folder / "htpasswd")}},
+    }
+    (folder / "registry.yaml").write_text(yaml.safe_dump(settings))
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(["docker-registry", "serve", folder / "registry.yaml"], **quiet) as server:
+        try:
+            eventually(lambda: machine.port_answers(port))
+            yield
+        finally:
+            server.kill()
+
+
+@contextlib.contextmanager
+def releases(folder):
+    for controller in ALL:
+        release = folder / REPOSITORIES[controller.project] / "releases/download" / PINNED[controller.project]
+        release.mkdir(parents=True, exist_ok=True)
+        (release / controller.asset).write_text(widgets.manifest(controller))
+        (release / "metadata.yaml").write_text("kind: Metadata\n")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def publish(host, folder):
+    """Returns the digest that all six images have."""
+    as_publisher = functools.partial(crane, env=os.environ | {"DOCKER_CONFIG": str(folder / "publisher")})
+    as_publisher("auth", "login", host, "--username=user", "--password=password")
+    as_publisher("append", f"--new_layer={widgets.dynamic_layer(folder)}", f"--new_tag={host}/widget")
+    as_publisher("mutate", "--entrypoint=/manager", f"{host}/widget")
+    for controller in ALL:
+        as_publisher("copy", f"{host}/widget", f"{host}/metal3-io/{controller.image_name}:{PINNED[controller.project]}")
+    return as_publisher("digest", f"{host}/widget")
+
+
+@pytest.fixture
+def lab(tmp_path):
+    cache = widgets.private_cache(tmp_path / "cache")
+    with widgets.small_lab(tmp_path, DEVENV_CONTROLLERS=None, DEVENV_CACHE_DIR=cache) as lab:
+        yield lab
+
+
+def test_auto_goes_without_controllers_until_they_are_fetched(lab, tmp_path):
+    report = lab.up()
+    assert (report["ready"], report["controllers"]) == (True, [])
+    assert any("out of reach" in warning and "devenv fetch" in warning for warning in lab.json("status")["warnings"])
+
+    port = machine.free_port()
+    host = f"127.0.0.1:{port}"
+    with registry(tmp_path, port), releases(tmp_path / "releases") as url:
+        digest = publish(host, tmp_path)
+        lab.set(CONTAINER_REGISTRY=host, DEVENV_CAPI_REGISTRY=f"{host}/metal3-io", DEVENV_RELEASES_URL=url)
+        assert "UNAUTHORIZED" in lab.run("fetch", status=1).stderr
+        lab.environment["DOCKER_CONFIG"] = str(tmp_path / "publisher")
+        lab.run("fetch")
+
+    report = lab.up()
+    assert (report["ready"], report["warnings"]) == (True, [])
+    assert [entry["name"] for entry in report["controllers"]] == [controller.name for controller in ALL]
+    assert all(entry["source"].endswith(f"@{digest}") for entry in report["controllers"])
+    assert digest in lab.ledger.read_text()
+    assert "plugin: loaded" in lab.run("logs", "bmo").stdout
+    widgets.assert_webhooks_work(lab, "one", "capm3.test")
+    assert changed_steps(lab.up()) == set()
+
+    lab.set(DEVENV_RELEASES_URL=f"http://{widgets.CLOSED}")
+    assert "DEVENV_RELEASES_URL" in lab.run("prepare", status=1).stderr, (
+        "a lab that had controllers does not go without"
+    )
+
+    lab.set(DEVENV_RELEASES_URL=url)
+    lab.kubectl("delete", "widgets.capm3.test", "one")
+    assert [entry["name"] for entry in lab.up("--controllers", "bmo")["controllers"]] == ["bmo"]
+    assert lab.kubectl("get", "validatingwebhookconfigurations", "-o=name").stdout.endswith("/bmo\n")
+    assert "capm3" not in lab.pids()
+
+
+def test_asking_for_controllers_that_are_out_of_reach_fails(lab):
+    assert widgets.CLOSED in lab.run("prepare", "--controllers", "bmo", status=1).stderr
+
+
+def test_plan_and_env_need_no_network(lab):
+    assert {"service bmo", "service capm3"} <= {change["resource"] for change in lab.json("plan")["changes"]}
+    variables = lab.json("env")
+    assert variables["CAPIRELEASE"] == PINNED["capi"]
+    assert variables["BARE_METAL_OPERATOR_IMAGE"] == f"{widgets.CLOSED}/metal3-io/baremetal-operator:{PINNED['bmo']}"

@@ -1,0 +1,76 @@
+"""Metal3's own controllers, where DEVENV_TEST_CONTROLLERS has them."""
+
+import json
+
+import pytest
+
+from devenv.model.controllers import ALL
+from tests.controllers import real, widgets
+from tests.labs import changed_steps, eventually, states
+
+pytestmark = pytest.mark.skipif(not real.FOLDER, reason=real.WHY_NOT)
+
+
+def real_lab(folder, **settings):
+    return widgets.small_lab(folder, **real.real_settings(), **settings)
+
+
+def test_bmo_takes_two_vms_to_available(tmp_path):
+    with real_lab(tmp_path, DEVENV_CONTROLLERS="bmo", NODES_PLATFORM="libvirt", NUM_NODES=2) as lab:
+        assert states(lab.up()) == {"node-0": "available", "node-1": "available"}
+        assert lab.objects("bmh", "node-0")["status"]["hardware"]["ramMebibytes"] > 0
+        assert changed_steps(lab.up()) == set()
+
+        def power():
+            return lab.json("status")["nodes"][1]["power"]
+
+        eventually(lambda: power() == "on", 120)
+        lab.kubectl("patch", "bmh", "node-1", "--type=merge", '--patch={"spec": {"online": false}}')
+        eventually(lambda: power() == "off", 60)
+
+        host = {"apiVersion": "metal3.io/v1alpha1", "kind": "BareMetalHost", "metadata": {"name": "bad"}}
+        bad = json.dumps(host | {"spec": {"online": True, "bmc": {"address": "nonsense://x", "credentialsName": "x"}}})
+        assert "Unknown BMC type" in lab.kubectl("create", "-f-", stdin=bad, status=1).stderr
+
+
+def test_bmo_takes_over_hosts_of_every_redfish_driver_and_follows_the_lab(tmp_path):
+    drivers = {"NODE_0_BMC_DRIVER": "redfish", "NODE_1_BMC_DRIVER": "redfish-virtualmedia"}
+    with real_lab(tmp_path, NUM_NODES=3, NODE_2_BMC_DRIVER="redfish-uefihttp", **drivers) as lab:
+        lab.up()
+        assert set(states(lab.up("--controllers", "bmo")).values()) == {"available"}
+        ironic = lab.ironic()
+        assert sorted(node.name for node in ironic.nodes()) == [f"metal3~node-{index}" for index in range(3)]
+
+        lab.set(NUM_NODES=2, NODE_2_BMC_DRIVER=None, NODE_1_BMC_DRIVER="redfish")
+        assert states(lab.up("--controllers", "bmo")) == {"node-0": "available", "node-1": "available"}
+        assert lab.objects("bmh", "node-1")["spec"]["bmc"]["address"].startswith("redfish+https:")
+        assert len(list(ironic.nodes())) == len(lab.objects("bmh")["items"]) == 2
+
+        assert lab.up("--controllers", "none")["ready"]
+        assert sorted(node.name for node in ironic.nodes()) == ["node-0", "node-1"]
+
+
+def test_all_six_run_and_an_edit_to_capm3_is_live(tmp_path):
+    with real_lab(tmp_path, DEVENV_CONTROLLERS="all") as lab:
+        capm3 = real.build_capm3_from_a_copy(lab)
+        report = lab.up()
+        assert report["ready"]
+        assert [entry["name"] for entry in report["controllers"] if entry["running"]] == [one.name for one in ALL]
+
+        old = {"apiVersion": "cluster.x-k8s.io/v1beta1", "kind": "Cluster", "metadata": {"name": "old"}}
+        infrastructure = {
+            "apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1",
+            "kind": "Metal3Cluster",
+            "name": "old",
+        }
+        lab.kubectl("create", "-f-", stdin=json.dumps(old | {"spec": {"infrastructureRef": infrastructure}}))
+        new = lab.objects("clusters.v1beta2.cluster.x-k8s.io", "old")
+        assert new["spec"]["infrastructureRef"]["apiGroup"] == "infrastructure.cluster.x-k8s.io"
+
+        real.edit_log_line(capm3, "with my own edit")
+        lab.run("reload", "capm3")
+        assert "with my own edit" in lab.run("logs", "capm3").stdout
+        assert widgets.git(capm3, "status", "--porcelain") == "M main.go"
+        lab.run("verify")
+        for controller in ALL:
+            assert "is forbidden" not in lab.run("logs", controller.name).stdout

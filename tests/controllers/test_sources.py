@@ -1,0 +1,75 @@
+import pytest
+
+from devenv.engine.ledger import Ledger
+from devenv.errors import DevenvError, UsageError
+from devenv.model.controllers import CAPM3
+from devenv.phases import sites
+from devenv.phases.controllers.sources import Source
+from tests.controllers import widgets
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return widgets.checkout(tmp_path / "repository")
+
+
+@pytest.fixture
+def source(settings, tmp_path):
+    def make(lab="one", **variables):
+        chosen = settings(DEVENV_CACHE_DIR=tmp_path / "cache", **widgets.NOTHING_IN_REACH, **variables)
+        return Source(sites.open_site(chosen, Ledger.read(tmp_path / lab), online=True), CAPM3)
+
+    return make
+
+
+def cloned(source):
+    for change in source.cloned():
+        change.apply()
+    source.record()
+    return source.checkout.commit
+
+
+def test_a_checkout_counts_only_with_a_build_or_a_binary(source, repository):
+    assert source().kind == source(CAPM3PATH=repository).kind == "release"
+    assert source(CAPM3PATH=repository, CAPM3_RUN_LOCAL="true").kind == "checkout"
+    assert source(CAPM3PATH=repository, CAPM3_BINARY="/bin/true").kind == "checkout"
+    assert source(CAPM3_BINARY="/bin/true").kind == "release"
+    assert source(CAPM3_RUN_LOCAL="true").kind == source(CAPM3BRANCH="fix").kind == "clone"
+
+
+def test_a_lab_stays_on_the_commit_that_a_branch_had(source, repository):
+    branch = {"CAPM3REPO": repository, "CAPM3BRANCH": "main"}
+    first = cloned(source(**branch))
+    second = widgets.commit(repository)
+    assert cloned(source(**branch)) == first != second
+    assert cloned(source("another", **branch)) == second
+    repository.rename(repository.with_name("out-of-reach"))
+    assert cloned(source("offline", **branch)) == second
+
+
+def test_tags_and_short_commits_are_cloned(source, repository):
+    first = widgets.commit(repository)
+    widgets.git(repository, "tag", "--annotate", "--message=Release", "v1.0.0")
+    widgets.commit(repository)
+    assert cloned(source(CAPM3REPO=repository, CAPM3BRANCH="v1.0.0")) == first
+    assert cloned(source(CAPM3REPO=repository, CAPM3COMMIT=first[:9])) == first
+    with pytest.raises(DevenvError, match="no branch or tag named nonsense"):
+        cloned(source(CAPM3REPO=repository, CAPM3BRANCH="nonsense"))
+
+
+def test_a_checkout_must_not_contradict_the_commit(source, repository):
+    local = {"CAPM3PATH": repository, "CAPM3_RUN_LOCAL": "true", "CAPM3COMMIT": widgets.commit(repository)[:9]}
+    source(**local).refuse()
+    widgets.commit(repository)
+    with pytest.raises(UsageError, match="CAPM3COMMIT is"):
+        source(**local).refuse()
+
+
+def test_a_wrong_path_is_refused(source, tmp_path):
+    with pytest.raises(UsageError, match="is not a checkout of capm3"):
+        source(CAPM3PATH=tmp_path / "absent", CAPM3_RUN_LOCAL="true").refuse()
+
+
+def test_a_branch_has_no_effect_on_a_checkout(source, repository):
+    (warning,) = source(CAPM3PATH=repository, CAPM3_RUN_LOCAL="true", CAPM3BRANCH="other").warnings()
+    assert warning.startswith("CAPM3BRANCH has no effect")

@@ -1,0 +1,3 @@
+module example.test/widget
+
+go 1.19
