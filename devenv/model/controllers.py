@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 from devenv.errors import UsageError
 
+# BMO has no flag for this folder, and looks for it under $TMPDIR.
+CERTIFICATES = "tmp/k8s-webhook-server/serving-certs"
+BMO_TUNING = (
+    "BMO_CONCURRENCY",
+    "PROVISIONING_LIMIT",
+    "LIVE_ISO_FORCE_PERSISTENT_BOOT_DEVICE",
+    "DIRECT_DEPLOY_FORCE_PERSISTENT_BOOT_DEVICE",
+)
+
 
 @dataclass(frozen=True)
 class Provider:

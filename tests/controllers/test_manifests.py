@@ -6,7 +6,7 @@ import pytest
 from devenv.errors import UsageError
 from devenv.model.controllers_manifest import Manifest
 from devenv.phases.controllers.expansion import clusterctl_variables, expand, names_in
-from devenv.phases.embedded.controllers.objects import parse
+from devenv.phases.controllers.parsing import parse
 from tests.labs import SHARED, needs_shared
 
 

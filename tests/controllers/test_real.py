@@ -16,9 +16,11 @@ def real_lab(folder, **settings):
 
 
 def test_bmo_takes_two_vms_to_available(tmp_path):
-    with real_lab(tmp_path, DEVENV_CONTROLLERS="bmo", NODES_PLATFORM="libvirt", NUM_NODES=2) as lab:
+    vms = {"NODES_PLATFORM": "libvirt", "NUM_NODES": 2, "NODE_0_VM_DATA_DISKS": "64M:ext4"}
+    with real_lab(tmp_path, DEVENV_CONTROLLERS="bmo", **vms) as lab:
         assert states(lab.up()) == {"node-0": "available", "node-1": "available"}
         assert lab.objects("bmh", "node-0")["status"]["hardware"]["ramMebibytes"] > 0
+        assert len(lab.ironic().get_node("metal3~node-0").properties["skip_block_devices"]) == 1
         assert changed_steps(lab.up()) == set()
 
         def power():

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
 
-from devenv.backends.ironic_api import IronicApi, IronicNode
+from devenv.backends.ironic_api import IronicNode
 from devenv.backends.kube import Object, annotations, name_of
 from devenv.engine.steps import Change, Confirm, Step, Together, Work
 from devenv.engine.waiting import NotYetError
@@ -45,7 +45,8 @@ class OperatedHosts(Management):
         return True
 
     def steps(self) -> Iterator[Step]:
-        yield Step("withdrawal", "launch", self._withdrawal, ("ironic",))
+        # If BMO cannot be had, the nodes stay as they are.
+        yield Step("withdrawal", "launch", self._withdrawal, ("ironic", "bmo-manifest", "bmo-program"))
         # BMO boots a host as soon as it sees it.
         needs = "bmo", "ironic", "dhcp", "bmcs", "images", "networks"
         yield Step("host-manifests", "launch", self._manifests, needs, timeout=3600)
@@ -68,8 +69,7 @@ class OperatedHosts(Management):
 
     def _ironic_nodes(self, *fields: str) -> dict[str, IronicNode]:
         try:
-            with self._site.ironic_client() as client:  # Not the site's own: one made before the lab is stays deaf.
-                return IronicApi(client).nodes(fields)
+            return self._site.ironic.nodes(fields)
         except NotYetError:
             return {}
 

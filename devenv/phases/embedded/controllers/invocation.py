@@ -8,22 +8,14 @@ from typing import TYPE_CHECKING
 
 from devenv.backends.files import SECRET, File, as_json
 from devenv.backends.services import Service
-from devenv.model.controllers import ALL, BMO, Controller
+from devenv.model.controllers import ALL, BMO, CERTIFICATES, Controller
 from devenv.model.controllers_manifest import Manifest
-from devenv.phases.embedded.controllers.programs import Executable
+from devenv.phases.controllers.programs import Executable
 
 if TYPE_CHECKING:
     from devenv.phases.embedded.site import EmbeddedSite
 
-# BMO has no flag for this folder, and looks for it under $TMPDIR.
-CERTIFICATES = "tmp/k8s-webhook-server/serving-certs"
 FOLDER_IN_AN_IMAGE = Path("/devenv")
-BMO_TUNING = (
-    "BMO_CONCURRENCY",
-    "PROVISIONING_LIMIT",
-    "LIVE_ISO_FORCE_PERSISTENT_BOOT_DEVICE",
-    "DIRECT_DEPLOY_FORCE_PERSISTENT_BOOT_DEVICE",
-)
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,14 @@ from devenv.backends.files import absent, written
 from devenv.engine import scope
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.engine.waiting import NotYetError
-from devenv.model.controllers import BMO, Controller
+from devenv.model.controllers import BMO, BMO_TUNING, CERTIFICATES, Controller
 from devenv.phases.controllers import expansion
+from devenv.phases.controllers.parsing import ParsedManifest
+from devenv.phases.controllers.programs import choose_program
 from devenv.phases.controllers.sources import Source
 from devenv.phases.embedded import control_plane
-from devenv.phases.embedded.controllers.invocation import BMO_TUNING, CERTIFICATES, Invocation, Ports
-from devenv.phases.embedded.controllers.objects import Installation, ParsedManifest
-from devenv.phases.embedded.controllers.programs import choose_program
+from devenv.phases.embedded.controllers.invocation import Invocation, Ports
+from devenv.phases.embedded.controllers.objects import Installation
 from devenv.phases.embedded.controllers.record import Record, folder_of
 from devenv.phases.embedded.controllers.tokens import Token
 from devenv.phases.prepare import SLOW_NETWORK_SECONDS
@@ -55,7 +56,9 @@ class Process:
         name = self.name
         cached = partial(Step, phase="prepare", timeout=SLOW_NETWORK_SECONDS)
         yield cached(f"{name}-manifest", work=self._manifest_fetched, needs=("clones",))
-        yield cached(f"{name}-program", work=self.program.fetched, needs=("clones",))
+        yield cached(
+            f"{name}-program", work=self.program.renewed if self._is_reload else self.program.fetched, needs=("clones",)
+        )
         # If a rebuild fails, the old process keeps its old CRDs.
         needs = "kubernetes", "controller-removal", f"{name}-manifest", *[f"{name}-program"] * self.was_started
         yield Step(f"{name}-objects", "launch", self._objects, needs)
@@ -179,7 +182,11 @@ class Process:
 
     def _write_record(self) -> None:
         checkout, earlier, source = self.source.checkout, self._record, self.program.describe()
-        if earlier and (earlier.source, earlier.program_revision) == (source, self.program.revision):
+        if (
+            earlier
+            and not self._is_reload
+            and (earlier.source, earlier.program_revision) == (source, self.program.revision)
+        ):
             digest = earlier.binary_sha256
         else:
             with self._invocation.executable.path.open("rb") as binary:

@@ -6,7 +6,7 @@ from devenv.model.controllers import ALL
 from devenv.phases.controllers.sources import Source
 from devenv.phases.site import Site
 
-OF_A_PROJECT = ("{}_RUN_LOCAL", "{}PATH", "{}REPO", "{}BRANCH", "{}COMMIT")
+OF_A_PROJECT = ("{}_RUN_LOCAL", "{}PATH", "{}REPO", "{}BRANCH", "{}COMMIT", "{}RELEASE")
 
 
 def unused_settings(site: Site, sources: Sequence[Source]) -> Iterator[str]:

@@ -57,6 +57,10 @@ class Program(ABC):
     def fetched(self) -> Work:
         yield from ()
 
+    def renewed(self) -> Work:
+        """For a reload."""
+        return self.fetched()
+
     def refuse(self) -> None:  # noqa: B027
         """Raise for what is known to go wrong."""
 
@@ -109,7 +113,11 @@ class Build(Program):
 
     def fetched(self) -> Work:
         if not self.is_fetched:
-            yield Change("create", f"a build of {self._name}", self._build)
+            yield from self.renewed()
+
+    def renewed(self) -> Work:
+        """Go alone knows of the edits to a module that go.mod or go.work takes from another folder."""
+        yield Change("create", f"a build of {self._name}", self._build)
 
     def refuse(self) -> None:
         if not self.is_fetched:
