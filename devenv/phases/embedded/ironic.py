@@ -108,14 +108,13 @@ def _ironic(site: "EmbeddedSite") -> Work:
     settings, home, environment = site.settings, folder(site.lab), site.environment.path
     yield from present(home / "tmp")
     yield from present(tftp_root(site.lab))
-    configs = list(files(site))
+    configs = [*files(site), *_users_options(site.lab)]
     yield from written(configs)
     yield from _database(site, configs[0].path)
-    users = [settings.devenv_ironic_config] if settings.devenv_ironic_config else []
     launcher: Argv = [environment / "bin/python", "-I", TEMPLATES / "ironic_launcher.py"]
     service = Service(
         "ironic",
-        [*launcher, *(f"--config-file={path}" for path in [*(config.path for config in configs), *users])],
+        [*launcher, *(_config_option(config.path) for config in configs)],
         env={
             "PATH": f"{home / 'bin'}:{SYSTEM_PATH}",
             "HOME": home,
@@ -127,12 +126,22 @@ def _ironic(site: "EmbeddedSite") -> Work:
         inputs=[
             site.credentials.htpasswd.text,
             KeyPair(settings.ironic_cert_file, settings.ironic_key_file).pem,
-            *(path.read_text(errors="replace") for path in users),
         ],
         cwd=home,
     )
     yield from site.services.running(service)
     yield Confirm(partial(site.services.wait, "ironic", "Ironic's conductor", site.ironic.is_ready))
+
+
+def _users_options(lab: Lab) -> Iterator[File]:
+    """A copy, which may hold passwords."""
+    if path := lab.settings.devenv_ironic_config:
+        yield File(folder(lab) / "ironic-user.conf", path.read_text(errors="replace"), SECRET)
+
+
+def _config_option(path: Path) -> str:
+    """Relative to the folder that Ironic runs in, since it would expand a $ in the whole path."""
+    return f"--config-file=./{path.name}"
 
 
 def _database(site: "EmbeddedSite", config: Path) -> Work:
@@ -148,7 +157,7 @@ def _database(site: "EmbeddedSite", config: Path) -> Work:
 
     def upgrade() -> None:
         site.services.remove("ironic")
-        dbsync: Argv = [environment / "bin/ironic-dbsync", "--config-file", config, "upgrade"]
+        dbsync: Argv = [environment / "bin/ironic-dbsync", _config_option(config), "upgrade"]
         site.sandbox.run(dbsync, env={"HOME": str(config.parent)}, cwd=config.parent, timeout=300)
         made_by.write()
 
