@@ -7,6 +7,7 @@ SHELL_SCRIPTS = $(shell git grep -lE '^(\#!.*\b(ba)?sh\b|\# shellcheck shell=)')
 export DEVENV_PREFER_HOST_LAB ?= true
 
 .PHONY: all nodep ci_run install_requirements configure_host launch_mgmt_cluster verify prepull_images clean
+.PHONY: provision deprovision pivot repivot test
 .PHONY: setup lint check check-host check-matrix lock
 
 all nodep ci_run: ; ./devenv-cli up
@@ -16,6 +17,10 @@ launch_mgmt_cluster: ; ./devenv-cli launch
 verify: ; ./devenv-cli verify
 prepull_images: ; ./devenv-cli fetch
 clean: ; ./devenv-cli down
+provision: ; ./devenv-cli provision cluster
+deprovision: ; ./devenv-cli deprovision cluster
+pivot repivot test:
+	@echo "make $@ is not supported: devenv does not pivot. See docs/provisioning.md; its own tests are 'make check'." >&2; exit 2
 
 setup:
 	@./devenv-cli --setup dev

@@ -38,7 +38,7 @@ BAREMETAL = Feature("real servers", lambda s: s.nodes_platform == "baremetal", b
 
 IRSO = Feature("labs with the Ironic Standalone Operator", lambda s: s.use_irso, built=False, needs_host_lab=True)
 IPXE = Feature("iPXE builds", built=False)
-WORKLOAD = Feature("workload clusters", built=False)
+WORKLOAD = Feature("workload clusters", built=True)
 NAT_PROVISIONING = Feature(
     "provisioning networks behind NAT", lambda s: s.enable_nated_provisioning_network, built=False, needs_host_lab=True
 )

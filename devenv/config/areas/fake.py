@@ -38,3 +38,5 @@ class FakeSettings(Area):
         "Simulates the API servers of workload clusters",
         WORKLOAD,
     )
+    fkas_binary: Path | None = setting(None, "In an embedded lab, run FKAS's server from this binary", WORKLOAD)
+    fkas_reconciler_binary: Path | None = setting(None, "The same for its reconciler", WORKLOAD)

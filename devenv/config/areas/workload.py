@@ -17,6 +17,7 @@ from devenv.config.values import (
     Network,
     Port,
     Seconds,
+    Text,
     Version,
     Word,
     present,
@@ -73,6 +74,9 @@ class WorkloadSettings(Area):
     cni_provider: Literal["calico", "cilium"] = setting("calico", "Network plugin", WORKLOAD)
     calico_version: Version = setting("v3.31.0", "Version of Calico", WORKLOAD)
     cilium_version: Version = setting("v1.18.0", "Version of Cilium", WORKLOAD)
+    devenv_cni_source: Text | None = setting(
+        None, "File or URL of Calico's manifest, or of Cilium's chart", WORKLOAD, unset="the published one"
+    )
     pod_cidr: AnyNetwork = setting(IPv4Network("192.168.0.0/18"), "Network of its pods", WORKLOAD)
 
     cluster_apiendpoint_ip: AnyAddress = derived(
