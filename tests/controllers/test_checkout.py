@@ -86,6 +86,11 @@ def test_a_failed_build_leaves_the_old_process(lab):
     assert lab.pids()["bmo"] == pid
 
 
+def test_a_controller_that_dies_is_quoted(lab):
+    edit(lab.source / "main.go", "log.Println(greeting)", 'log.Fatal("my last words")')
+    assert "my last words" in lab.run("reload", "bmo", status=1).stderr
+
+
 def test_watch_reloads_on_every_save(lab):
     greet(lab, "the first save")
     with lab.start("reload", "bmo", "--watch") as watcher:

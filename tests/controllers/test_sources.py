@@ -1,11 +1,25 @@
+import subprocess
+
 import pytest
 
 from devenv.engine.ledger import Ledger
 from devenv.errors import DevenvError, UsageError
-from devenv.model.controllers import CAPM3
+from devenv.model.controllers import BMO, CAPM3
 from devenv.phases import sites
+from devenv.phases.controllers.programs import PLUGIN_PACKAGE, choose_program
 from devenv.phases.controllers.sources import Source
 from tests.controllers import widgets
+
+LOADS_THE_PLUGIN = """package main
+
+import ("os"; "plugin")
+
+func main() {
+    if _, err := plugin.Open(os.Getenv("PROVISIONER_PLUGIN_DIR") + "/ironic-provisioner.so"); err != nil {
+        panic(err)
+    }
+}
+"""
 
 
 @pytest.fixture
@@ -63,6 +77,21 @@ def test_a_checkout_must_not_contradict_the_commit(source, repository):
     widgets.commit(repository)
     with pytest.raises(UsageError, match="CAPM3COMMIT is"):
         source(**local).refuse()
+
+
+def test_a_checkout_with_a_provisioner_plugin_gets_both_built(settings, tmp_path, repository):
+    (plugin := repository / PLUGIN_PACKAGE).mkdir(parents=True)
+    (plugin / "plugin.go").write_text('package main\n\nvar Name = "ironic"\n')
+    for source in repository.glob("*.go"):
+        source.unlink()
+    (repository / "main.go").write_text(LOADS_THE_PLUGIN)
+    chosen = settings(DEVENV_CACHE_DIR=tmp_path / "cache", BMO_RUN_LOCAL="true", BMOPATH=repository)
+    site = sites.open_site(chosen, Ledger(tmp_path / "state"))
+    program = choose_program(site, Source(site, BMO))
+    for change in program.fetched():
+        change.apply()
+    built = program.executable([])
+    subprocess.run([built.path], env={"PROVISIONER_PLUGIN_DIR": built.plugins}, check=True)
 
 
 def test_a_wrong_path_is_refused(source, tmp_path):

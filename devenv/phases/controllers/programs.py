@@ -134,8 +134,8 @@ class Build(Program):
     def _build(self) -> None:
         built_from, package = self._built_from, self._source.package
         self._folder.mkdir(parents=True, exist_ok=True)
-        built_from.path.unlink(missing_ok=True)
         if has_plugin := (package / PLUGIN_PACKAGE).is_dir():
+            built_from.path.unlink(missing_ok=True)  # The second build may fail, and leave a pair that does not match.
             go.build(package / PLUGIN_PACKAGE, self._folder / PLUGIN, cgo=True, plugin=True)
         go.build(package, self._folder / self._name, cgo=has_plugin)
         built_from.write()

@@ -7,13 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from devenv.backends.files import File, as_json
+from devenv.backends.files import File, absent, as_json
 from devenv.backends.kube import Object, name_of
 from devenv.engine import scope
 from devenv.engine.steps import Change, Confirm, Together, Work
 from devenv.engine.waiting import wait_for
-from devenv.model.controllers_manifest import CRD, Manifest, conversion_webhook, stored_kind
+from devenv.model.controllers_manifest import CRD, conversion_webhook, stored_kind
 from devenv.phases import manifests
+from devenv.phases.controllers.parsing import ParsedManifest
 from devenv.phases.embedded import control_plane
 
 if TYPE_CHECKING:
@@ -34,8 +35,14 @@ class Installation:
         """Only their names; and under `converts`, the kind of a CRD that is unusable without the controller."""
         return list(json.loads(self._list.read_bytes())) if self._list.exists() else []
 
-    def applied(self, manifest: Manifest, webhook_origin: str) -> Work:
-        kubernetes = self._site.kubernetes
+    def is_of(self, parsed: ParsedManifest) -> bool:
+        """Whether this is the manifest that was last applied, and to its end."""
+        return not any(self._mark(parsed).changes())
+
+    def applied(self, parsed: ParsedManifest, webhook_origin: str) -> Work:
+        kubernetes, manifest, mark = self._site.kubernetes, parsed.manifest, self._mark(parsed)
+        if not self.is_of(parsed):
+            yield from absent([mark.path])
         ca_bundle = base64.b64encode(control_plane.authority_of(self._site).pem.encode()).decode()
         objects = manifest.applicable(webhook_origin, ca_bundle)
         entries = [_entry(item) for item in objects]
@@ -51,9 +58,13 @@ class Installation:
         for api_version, kind in map(stored_kind, manifest.of_kind(CRD)):
             is_served = partial(kubernetes.path, api_version, kind)
             yield Confirm(partial(wait_for, f"Kubernetes to serve {kind}", is_served, timeout=120))
+        yield from mark.changes()
 
     def deletions(self, entries: Iterable[Object]) -> list[Change]:
         return [Change("remove", name_of(entry), partial(self._site.kubernetes.delete, entry)) for entry in entries]
+
+    def _mark(self, parsed: ParsedManifest) -> File:
+        return File(self._list.with_suffix(".origin"), parsed.key)
 
 
 def _identity(item: Object) -> tuple[Any, ...]:

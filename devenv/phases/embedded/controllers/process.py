@@ -11,6 +11,7 @@ from devenv.backends.files import absent, written
 from devenv.engine import scope
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.engine.waiting import NotYetError
+from devenv.errors import DevenvError
 from devenv.model.controllers import BMO, BMO_TUNING, CERTIFICATES, Controller
 from devenv.phases.controllers import expansion
 from devenv.phases.controllers.parsing import ParsedManifest
@@ -32,6 +33,11 @@ def relay_of(name: str) -> str:
     return f"{name}-webhooks"
 
 
+def _only_planned() -> None:
+    """A plan names a change before the cache can tell its details. A run gets that far only with a full cache."""
+    raise DevenvError("the cache lost a file that this command had just put there", hint="Run it again.")
+
+
 class Process:
     def __init__(self, site: "EmbeddedSite", controller: Controller, *, is_reload: bool = False) -> None:
         self.name = controller.name
@@ -42,6 +48,7 @@ class Process:
         self._folder = folder_of(site.layout, self.name)
         self._ports = Ports.in_the_lab(controller)
         self._record = Record.read(self._folder)
+        self._installation = Installation(site, self._folder)
         self._is_reload = is_reload
 
     @property
@@ -54,11 +61,9 @@ class Process:
 
     def steps(self) -> Iterator[Step]:
         name = self.name
-        cached = partial(Step, phase="prepare", timeout=SLOW_NETWORK_SECONDS)
-        yield cached(f"{name}-manifest", work=self._manifest_fetched, needs=("clones",))
-        yield cached(
-            f"{name}-program", work=self.program.renewed if self._is_reload else self.program.fetched, needs=("clones",)
-        )
+        cached = partial(Step, phase="prepare", needs=("clones",), timeout=SLOW_NETWORK_SECONDS)
+        yield cached(f"{name}-manifest", work=self._manifest_fetched)
+        yield cached(f"{name}-program", work=self.program.renewed if self._is_reload else self.program.fetched)
         # If a rebuild fails, the old process keeps its old CRDs.
         needs = "kubernetes", "controller-removal", f"{name}-manifest", *[f"{name}-program"] * self.was_started
         yield Step(f"{name}-objects", "launch", self._objects, needs)
@@ -77,9 +82,8 @@ class Process:
             if not (answer := client.get(record.ready_path)).is_success:
                 raise NotYetError(f"{record.ready_path} answers {answer.status_code}")
         if record.has_webhooks:
-            with self._site.http(
-                self._webhook_origin, authority=control_plane.authority_of(self._site).certificate
-            ) as client:
+            authority = control_plane.authority_of(self._site).certificate
+            with self._site.http(self._webhook_origin, authority=authority) as client:
                 client.get("/")
         return True
 
@@ -131,16 +135,15 @@ class Process:
     @cached_property
     def _invocation(self) -> Invocation:
         manifest = self._parsed.manifest
-        tuning = {
-            name: value for name in BMO_TUNING if self._controller is BMO and (value := self._variables.get(name))
-        }
+        tunable = BMO_TUNING if self._controller is BMO else ()
+        tuning = {name: value for name in tunable if (value := self._variables.get(name))}
         executable = self.program.executable(manifest.command)
         return Invocation(self._site, self._controller, manifest, executable, self._folder, tuning)
 
-    @property
+    @cached_property
     def _has_same_objects(self) -> bool:
         """Then a reload need not ask Kubernetes anything."""
-        return self._is_reload and self._record is not None and self._record.manifest_key == self._parsed.key
+        return self._is_reload and self._installation.is_of(self._parsed)
 
     def _manifest_fetched(self) -> Work:
         yield from self.source.fetched()
@@ -148,17 +151,17 @@ class Process:
             yield Change("create", f"{self.name}'s objects in the cache", lambda: self._parsed.manifest)
 
     def _objects(self) -> Work:
-        if not self._is_parsed:  # Only a plan gets here so early.
-            yield Change("create", f"{self.name}'s CRDs, roles and webhooks", lambda: None)
+        if not self._is_parsed:
+            yield Change("create", f"{self.name}'s CRDs, roles and webhooks", _only_planned)
         elif not self._has_same_objects:
-            yield from Installation(self._site, self._folder).applied(self._parsed.manifest, self._webhook_origin)
+            yield from self._installation.applied(self._parsed, self._webhook_origin)
 
     def _running(self) -> Work:
         from devenv.backends.certificates import KeyPair, issued
 
         services, name = self._site.services, self.name
         if not (self._is_parsed and self.program.is_fetched):
-            yield Change("update" if services.is_running(name) else "create", f"service {name}", lambda: None)
+            yield Change("update" if services.is_running(name) else "create", f"service {name}", _only_planned)
             return
         yield Confirm(self.source.record)
         yield Confirm(self.program.record)
@@ -181,32 +184,29 @@ class Process:
         yield Confirm(partial(services.wait, name, f"{name} to be ready", self.is_ready))
 
     def _write_record(self) -> None:
-        checkout, earlier, source = self.source.checkout, self._record, self.program.describe()
-        if (
-            earlier
-            and not self._is_reload
-            and (earlier.source, earlier.program_revision) == (source, self.program.revision)
-        ):
-            digest = earlier.binary_sha256
-        else:
-            with self._invocation.executable.path.open("rb") as binary:
-                digest = hashlib.file_digest(binary, "sha256").hexdigest()
+        checkout = self.source.checkout
         record = Record(
-            source=source,
+            source=self.program.describe(),
             release=self.source.version if self.source.kind == "release" else "",
             commit=checkout.commit if checkout else "",
             dirty=bool(checkout and checkout.is_dirty),
-            binary_sha256=digest,
+            binary_sha256=self._binary_sha256(),
             program_revision=self.program.revision,
             checkout_revision=self._checkout_revision,
-            manifest_key=self._parsed.key,
             variables=self._parsed.variables | self._invocation.tuning,
             ready_path=self._parsed.manifest.ready_path,
             has_webhooks=self._parsed.manifest.has_webhooks,
         )
-        if record != earlier:
+        if record != self._record:
             record.file(self._folder).write()
         self._record = record
+
+    def _binary_sha256(self) -> str:
+        earlier, program = None if self._is_reload else self._record, self.program
+        if earlier and (earlier.source, earlier.program_revision) == (program.describe(), program.revision):
+            return earlier.binary_sha256
+        with self._invocation.executable.path.open("rb") as binary:
+            return hashlib.file_digest(binary, "sha256").hexdigest()
 
     def _handed_over(self) -> Work:
         services, ports = self._site.services, list[int]()

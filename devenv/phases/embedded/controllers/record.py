@@ -21,7 +21,6 @@ class Record:
     binary_sha256: str
     program_revision: str
     checkout_revision: str
-    manifest_key: str
     variables: dict[str, str]
     ready_path: str
     has_webhooks: bool
