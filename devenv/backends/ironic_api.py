@@ -64,6 +64,9 @@ class IronicApi:
     def move(self, node: str, verb: str, **options: Any) -> None:
         self._when_free("PUT", f"nodes/{node}/states/provision", {"target": verb, **options})
 
+    def power_off(self, node: str) -> None:
+        self._when_free("PUT", f"nodes/{node}/states/power", {"target": "power off"})
+
     def end_maintenance(self, node: str) -> None:
         self._when_free("DELETE", f"nodes/{node}/maintenance", None)
 

@@ -70,12 +70,20 @@ class Agent:
             self.node.changed()
         if self.state.inspection_due:
             await self._report_inspection()
-        await self.ironic.heartbeat(self.state.ironic_uuid, self.node.spec.uuid, self.state.token)
+        try:
+            await self.ironic.heartbeat(self.state.ironic_uuid, self.node.spec.uuid, self.state.token)
+        except CallFailedError as error:
+            # After a failed step Ironic forgets the token, and may yet wait for this agent instead of booting another.
+            if error.unwanted and self.state.has_failed:
+                self.state.ironic_uuid = None
+            raise
 
     async def _look_up(self) -> tuple[str, str]:
         found = await self.ironic.look_up([nic.mac for nic in self.node.spec.nics])
         token = found["config"]["agent_token"]
-        if token == HIDDEN_TOKEN:
+        if token == HIDDEN_TOKEN and self.state.token and not self.state.boot_image:
+            token = self.state.token
+        elif token == HIDDEN_TOKEN:
             if not self.state.boot_image:
                 raise CallFailedError("Ironic has given this node's token to an earlier agent", HTTPStatus.NOT_FOUND)
             token = await self.ironic.token_in_image(self.state.boot_image)
@@ -106,6 +114,8 @@ class Agent:
         return COMMAND_LOCK_SECONDS + 4 * self.ironic.latency
 
     def _heartbeat_interval(self) -> float:
+        if self.state.has_failed:
+            return LONGEST_RETRY_SECONDS
         return self.state.heartbeat_timeout * random.uniform(0.3, 0.6)
 
     async def _rest(self, seconds: float) -> None:

@@ -33,6 +33,10 @@ class AgentState(BaseModel):
     awaits_ironic: bool = True
     commands: list[dict[str, Any]] = Field(default_factory=list)
 
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.commands) and self.commands[-1]["command_status"] == "FAILED"
+
 
 class NodeState(BaseModel):
     powered: bool = False

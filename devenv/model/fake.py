@@ -7,6 +7,7 @@ from devenv.fake.config import Disk, Nic, NodeSpec
 from devenv.model.lab import Lab
 from devenv.model.nodes import GIB, Node
 
+AGENT_PORT = 9999
 # Set aside for benchmarks, so no real machine has these addresses. They are reported, and never configured.
 REPORTED_ADDRESSES = IPv4Network("198.18.0.0/16")
 

@@ -90,6 +90,8 @@ class Enrolment:
             ironic.create_port(node.uuid, node.mac)
         if found["provision_state"] == "clean failed":
             ironic.end_maintenance(node.uuid)
+            # Ironic has forgotten the agent's token, but soon after an inspection it would still wait for that agent.
+            ironic.power_off(node.uuid)
 
     def _next_verb(self, found: IronicNode) -> str | None:
         if found["provision_state"] in {"enroll", *FAILED}:

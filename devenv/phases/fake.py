@@ -5,16 +5,16 @@ import hashlib
 import sys
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from devenv.backends.files import SECRET, File, written
+from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Service, Services
 from devenv.engine.steps import Confirm, Step, Work
 from devenv.engine.waiting import NotYetError
 from devenv.fake.config import SimulatorConfig
 from devenv.fake.control import SimulatorControl, SimulatorDownError
-from devenv.model.fake import simulated
+from devenv.model.fake import AGENT_PORT, simulated
 from devenv.model.lab import Lab
 from devenv.model.nodes import REDFISH_PORT
 from devenv.phases import bmc, prepare
@@ -36,22 +36,22 @@ def placeholder_images(lab: Lab) -> Work:
 
 
 class SimulatedNodes(Platform):
-    """A subclass adds the step `links`, which gives the lab the address of the BMCs."""
+    """The address of the BMCs comes from the steps `links` and `bridges`, which are not its own."""
 
     # With fewer Ironic has idle moments, and with more its threads only get in one another's way.
     nodes_in_flight = 24
 
-    def __init__(self, site: Site, services: Services, control_socket: Path) -> None:
+    def __init__(self, site: Site, services: Services, sandbox: Sandbox) -> None:
         self.site = site
         self.lab = site.lab
-        self.control = SimulatorControl(control_socket)
+        self.control = SimulatorControl(sandbox.places.run / "simulator.sock")
         self._services = services
         self._folder = site.layout.services / SIMULATOR
 
     def steps(self) -> Iterator[Step]:
         yield Step("images", "configure", partial(placeholder_images, self.lab), ("folder",))
         # Not before the launch, since the agents need Ironic's CA.
-        yield Step("bmcs", "launch", self._simulator, ("links", "credentials"))
+        yield Step("bmcs", "launch", self._simulator, ("links", "bridges", "supervisor", "credentials"))
 
     def files(self) -> Iterator[File]:
         yield self._file_of(self._config())
@@ -82,6 +82,7 @@ class SimulatedNodes(Platform):
         return SimulatorConfig(
             address=str(lab.bmc_host),
             bmc_port=REDFISH_PORT,
+            agent_port=AGENT_PORT,
             certificate=self._folder / "chain.crt",
             key=self._folder / "nodes.key",
             username=settings.bmc_username,

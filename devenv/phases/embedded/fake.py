@@ -15,11 +15,11 @@ class EmbeddedFakes(SimulatedNodes):
     site: EmbeddedSite
 
     def __init__(self, site: EmbeddedSite) -> None:
-        super().__init__(site, site.services, site.sandbox.places.run / "simulator.sock")
+        super().__init__(site, site.services, site.sandbox)
 
     def packages(self) -> Iterator[str]:
         if any(node.bmc.driver != "redfish" for node in self.lab.nodes):
-            yield "boot"  # Ironic makes an ISO image for each boot.
+            yield "iso"  # Ironic makes an ISO image for each boot.
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()

@@ -75,5 +75,11 @@ def test_an_agent_with_a_token_from_its_image_repeats_an_early_report(calls):
     assert state.token == "from the image"
 
 
+def test_an_agent_whose_step_failed_asks_for_the_token_that_ironic_forgot(calls):
+    state = AgentState(ironic_uuid="known", token="old", inspection_due=False, commands=[{"command_status": "FAILED"}])
+    assert calls(state, heartbeats=2, heartbeat=[400]) == "heartbeat lookup heartbeat"
+    assert state.token == "issued"
+
+
 def test_a_restored_agent_keeps_its_token(calls):
     assert calls(AgentState(ironic_uuid="known", token="kept", inspection_due=False)) == "heartbeat"
