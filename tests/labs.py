@@ -41,12 +41,12 @@ def as_root(*argv):
     return subprocess.run([*prefix, *argv], env=environment, capture_output=True, text=True, check=True).stdout
 
 
-def eventually(probe, seconds=60):
+def eventually(probe, seconds=60, pause=0.25):
     """The first true result of `probe`."""
     deadline = time.monotonic() + seconds
     while not (result := probe()):
         assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
-        time.sleep(0.25)
+        time.sleep(pause)
     return result
 
 

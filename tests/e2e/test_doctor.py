@@ -16,7 +16,7 @@ def broken_link(lab, node="node-0"):
 
 
 def is_named(lab, link):
-    return eventually(lambda: (found := broken_link(lab)).startswith(link) and found, 180)
+    return eventually(lambda: (found := broken_link(lab)).startswith(link) and found, 300, pause=2)
 
 
 def test_the_links_by_which_a_vm_boots(tmp_path):

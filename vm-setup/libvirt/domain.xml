@@ -17,6 +17,7 @@
     </firmware>
 {% else %}
   <os>
+    <bios useserial="yes"/>
 {% endif %}
     <type arch="x86_64" machine="q35">hvm</type>
     <boot dev="network"/>
