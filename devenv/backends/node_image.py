@@ -4,13 +4,18 @@ import bz2
 import functools
 import json
 import lzma
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from devenv.backends import commands
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.checksums import Checksum
 from devenv.backends.downloads import CHUNK, NotPublishedError, download, shown
+from devenv.backends.files import copied
 from devenv.engine import scope
+from devenv.engine.steps import Change
 from devenv.errors import DevenvError
 
 UNPACKERS = {".xz": lzma.LZMAFile, ".bz2": bz2.BZ2File}
@@ -29,6 +34,27 @@ def node_image(cache: Path, location: str, name: str, raw_name: str) -> Artifact
     key = f"node-image-{fingerprint(url, stamp)}"
     build = functools.partial(_build, url, cache / "downloads" / key, name, raw_name)
     return Artifact(name, cache / "images" / key, build)
+
+
+def describe(image: Path) -> dict[str, Any]:
+    """What `qemu-img info` says."""
+    facts = dict(json.loads(commands.run(["qemu-img", "info", "--output=json", image])))
+    # Converting would copy the file that it names, from this machine, into an image that the lab serves.
+    if "backing-filename" in facts or "data-file" in facts.get("format-specific", {}).get("data", {}):
+        raise DevenvError(f"{image.name} refers to another file, and a node's image must stand alone")
+    return facts
+
+
+def copied_sparsely(source: Path, target: Path) -> Iterator[Change]:
+    """A raw image is mostly holes."""
+
+    def copy() -> None:
+        part = target.with_name(f".{target.name}.part")
+        commands.run(["cp", "--reflink=auto", "--sparse=always", "--preserve=timestamps", source, part])
+        part.chmod(0o644)
+        part.replace(target)
+
+    return (replace(change, apply=copy) for change in copied(source, target))
 
 
 def _build(url: str, downloaded: Path, name: str, raw_name: str, folder: Path) -> None:
@@ -74,9 +100,6 @@ def _unpack(image: Path) -> Path:
 
 
 def _convert(image: Path, raw: Path) -> None:
-    facts = json.loads(commands.run(["qemu-img", "info", "--output=json", image]))
-    # Converting would copy the file that it names, from this machine, into an image that the lab serves.
-    if "backing-filename" in facts or "data-file" in facts.get("format-specific", {}).get("data", {}):
-        raise DevenvError(f"{image.name} refers to another file, and a node's image must stand alone")
+    facts = describe(image)
     scope.activity(f"converting {image.name} to raw")
     commands.run(["qemu-img", "convert", "-f", facts["format"], "-O", "raw", image, raw], timeout=3600)

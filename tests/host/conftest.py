@@ -1,11 +1,13 @@
 """Every test here carries the marker `host`, and runs in a machine of the rig."""
 
 import contextlib
+import functools
 import secrets
 from pathlib import Path
 
 import pytest
 
+from tests.host.labs import HostLab
 from tests.host.rig.machine import Machine
 
 
@@ -25,3 +27,19 @@ def start_machine():
             return machines.enter_context(Machine(f"test-{secrets.token_hex(4)}").start(*arguments, **options))
 
         yield start
+
+
+@pytest.fixture(scope="session")
+def lab_machine():
+    """One machine for each engine, shared by all tests, because an engine's first pulls are the main cost."""
+    with contextlib.ExitStack() as machines:
+        yield functools.cache(
+            lambda engine: machines.enter_context(Machine(f"lab-{secrets.token_hex(4)}").start(engine))
+        )
+
+
+@pytest.fixture
+def lab(lab_machine):
+    """A lab on Docker, without nodes and not yet up."""
+    with HostLab(lab_machine("docker"), NUM_NODES=0) as lab:
+        yield lab

@@ -114,7 +114,7 @@ def test_ironic_with_tls_and_a_password_behind_keepalived(machine, start):
 
 def test_ironic_on_ipv6_and_mariadb_without_tls(machine, start):
     database = {"MARIADB_DATABASE": "ironic", "MARIADB_USER": "ironic", "MARIADB_PASSWORD": "word"}
-    start("mariadb", f"{public.REGISTRY}/library/mariadb:11.8", MARIADB_RANDOM_ROOT_PASSWORD="yes", **database)
+    start("mariadb", f"{public.REGISTRY}/library/mariadb", MARIADB_RANDOM_ROOT_PASSWORD="yes", **database)
     machine.path("/opt/plain").mkdir()
     variables = {"PROVISIONING_IP": "fd2e::1", "DHCP_RANGE": "fd2e::10,fd2e::ff", "IRONIC_USE_MARIADB": "true"}
     start_ironic(start, "-v/opt/plain:/shared", PROVISIONING_INTERFACE="lab", **variables, **database)

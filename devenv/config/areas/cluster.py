@@ -1,14 +1,15 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from devenv.config.declaring import Area, derived, setting
 from devenv.config.features import EMBEDDED, HOST_LAB, KIND, MINIKUBE
-from devenv.config.values import Image, Label, SearchPath, Version, Word
+from devenv.config.values import Allowed, Image, Label, SearchPath, Version, Word, matching
 
 if TYPE_CHECKING:
     from devenv.config.settings import Settings
 
 Cluster = Literal["embedded", "kind", "minikube", "tilt", "existing"]
+Sha256 = Annotated[str, matching(r"[0-9a-fA-F]{64}"), Allowed("64 hexadecimal digits")]
 
 
 def _fitting_cluster(s: "Settings") -> Cluster:
@@ -36,6 +37,7 @@ class ClusterSettings(Area):
     capi_config_dir: Path = derived(
         "$XDG_CONFIG_HOME/cluster-api", lambda s: s.xdg_config_home / "cluster-api", "Folder of clusterctl.yaml"
     )
+    clusterctl_sha256: Sha256 | None = setting(None, "Checksum of clusterctl", HOST_LAB, unset="the published one")
     kind_version: Version | None = setting(None, "Version of kind", KIND, unset="pinned")
     kind_node_image_version: Word | None = setting(None, "Tag of kind's node image", KIND, unset="the train's")
     kind_node_image: Image | None = setting(None, "kind's node image", KIND, unset="the train's")

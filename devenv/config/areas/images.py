@@ -41,7 +41,7 @@ class ContainerImageSettings(Area):
     ironic_image: Image | None = setting(None, "Ironic, dnsmasq and httpd", HOST_LAB, unset=TRAINS)
     irso_image: Image | None = setting(None, "The Ironic Standalone Operator", IRSO, unset=TRAINS)
     irso_tag: Word | None = setting(None, "Tag of that image", IRSO, unset=TRAINS)
-    mariadb_tag: Word = setting("11.8", "Tag of MariaDB's image", HOST_LAB)
+    mariadb_tag: Word = setting("latest", "Tag of MariaDB's image", HOST_LAB)
     mariadb_image: Image = derived(
         "$DOCKER_HUB_PROXY/library/mariadb:$MARIADB_TAG",
         lambda s: f"{s.docker_hub_proxy}/library/mariadb:{s.mariadb_tag}",

@@ -96,7 +96,9 @@ class IronicBuild(Build):
     def __init__(self, site: "HostSite", name: str, folder: Path) -> None:
         super().__init__(site, name, folder)
         settings = site.settings
-        self._ref = settings.ironic_image_branch if settings.ironic_image_commit == "HEAD" else settings.ironic_image_commit
+        self._ref = (
+            settings.ironic_image_branch if settings.ironic_image_commit == "HEAD" else settings.ironic_image_commit
+        )
         self._key = f"{settings.ironic_image_repo} {self._ref}"
         self._versions = Versions(site)
         self._is_cloned = not folder.exists() and "IRONIC_LOCAL_IMAGE" not in settings.given
@@ -165,7 +167,9 @@ class ControllerBuild(Build):
         makefile = (code / "Makefile").read_text() if (code / "Makefile").is_file() else ""
         values = dict(re.findall(r"^(GO_VERSION|GO_CONTAINER_IMAGE) \?= *(\S+)", makefile, re.MULTILINE))
         return {
-            "builder_image": values.get("GO_CONTAINER_IMAGE", "").replace("$(GO_VERSION)", values.get("GO_VERSION", "")),
+            "builder_image": values.get("GO_CONTAINER_IMAGE", "").replace(
+                "$(GO_VERSION)", values.get("GO_VERSION", "")
+            ),
             "ARCH": self.site.settings.local_container_platform.split("/")[-1],
             "package": f"./{self._source.package.relative_to(code)}",
         }

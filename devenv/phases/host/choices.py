@@ -1,6 +1,7 @@
 """Which cluster, Ironic, nodes and management a host lab has."""
 
 from devenv.errors import UsageError
+from devenv.model.controllers import BY_CHOICE
 from devenv.phases.direct import DirectEnrolment
 from devenv.phases.host.ironic_containers import IronicContainers
 from devenv.phases.host.kind import KindCluster
@@ -30,4 +31,9 @@ def platform(site: HostSite) -> Platform:
 
 
 def management(site: HostSite) -> Management:
-    return DirectEnrolment(site)
+    """A host lab needs a registry in any case, so `auto` is all."""
+    if not (controllers := BY_CHOICE[site.settings.devenv_controllers]):
+        return DirectEnrolment(site)
+    from devenv.phases.host.controllers.management import PodControllers
+
+    return PodControllers(site, controllers)

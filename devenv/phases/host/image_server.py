@@ -1,15 +1,11 @@
 """The container `httpd-infra`, and the node image that it serves."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 
-from devenv.backends import commands
 from devenv.backends.cache import Artifact
 from devenv.backends.containers import Container, Mount
-from devenv.backends.files import copied
-from devenv.backends.node_image import node_image, served_names
+from devenv.backends.node_image import copied_sparsely, node_image, served_names
 from devenv.engine.steps import Confirm, Step, Work
 from devenv.phases import prepare
 from devenv.phases.host.part import HostPart, Image
@@ -47,7 +43,7 @@ class ImageServer(HostPart):
         for name in served_names(self.settings.image_name, self.settings.raw_image_name):
             source, target = self.node_image.path / name, self.site.layout.images / name
             if name not in prepare.built_images(self.lab):
-                yield from (replace(c, apply=partial(_copy_sparsely, source, target)) for c in copied(source, target))
+                yield from copied_sparsely(source, target)
 
     def _server(self) -> Work:
         site, settings = self.site, self.settings
@@ -68,11 +64,3 @@ class ImageServer(HostPart):
     def _answers(self) -> bool:
         with self.site.http(self.lab.image_server) as client:
             return bool(client.head("/images/"))
-
-
-def _copy_sparsely(source: Path, target: Path) -> None:
-    """A raw image is mostly holes."""
-    part = target.with_name(f".{target.name}.part")
-    commands.run(["cp", "--reflink=auto", "--sparse=always", "--preserve=timestamps", source, part])
-    part.chmod(0o644)
-    part.replace(target)

@@ -11,6 +11,7 @@ from devenv.backends.containers.images import split_reference
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.engine.waiting import NotYetError
 from devenv.errors import UsageError
+from devenv.model.networks import Address
 from devenv.phases.host.builds import local_build
 from devenv.phases.host.part import HostPart, Image
 from devenv.phases.prepare import SLOW_NETWORK_SECONDS
@@ -34,6 +35,14 @@ class LabImages(HostPart):
             image = images.get(name, Image(name, ""))
             images[name] = replace(image, build=image.build or local_build(self.site, name, folder))
         return images
+
+    @property
+    def address(self) -> Address:
+        """The registry's."""
+        try:
+            return ip_address(urlsplit(f"//{self.settings.registry}").hostname or "")
+        except ValueError as error:
+            raise UsageError(f"REGISTRY is {self.settings.registry}; allowed: an address of this host") from error
 
     def reference(self, image: Image) -> str:
         """Its name on the host's engine."""
@@ -105,12 +114,8 @@ class LabImages(HostPart):
         return f"localimages/{self.reference(image).partition('@')[0].rpartition('/')[2]}"
 
     def _ports(self) -> tuple[Port, ...]:
-        place = urlsplit(f"//{self.settings.registry}")
-        try:
-            address = str(ip_address(place.hostname or ""))
-        except ValueError as error:
-            raise UsageError(f"REGISTRY is {self.settings.registry}; allowed: an address of this host") from error
-        return tuple(Port(host, place.port or 80, 5000) for host in dict.fromkeys(["127.0.0.1", address]))
+        port = urlsplit(f"//{self.settings.registry}").port or 80
+        return tuple(Port(host, port, 5000) for host in dict.fromkeys(["127.0.0.1", str(self.address)]))
 
     def _registry(self) -> Work:
         def answers() -> bool:

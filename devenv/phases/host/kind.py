@@ -3,8 +3,6 @@
 import json
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from ipaddress import ip_address
-from urllib.parse import urlsplit
 
 from devenv.backends import kind
 from devenv.backends.cache import fingerprint
@@ -82,7 +80,7 @@ class KindCluster(HostPart):
     @property
     def _configuration(self) -> dict[str, object]:
         """Pods must reach both the registry and Ironic."""
-        registry = ip_address(str(urlsplit(f"//{self.settings.registry}").hostname))
+        registry = self.site.images_in_use.address
         versions = {registry.version, self.lab.ironic_address.version}
         return kind.configuration("dual" if len(versions) > 1 else f"ipv{registry.version}")
 

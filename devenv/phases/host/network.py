@@ -128,7 +128,8 @@ class HostNetwork(HostPart):
             )
 
     def _require_unmanaged(self, addresses: dict[str, list[str]]) -> None:
-        settings, needs = self.settings, []
+        settings = self.settings
+        needs: list[tuple[str, str, list[str]]] = []
         if not settings.manage_pro_bridge:
             needs.append(("MANAGE_PRO_BRIDGE", PROVISIONING, []))
             endpoint = settings.bare_metal_provisioner_interface

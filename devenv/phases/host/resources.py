@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from devenv.backends import hypervisor, kind, privileged
+from devenv.backends import clusterctl_config, hypervisor, kind, privileged
 from devenv.backends.containers import Containers, Engine
+from devenv.backends.files import File
 from devenv.backends.kubeconfig import Kubeconfig
 from devenv.engine.ledger import Ledger, Resource
 from devenv.engine.scope import in_parallel
@@ -24,6 +25,7 @@ CONTAINERS = "containers"
 KIND_NETWORK = "network"
 KIND_CLUSTER = "cluster"
 CONTEXT = "context"
+PROVIDER_ENTRY = "provider in"
 
 
 def _engine(resource: Resource) -> Engine:
@@ -67,6 +69,15 @@ def _remove_context(resource: Resource) -> None:
         path.unlink(missing_ok=True)
 
 
+def _remove_provider_entry(resource: Resource) -> None:
+    if not (path := Path(resource.name)).exists():
+        return
+    if (rest := clusterctl_config.without_ours(path.read_text())) or not resource.details["made_file"]:
+        File(path, rest, path.stat().st_mode & 0o777).write()
+    else:
+        path.unlink()
+
+
 def _remove_links(resource: Resource) -> None:
     privileged.helper.call("links", {"links": {}, "label": resource.name, "dry_run": False})
 
@@ -89,6 +100,7 @@ REMOVERS: dict[str, Callable[[Resource], None]] = {
     KIND_NETWORK: lambda resource: kind.remove_network(_engine(resource)),
     KIND_CLUSTER: lambda resource: kind.Kind(_engine(resource), resource.name).remove(),
     CONTEXT: _remove_context,
+    PROVIDER_ENTRY: _remove_provider_entry,
 }
 
 

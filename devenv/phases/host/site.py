@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from devenv.backends import commands
+from devenv.backends.kube import FIELD_MANAGER
 from devenv.backends.kubeconfig import Kubeconfig
 from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services, ServiceStatus
@@ -14,7 +15,8 @@ from devenv.backends.tools import Tool, tool
 from devenv.backends.web import LabClient
 from devenv.engine.steps import Change, Step, Work
 from devenv.engine.waiting import last_lines, wait_for
-from devenv.errors import DevenvError
+from devenv.errors import DevenvError, UsageError
+from devenv.model.controllers import ALL, BY_CHOICE
 from devenv.model.trains import Train
 from devenv.phases import prepare
 from devenv.phases.host.firewall import HostFirewall
@@ -89,6 +91,21 @@ class HostSite(Site):
 
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step("tools", [self.kubectl.artifact], needs=())
+
+    def refuse(self) -> None:
+        wanted = BY_CHOICE[self.settings.devenv_controllers]
+        if dropped := [c.name for c in ALL if c not in wanted and self.ledger.fact(f"controller {c.name}")]:
+            raise UsageError(
+                f"the lab's cluster runs {', '.join(dropped)}, and a host lab can only gain controllers",
+                hint="Run `devenv down` first, or leave DEVENV_CONTROLLERS as it was.",
+            )
+
+    def apply(self, manifest: str) -> None:
+        """For a manifest that is text already."""
+        options = [f"--kubeconfig={self.kubeconfig}", "--cache-dir=", f"--field-manager={FIELD_MANAGER}"]
+        commands.run(
+            [self.kubectl.path, "apply", *options, "--server-side", "--force-conflicts", "-f-"], stdin=manifest
+        )
 
     def supervised(self) -> Work:
         sandbox, log = Sandbox(self.label), self.layout.log("supervisor")

@@ -13,7 +13,7 @@ from tests.host.rig.layers import Folder, Link, image, layer, read_archive
 from tests.host.rig.paths import BUILDS, CACHE, DATA
 
 IRONIC_ARCHIVE_VARIABLE = "DEVENV_TEST_IRONIC_IMAGE"
-NODE_DISK = "test-image.qcow2"
+NODE_DISK = "node.qcow2"
 SETTINGS = {
     "CAPM3RELEASEBRANCH": "release-1.13",
     "CONTAINER_REGISTRY": public.REGISTRY,
@@ -35,7 +35,7 @@ def lab_images():
         **small_images(),
         f"kindest/node:{node_image.VERSION}": node_image.node_image,
         "k8s-minikube/kicbase": node_image.minikube_image,
-        "library/mariadb:11.8": mariadb_image,
+        "library/mariadb": mariadb_image,
         "metal3-io/ironic:release-35.0": ironic_image,
         "metal3-io/keepalived:main": keepalived_image,
         "metal3-io/sushy-tools": sushy_tools_image,
@@ -56,7 +56,7 @@ def boot_files():
     packed = Artifact("the agent's archive", BUILDS / f"archive-{agent.name}", pack).ensure()
     return {
         "ipa/ipa-centos9-master.tar.gz": packed / "agent.tar.gz",
-        **{f"images/{name}": disk / name for name in (NODE_DISK, f"{NODE_DISK}.sha256sum")},
+        **{f"images/{NODE_DISK}{suffix}": disk / f"test-image.qcow2{suffix}" for suffix in ("", ".sha256sum")},
     }
 
 

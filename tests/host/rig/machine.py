@@ -6,7 +6,9 @@ import shutil
 import sys
 from pathlib import Path
 
+from devenv.backends import privileged
 from devenv.backends.commands import SYSTEM_PATH
+from devenv.backends.packages import missing_packages
 from devenv.engine.scope import in_parallel
 from tests.host.rig import debian, fixtures, public, snapshot
 from tests.host.rig.namespaces import Namespaces
@@ -23,6 +25,8 @@ class Machine(Namespaces):
     def start(self, engine="docker", *, lab=True):
         """Without `lab` there is no libvirtd, and of the fixtures only the small images."""
         debian.install_host_packages()
+        if lab:
+            _install_lab_packages()
         self.boot()
         try:
             self._remember({"CONTAINER_RUNTIME": engine, **fixtures.SETTINGS})
@@ -123,6 +127,12 @@ class Machine(Namespaces):
     def _hide(self, name):
         """A machine has one engine, so that nothing can use the other by mistake."""
         self.run(["rm", "-f", *(f"{folder}/{name}" for folder in SYSTEM_PATH.split(":"))])
+
+
+def _install_lab_packages():
+    """Inside a machine, `up` could not reach a repository."""
+    if names := missing_packages(["lab", "vms", "boot", "image-build"]):
+        privileged.helper.call("packages", {"names": names}, timeout=3600)
 
 
 def _connects(port):

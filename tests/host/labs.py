@@ -1,0 +1,91 @@
+"""Runs the real `make` and `devenv` on a host lab, inside one of the rig's machines."""
+
+import json
+import shlex
+from pathlib import Path
+
+from tests.host.rig.paths import CACHE
+
+WORKING_DIR = Path("/opt/metal3-dev-env")
+# The fixture's agent is the small one, and one processor emulates fastest.
+SETTINGS = {
+    "BOOTSTRAP_CLUSTER": "kind",
+    "DEVENV_CONTROLLERS": "none",
+    "TARGET_NODE_MEMORY": 1024,
+    "TARGET_NODE_VCPUS": 1,
+}
+SUDOERS = (
+    "Defaults:user logfile=/tmp/sudo.log, !syslog\nuser ALL=(root) NOPASSWD: /*/python* -I -B -m devenv.helper *\n"
+)
+
+
+class HostLab:
+    """Its settings go into a config file, as a user's would. Leaving the `with` block purges it."""
+
+    def __init__(self, machine, name="default", **settings):
+        self.machine, self.home, self.become = machine, Path("/root"), []
+        self.environment = {"DEVENV_LAB": name, "CONFIG": f"/tmp/config_{name}.sh"}
+        self.settings = dict(SETTINGS)
+        self.set(**settings)
+
+    def set(self, **settings):
+        """None removes a setting."""
+        self.settings = {name: value for name, value in (self.settings | settings).items() if value is not None}
+        text = "".join(f"export {name}={shlex.quote(str(value))}\n" for name, value in self.settings.items())
+        self.machine.path(self.environment["CONFIG"]).write_text(text)
+
+    def as_a_user(self):
+        """One who is in no group, and whose sudo rights reach the privileged helper and nothing else."""
+        machine, self.home = self.machine, Path("/opt/user")
+        if not machine.path(self.home).exists():
+            machine.run(["useradd", "--create-home", f"--home-dir={self.home}", "user"])
+            machine.path("/etc/sudoers.d/user").write_text(SUDOERS)
+            for artifact in [*CACHE.glob("tools/*/.complete"), *CACHE.glob("images/*/.complete")]:
+                link = machine.path(self.home / "cache") / artifact.parent.relative_to(CACHE)
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(artifact.parent)
+            machine.run(["chown", "--recursive", "--no-dereference", "user:", self.home])
+        self.become = ["setpriv", "--reuid=user", "--regid=user", "--clear-groups"]
+        self.environment |= {"HOME": str(self.home), "USER": "user", "DEVENV_CACHE_DIR": f"{self.home}/cache"}
+        return self
+
+    def command(self, *argv, status=0, stdin=""):
+        """The finished command, which must have ended with `status`; None accepts any."""
+        done = self.machine.run([*self.become, *argv], self.environment, check=False, timeout=3000, stdin=stdin)
+        assert status in (None, done.returncode), f"status {done.returncode}\n{done.stdout}\n{done.stderr[-8000:]}"
+        return done
+
+    def run(self, *arguments, status=0):
+        return self.command("devenv", *arguments, status=status)
+
+    def json(self, verb, *arguments):
+        return json.loads(self.run(verb, "--json", *arguments).stdout)
+
+    def up(self, *arguments):
+        return self.json("up", *arguments)
+
+    def objects(self, *arguments):
+        """With the user's own kubeconfig."""
+        return json.loads(self.command("kubectl", "get", "-ojson", *arguments).stdout)
+
+    def root(self, script):
+        """The output of a shell script of the machine's administrator."""
+        return self.machine.run(["sh", "-ec", script]).stdout
+
+    def file(self, path):
+        """A file of the machine; a relative path is in the working folder."""
+        return self.machine.path(WORKING_DIR / path)
+
+    def containers(self):
+        return {line.split()[0] for line in self.machine.snapshot()["containers"]}
+
+    def http_status(self, url, *options):
+        return int(self.command("curl", "-gsko/dev/null", "-m20", "-w%{http_code}", *options, url, status=None).stdout)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        if failure:
+            print(self.run("logs", "--lines", "25", status=None).stdout)
+        self.run("down", "--purge")

@@ -1,0 +1,51 @@
+"""Publishes the release-1.13 train in a machine, from upstream's manifests and the programs that the tester built.
+
+$DEVENV_TEST_CONTROLLERS holds bin/, the checkouts, and manifests/cert-manager.yaml.
+"""
+
+import gzip
+import hashlib
+import os
+from pathlib import Path
+
+from devenv.config import restore
+from devenv.model.controllers import ALL, BMO
+from devenv.model.trains import Train
+from tests.host.rig import fixtures, public
+from tests.labs import SHARED
+
+CONTROLLERS = Path(os.environ.get("DEVENV_TEST_CONTROLLERS", "/nonexistent"))
+SETTINGS = {
+    "DEVENV_RELEASES_URL": f"{public.FILES_URL}/releases",
+    "DEVENV_CAPI_REGISTRY": f"{public.REGISTRY}/cluster-api",
+}
+MANIFESTS = {"capi": "capi-core", "cabpk": "capi-bootstrap", "kcp": "capi-control-plane"}
+CHECKOUTS = {"capi": "cluster-api", "capm3": "cluster-api-provider-metal3", "ipam": "ip-address-manager"}
+
+
+def publish(machine):
+    train = Train(restore(fixtures.SETTINGS | SETTINGS, {}))
+
+    def serve(url, content):
+        (scratch := machine.state / "asset").write_bytes(content)
+        machine.serve(url.removeprefix(f"{public.FILES_URL}/"), scratch)
+
+    def publish_image(reference, program, entrypoint):
+        image = fixtures.controller_image(CONTROLLERS / "bin" / program, entrypoint)
+        machine.publish(reference.removeprefix(f"{public.REGISTRY}/"), image)
+
+    for controller in ALL:
+        name, project = controller.name, controller.project
+        manifest = SHARED / f"upstream/manifests/{MANIFESTS.get(name, name)}-{train.release(project).ref}.yaml.gz"
+        serve(train.asset_url(project, controller.asset), gzip.decompress(manifest.read_bytes()))
+        publish_image(train.image(controller), name, "/baremetal-operator" if controller is BMO else "/manager")
+    for project, checkout in CHECKOUTS.items():
+        serve(train.asset_url(project, "metadata.yaml"), (CONTROLLERS / checkout / "metadata.yaml").read_bytes())
+
+    serve(train.cert_manager_url, (CONTROLLERS / "manifests/cert-manager.yaml").read_bytes())
+    for program in (f"cert-manager-{part}" for part in ("controller", "webhook", "cainjector")):
+        publish_image(f"jetstack/{program}:{train.cert_manager}", program, f"/{program}")
+
+    clusterctl, url = (CONTROLLERS / "bin/clusterctl").read_bytes(), train.asset_url("capi", "clusterctl-linux-amd64")
+    serve(url, clusterctl)
+    serve(f"{url}.sha256", hashlib.sha256(clusterctl).hexdigest().encode())

@@ -1,0 +1,124 @@
+"""`make`, a second `make` and `make clean`: on Docker as an ordinary user, and on podman as root.
+
+The tests share one lab for each engine, and run in order.
+"""
+
+import gzip
+import hashlib
+import json
+
+import pytest
+import yaml
+
+from tests.host.labs import WORKING_DIR, HostLab
+from tests.host.rig.machine import ENGINES
+from tests.labs import SHARED, changed_steps, needs_shared, states
+
+CONTAINERS = {
+    *("registry", "httpd-infra", "vbmc", "sushy-tools", "kind-control-plane"),
+    *("ironic", "httpd", "dnsmasq", "ironic-endpoint-keepalived", "ironic-log-watch"),
+}
+USERS_KUBECONFIG = {
+    "apiVersion": "v1",
+    "kind": "Config",
+    "clusters": [{"name": "work", "cluster": {"server": "https://127.0.0.1:1"}}],
+    "contexts": [{"name": "work", "context": {"cluster": "work", "user": "work"}}],
+    "users": [{"name": "work", "user": {"token": "mine"}}],
+    "current-context": "work",
+}
+# A firewall like ufw's, that also lets the node reach the rig's public servers.
+ALLOWED = ("-i lo", "-m conntrack --ctstate ESTABLISHED,RELATED", "-d 198.51.100.1")
+LIBRARIES = ("images", "releases", "ironic_basic_auth", "ironic_tls_setup", "common", "network")
+CONSUMED_BY_CAPM3 = """
+    REGISTRY CAPIRELEASE IRONIC_USERNAME IRONIC_PASSWORD IRONIC_CERT_FILE IRONIC_KEY_FILE IRONIC_IMAGE IRONIC_NAMESPACE
+    IRONIC_KEEPALIVED_IMAGE BARE_METAL_OPERATOR_IMAGE IPA_DOWNLOADER_IMAGE IPA_BRANCH IRSO_IRONIC_VERSION IMAGE_RAW_URL
+    CLUSTER_DHCP_RANGE_START CLUSTER_DHCP_RANGE_END BARE_METAL_PROVISIONER_INTERFACE BARE_METAL_PROVISIONER_NETWORK
+    IMAGE_RAW_CHECKSUM
+""".split()  # noqa: SIM905
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def lab(request, lab_machine):
+    lab = HostLab(lab_machine(request.param), BOOTSTRAP_CLUSTER=None)
+    if request.param == "docker":
+        lab.as_a_user()
+    write = "mkdir -p ~/.kube && cat >~/.kube/config"
+    lab.command("sh", "-c", write, stdin=yaml.dump(USERS_KUBECONFIG))
+    lab.root("".join(f"iptables -A INPUT {rule} -j ACCEPT\n" for rule in ALLOWED) + "iptables -P INPUT DROP")
+    lab.before = lab.machine.snapshot()
+    with lab:
+        lab.command("make")
+        yield lab
+    lab.root("".join(f"iptables -D INPUT {rule} -j ACCEPT\n" for rule in ALLOWED) + "iptables -P INPUT ACCEPT")
+    lab.file(lab.home / ".kube/config").unlink()
+
+
+def test_make_takes_two_vms_to_available(lab):
+    status = lab.json("status")
+    assert (status["cluster"], status["ready"]) == ("kind", True)
+    assert states(status) == {"node-0": "available", "node-1": "available"}
+    assert [node["bmc"].partition("://")[0] for node in status["nodes"]] == ["ipmi", "redfish+https"]
+    assert lab.containers() == CONTAINERS
+    assert [host["metadata"]["name"] for host in lab.objects("bmh", "-n", "metal3")["items"]] == ["node-0", "node-1"]
+    assert "ironic-python-agent" in lab.run("logs", "node-0").stdout
+
+
+def test_a_second_make_changes_nothing_and_needs_no_root(lab):
+    before = lab.machine.snapshot()
+    lab.root("rm -f /tmp/sudo.log")
+    assert changed_steps(lab.up()) == set()
+    assert "creating" not in lab.command("make").stderr
+    assert lab.json("plan")["changes"] == []
+    assert lab.machine.snapshot() == before
+    assert not lab.file("/tmp/sudo.log").exists()
+
+
+def test_the_libraries_give_capm3s_script_its_variables(lab):
+    sourcing = "".join(f"source lib/{name}.sh\n" for name in LIBRARIES)
+    script = f"set -euo pipefail\n{sourcing}printenv {' '.join(CONSUMED_BY_CAPM3)}"
+    found = dict(zip(CONSUMED_BY_CAPM3, lab.command("bash", "-c", script).stdout.splitlines(), strict=True))
+    assert all(found.values())
+    assert found["REGISTRY"] == "192.168.111.1:5000"
+    account = f"-u{found['IRONIC_USERNAME']}:{found['IRONIC_PASSWORD']}"
+    assert lab.http_status("https://172.22.0.2:6385/v1/nodes", account) == 200
+    served = lab.command("sh", "-c", f"curl -sf {found['IMAGE_RAW_URL']} | sha256sum").stdout.split()[0]
+    assert lab.command("curl", "-sf", found["IMAGE_RAW_CHECKSUM"]).stdout.strip() == served
+    assert served != hashlib.sha256(lab.file("ironic/html/images/node.qcow2").read_bytes()).hexdigest()
+
+
+def test_the_cluster_pulls_from_the_mirror_and_reaches_ironic(lab):
+    catalog = json.loads(lab.command("curl", "-sf", "http://192.168.111.1:5000/v2/_catalog").stdout)
+    assert catalog["repositories"] == [
+        f"localimages/{name}" for name in ("ironic", "keepalived", "sushy-tools", "vbmc")
+    ]
+    pod = ["--image=192.168.111.1:5000/localimages/keepalived:main", "--restart=Never", "--command"]
+    lab.command("kubectl", "run", "probe", *pod, "--", "curl", "-skf", "https://172.22.0.2:6385/v1/")
+    lab.command("kubectl", "wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=400s", "pod/probe")
+
+
+@needs_shared
+def test_the_hosts_pass_the_real_crd(lab):
+    documents = gzip.decompress((SHARED / "upstream/manifests/bmo-v0.13.2.yaml.gz").read_bytes()).decode()
+    (crd,) = (text for text in documents.split("\n---\n") if "\n  name: baremetalhosts.metal3.io\n" in text)
+    lab.command("kubectl", "apply", "--server-side", "--force-conflicts", "-f-", stdin=crd)
+    hosts = WORKING_DIR / "bmhosts_crs.yaml"
+    lab.command("kubectl", "create", "--dry-run=server", "--validate=strict", "-n", "default", "-f", hosts)
+
+
+def test_verify_names_what_is_broken_and_make_mends_it(lab):
+    assert "FAIL" not in lab.command("make", "verify").stdout
+    lab.root(f"{lab.machine.engine} rm --force httpd-infra; {lab.machine.engine} stop --time=0 vbmc")
+    report = lab.run("verify", status=1).stdout
+    assert "not running: httpd-infra, vbmc" in report
+    assert changed_steps(lab.up()) == {"image-server", "bmcs"}
+
+
+def test_make_clean_restores_the_host(lab):
+    lab.command("make", "clean")
+    assert lab.machine.snapshot() == lab.before
+    assert yaml.safe_load(lab.file(lab.home / ".kube/config").read_text()) == USERS_KUBECONFIG
+    assert sorted(path.name for path in lab.file(".").iterdir()) == [".devenv-lab", "certs", "ironic", "logs"]
+    assert [path.name for path in lab.file("ironic").iterdir()] == ["auth"]
+    lab.run("down", "--purge")
+    assert not lab.file(".").exists()
+    assert not lab.file("/var/lib/devenv").exists()

@@ -1,0 +1,100 @@
+"""Real clusterctl installs the providers as pods, and the real Bare Metal Operator drives the hosts.
+
+The tests share one lab, and run in order.
+"""
+
+import shutil
+
+import pytest
+import yaml
+
+from tests.host import releases
+from tests.host.labs import HostLab
+from tests.host.releases import CONTROLLERS
+from tests.host.rig import programs
+from tests.labs import changed_steps, needs_shared, states
+
+pytestmark = [
+    pytest.mark.matrix,
+    needs_shared,
+    pytest.mark.skipif(not CONTROLLERS.is_dir(), reason="DEVENV_TEST_CONTROLLERS names no folder of built controllers"),
+]
+
+CONFIG = "/root/.config/cluster-api/clusterctl.yaml"
+USERS_CONFIG = '# Set by CI before `make`.\nEXP_RUNTIME_SDK: "true"\n'
+PROVIDERS = {"cluster-api", "bootstrap-kubeadm", "control-plane-kubeadm", "infrastructure-metal3", "ipam-metal3"}
+
+
+@pytest.fixture(scope="module")
+def lab(lab_machine):
+    machine = lab_machine("docker")
+    releases.publish(machine)
+    programs.program("kustomize")
+    with HostLab(machine, DEVENV_CONTROLLERS=None, **releases.SETTINGS) as lab:
+        lab.file(CONFIG).parent.mkdir(parents=True, exist_ok=True)
+        lab.file(CONFIG).write_text(USERS_CONFIG)
+        lab.before = machine.snapshot()
+        lab.command("make")
+        yield lab
+
+
+def manager(lab, namespace):
+    (pod,) = (
+        pod for pod in lab.objects("pods", "-n", namespace)["items"] if "deletionTimestamp" not in pod["metadata"]
+    )
+    return pod["spec"]["containers"][0] | pod["status"]["containerStatuses"][0]
+
+
+def test_the_operator_takes_the_hosts_to_available(lab):
+    status = lab.json("status")
+    assert states(status) == {"node-0": "available", "node-1": "available"}
+    assert [
+        item["name"] for item in status["controllers"] if item["running"]
+    ] == "bmo capi cabpk kcp capm3 ipam".split()  # noqa: SIM905
+    for host in lab.objects("bmh", "-n", "metal3")["items"]:
+        assert host["status"]["hardware"]["ramMebibytes"] > 512
+    assert "node-0" in lab.run("logs", "bmo").stdout
+
+
+def test_clusterctl_installed_the_providers_with_the_users_flags(lab):
+    assert {item["metadata"]["name"] for item in lab.objects("providers", "-A")["items"]} == PROVIDERS
+    assert any("RuntimeSDK=true" in argument for argument in manager(lab, "capi-system")["args"])
+    assert manager(lab, "capm3-system")["imageID"].startswith("192.168.111.1:5000/localimages/")
+    text = lab.file(CONFIG).read_text()
+    assert text.startswith(USERS_CONFIG)
+    (ipam,) = yaml.safe_load(text)["providers"]
+    assert "192.168.111.1:5000/localimages/ip-address-manager" in lab.file(ipam["url"]).read_text()
+
+
+def test_a_second_make_changes_nothing(lab):
+    assert changed_steps(lab.up()) == set()
+    assert lab.json("plan")["changes"] == []
+
+
+def test_reload_builds_pushes_and_rolls_out(lab):
+    """The checkout's Dockerfile would fetch Go, so this one has its own, which takes the program as it is."""
+    checkout = lab.file("/tmp/capm3")
+    shutil.copytree(CONTROLLERS / "cluster-api-provider-metal3/config", checkout / "config")
+    shutil.copy(CONTROLLERS / "cluster-api-provider-metal3/metadata.yaml", checkout)
+    published = lab.json("env")["CAPM3_IMAGE"]
+    (checkout / "Dockerfile").write_text(f"FROM {published}\nCOPY edit /edit\n")
+    (checkout / "edit").write_text("one")
+    assert "published image" in lab.run("reload", "capm3", status=2).stderr
+
+    digests = [manager(lab, "capm3-system")["imageID"]]
+    lab.set(CAPM3_LOCAL_IMAGE="/tmp/capm3")
+    lab.up()
+    digests.append(manager(lab, "capm3-system")["imageID"])
+    (checkout / "edit").write_text("two")
+    lab.run("reload", "capm3")
+    digests.append(manager(lab, "capm3-system")["imageID"])
+    assert len(set(digests)) == 3
+    assert changed_steps(lab.up()) == set()
+
+
+def test_make_clean_restores_the_host_and_the_users_configuration(lab):
+    assert "can only gain controllers" in lab.run("up", "--controllers", "bmo", status=2).stderr
+    lab.command("make", "clean")
+    assert lab.machine.snapshot() == lab.before
+    assert lab.file(CONFIG).read_text() == USERS_CONFIG
+    assert list(lab.file(CONFIG).parent.rglob("*components.yaml")) == []
