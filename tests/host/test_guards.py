@@ -22,7 +22,7 @@ CASES = {
         f"{INTERFACE}; ip address add 172.22.0.77/24 dev uplink0",
         "ip link del uplink0",
         {},
-        "172.22.0.0/24 is in use",
+        "172.22.0.0/24 in use on uplink0",
     ),
     "the default route": (
         f"{INTERFACE}; ip address add 10.9.0.2/24 dev uplink0; ip route add default via 10.9.0.1",
@@ -30,6 +30,14 @@ CASES = {
         {"PRO_IF": "uplink0"},
         "uplink0 carries this host's default route",
     ),
+    "a port": (
+        f"docker run --detach --name=web --net=host {BUSYBOX} httpd -f\n"
+        "curl -so/dev/null --retry 9 --retry-connrefused localhost",
+        "docker rm --force web",
+        {},
+        "tcp port 80 held by httpd",
+    ),
+    "a missing socket": ("", "", {"DOCKER_HOST": "unix:///tmp/absent.sock"}, "no socket at /tmp/absent.sock"),
     "a missing interface": ("", "", {"INT_IF": "absent0"}, "INT_IF is absent0"),
     "a missing bridge": ("", "", {"MANAGE_PRO_BRIDGE": "n"}, "MANAGE_PRO_BRIDGE=n, but the host has no link"),
     "a missing Dockerfile": ("", "", {"VBMC_LOCAL_IMAGE": "/tmp"}, "there is no /tmp/Dockerfile"),

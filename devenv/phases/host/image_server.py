@@ -8,7 +8,7 @@ from devenv.backends.containers import Container, Mount
 from devenv.backends.node_image import copied_sparsely, node_image, served_names
 from devenv.engine.steps import Confirm, Step, Work
 from devenv.phases import prepare
-from devenv.phases.host.part import HostPart, Image
+from devenv.phases.host.part import HostPart, Image, Listener
 from devenv.phases.site import Check
 
 HTTPD = "httpd-infra"
@@ -25,6 +25,9 @@ class ImageServer(HostPart):
 
     def images(self) -> Iterator[Image]:
         yield self.site.ironic_image
+
+    def listeners(self) -> Iterator[Listener]:
+        yield Listener(HTTPD, self.settings.bare_metal_provisioner_ip, 80)
 
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step("node-image", [self.node_image])

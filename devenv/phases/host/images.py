@@ -13,7 +13,7 @@ from devenv.engine.waiting import NotYetError
 from devenv.errors import UsageError
 from devenv.model.networks import Address
 from devenv.phases.host.builds import local_build
-from devenv.phases.host.part import HostPart, Image
+from devenv.phases.host.part import HostPart, Image, Listener
 from devenv.phases.prepare import SLOW_NETWORK_SECONDS
 
 REGISTRY = "registry"
@@ -64,6 +64,9 @@ class LabImages(HostPart):
 
     def images(self) -> Iterator[Image]:
         yield self._registry_image
+
+    def listeners(self) -> Iterator[Listener]:
+        return (Listener(REGISTRY, port.address, port.host) for port in self._ports())
 
     def steps(self) -> Iterator[Step]:
         for image in self.all.values():

@@ -17,10 +17,11 @@ from devenv.engine.waiting import NotYetError
 from devenv.helper import interfaces
 from devenv.phases import folder
 from devenv.phases.host.ironic_variables import certificate_hosts, image_variables, no_proxy
-from devenv.phases.host.part import HostPart, Image
+from devenv.phases.host.part import HostPart, Image, Listener
 
 IRONIC, HTTPD, DNSMASQ, LOG_WATCH = "ironic", "httpd", "dnsmasq", "ironic-log-watch"
 KEEPALIVED, MARIADB = "ironic-endpoint-keepalived", "mariadb"
+TFTP_PORT, MARIADB_PORT = 69, 3306
 MADE_IN_SHARED = ("tftpboot", "log", "tmp", "ironic.sock", "ironic-vars.env")
 
 
@@ -29,6 +30,13 @@ class IronicContainers(HostPart):
         yield from (self.site.ironic_image, self._keepalived_image)
         if self.settings.ironic_use_mariadb:
             yield self._mariadb_image
+
+    def listeners(self) -> Iterator[Listener]:
+        address, settings = self.lab.ironic_address, self.settings
+        yield from (Listener(HTTPD, address, port) for port in (settings.http_port, settings.ironic_api_port))
+        yield Listener(DNSMASQ, address, TFTP_PORT, "udp")
+        if settings.ironic_use_mariadb:
+            yield Listener(MARIADB, "127.0.0.1", MARIADB_PORT)
 
     def steps(self) -> Iterator[Step]:
         site = self.site
@@ -97,7 +105,7 @@ class IronicContainers(HostPart):
             env=self._database_account() | {"MARIADB_RANDOM_ROOT_PASSWORD": "yes"},
         )
         yield from runtime.running(container)
-        yield Confirm(partial(runtime.wait, (MARIADB,), "MariaDB", partial(port_answers, 3306)))
+        yield Confirm(partial(runtime.wait, (MARIADB,), "MariaDB", partial(port_answers, MARIADB_PORT)))
 
     def _certificates(self) -> list[File]:
         """Copies in the image's layout. It watches a folder for changes, and would not see those of a mounted file."""
@@ -159,5 +167,5 @@ class IronicContainers(HostPart):
 
     def _dhcp(self) -> Work:
         # libvirt's own DHCP servers hold the DHCP ports too, but only this one serves TFTP.
-        listens = partial(self.site.run, ["ss", "--no-header", "--udp", "--listening", "sport = :69"])
+        listens = partial(self.site.run, ["ss", "--no-header", "--udp", "--listening", f"sport = :{TFTP_PORT}"])
         yield Confirm(partial(self.site.runtime.wait, (DNSMASQ,), "the DHCP server", listens))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from ipaddress import ip_interface
+from ipaddress import IPv4Network, IPv6Network, ip_interface
 
 from devenv.backends import privileged
 from devenv.engine.steps import Change, Step, Work
@@ -22,6 +22,11 @@ class HostNetwork(HostPart):
     def plain_bridges(self) -> tuple[str, ...]:
         """Networks that have subnets, on which libvirt is nonetheless to run nothing."""
         return () if self.settings.manage_ext_bridge else (EXTERNAL,)
+
+    @property
+    def subnets(self) -> list[IPv4Network | IPv6Network]:
+        routed = (subnet.cidr for network in self.lab.networks for subnet in network.subnets)
+        return [self.settings.bare_metal_provisioner_network, *routed]
 
     def steps(self) -> Iterator[Step]:
         yield Step("links", "configure", self._links, ("machine",))
@@ -45,7 +50,6 @@ class HostNetwork(HostPart):
             if not self.site.ledger.owns(resources.INTERFACE, name):
                 self._refuse_to_take(name, bridge)
         self._require_unmanaged(addresses)
-        self._refuse_overlap(addresses)
         list(self._links())
 
     def root_work(self) -> Work:
@@ -140,17 +144,3 @@ class HostNetwork(HostPart):
             if name not in addresses or not set(wanted) <= set(addresses[name]):
                 link = " with the address ".join([name, *([" and ".join(wanted)] if wanted else [])])
                 raise HostError(f"{setting}=n, but the host has no link {link}", hint=f"Make it, or unset {setting}.")
-
-    def _refuse_overlap(self, addresses: dict[str, list[str]]) -> None:
-        lab, settings = self.lab, self.settings
-        subnets = [settings.bare_metal_provisioner_network, *(s.cidr for net in lab.networks for s in net.subnets)]
-        ours = {*(network.name for network in lab.networks), *self._ports(), settings.bare_metal_provisioner_interface}
-        ours |= interfaces.labelled(self.site.label)
-        taken = [(name, ip_interface(text)) for name, texts in addresses.items() if name not in ours for text in texts]
-        for name, address in taken:
-            for subnet in subnets:
-                if address.version == subnet.version and address.ip in subnet:
-                    raise HostError(
-                        f"the lab's subnet {subnet} is in use here: {name} has the address {address}",
-                        hint="Set another BARE_METAL_PROVISIONER_NETWORK or EXTERNAL_SUBNET_V4 or _V6.",
-                    )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from devenv.backends.services import ServiceStatus
 from devenv.engine.steps import Work
+from devenv.model.networks import Address
 from devenv.phases.site import Part
 
 if TYPE_CHECKING:
@@ -32,6 +33,16 @@ class Image:
         return f"{self.name.lower().replace('_', '-')}-image"
 
 
+@dataclass(frozen=True)
+class Listener:
+    """A port that one of the lab's containers needs on the host."""
+
+    container: str
+    address: Address | str
+    port: int
+    protocol: str = "tcp"
+
+
 class HostPart(Part):
     site: "HostSite"
 
@@ -41,6 +52,9 @@ class HostPart(Part):
         self.settings = site.settings
 
     def images(self) -> Iterator[Image]:
+        yield from ()
+
+    def listeners(self) -> Iterator[Listener]:
         yield from ()
 
     def root_work(self) -> Work:

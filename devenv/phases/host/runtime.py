@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TypeVar
 
-from devenv.backends.commands import find_program
 from devenv.backends.containers import Container, Containers, Engine, Images
-from devenv.backends.containers.sockets import ADDRESS_VARIABLES
 from devenv.backends.services import ServiceStatus
 from devenv.engine.steps import Change, Step, Work
 from devenv.engine.waiting import wait_for
@@ -57,13 +55,6 @@ class Runtime(HostPart):
 
     def steps(self) -> Iterator[Step]:
         yield Step("engine", "prepare", self.root_work, ("packages",))
-
-    def refuse(self) -> None:
-        runtime = self.settings.container_runtime
-        if self.answers:
-            self.engine.require_rootful("a host lab, whose Ironic serves DHCP on the host's network,")
-        elif self.site.online and find_program(runtime) and ADDRESS_VARIABLES[runtime] in self.settings.variables:
-            self.engine  # noqa: B018 (it raises, and says what is wrong with the socket that the user named)
 
     def root_work(self) -> Work:
         if not self.answers:

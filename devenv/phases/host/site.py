@@ -20,6 +20,7 @@ from devenv.model.controllers import ALL, BY_CHOICE
 from devenv.model.trains import Train
 from devenv.phases import prepare
 from devenv.phases.host.firewall import HostFirewall
+from devenv.phases.host.fitness import Fitness
 from devenv.phases.host.image_server import ImageServer
 from devenv.phases.host.images import LabImages
 from devenv.phases.host.machine import Tenancy
@@ -59,7 +60,7 @@ class HostSite(Site):
     def parts(self) -> tuple[Part, ...]:
         from devenv.phases.host import choices
 
-        host = Tenancy(self), self.runtime, self.network, HostFirewall(self), ImageServer(self)
+        host = Fitness(self), Tenancy(self), self.runtime, self.network, HostFirewall(self), ImageServer(self)
         chosen = choices.cluster(self), choices.ironic(self), self.platform, self.management
         # The images come last, so that the names of local builds win in `devenv env`.
         return self, *host, *chosen, self.images_in_use

@@ -17,10 +17,10 @@ from devenv.engine.steps import Confirm, Step, Together, Work
 from devenv.errors import UsageError
 from devenv.model import hosts
 from devenv.model.networks import EXTERNAL
-from devenv.model.nodes import Node
+from devenv.model.nodes import REDFISH_PORT, Node
 from devenv.phases import bmc
 from devenv.phases.host import daemons, resources
-from devenv.phases.host.part import HostPart, Image
+from devenv.phases.host.part import HostPart, Image, Listener
 from devenv.phases.libvirt_objects import POOL, LibvirtObjects
 from devenv.phases.site import Check
 from devenv.phases.vms import Vms
@@ -52,6 +52,13 @@ class HostVms(Vms, HostPart):
 
     def images(self) -> Iterator[Image]:
         yield from self._emulators.values()
+
+    def listeners(self) -> Iterator[Listener]:
+        yield Listener(SUSHY_TOOLS, self.lab.bmc_host, REDFISH_PORT)
+        yield from (Listener(VBMC, node.bmc.host, node.bmc.port, "udp") for node in bmc.ipmi_nodes(self.lab))
+
+    def vital_signs(self) -> Iterator[Check]:
+        return self.site.network.checks()
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()

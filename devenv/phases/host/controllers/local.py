@@ -12,10 +12,9 @@ from devenv.backends.services import Service
 from devenv.engine import scope
 from devenv.engine.steps import Confirm, Work
 from devenv.engine.waiting import wait_for
-from devenv.model.controllers import ALL, BMO
+from devenv.model.controllers import ALL, BMO, CERTIFICATES
 from devenv.model.controllers_manifest import Manifest
-from devenv.phases.embedded.controllers.invocation import CERTIFICATES
-from devenv.phases.embedded.controllers.programs import Build
+from devenv.phases.controllers.programs import Build
 from devenv.phases.host.controllers import operator
 from devenv.phases.host.controllers.pod import Pod
 from devenv.phases.manifests import deletion

@@ -1,6 +1,7 @@
 """A host lab whose hosts the Bare Metal Operator drives."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -65,16 +66,14 @@ class PodControllers(OperatedHosts, HostPart):
             yield Step("clusterctl.yaml", "launch", self._providers.shared_with_the_user, inputs)
         else:
             yield Step("cert-manager", "launch", self._cert_manager.applied, needs)
-        # Only a lab that had no operator before has nodes to withdraw from Ironic first.
-        withdrawal = () if record_of(self.site, BMO.name) or not self.site.ledger.fact("cluster") else ("withdrawal",)
-        inputs = (*needs, *withdrawal, "credentials", self._pods[BMO].step)
+        inputs = (*needs, "withdrawal", self._pods[BMO].step)
         yield Step("operator", "launch", self._operator.applied, inputs, SECONDS_TO_INSTALL)
         for pod in self._local:
             yield Step(f"{pod.name}-build", "prepare", self._processes[pod].program.fetched, (pod.step,), 3600)
         if self._local:
             yield Step("supervisor", "launch", self.site.supervised, ("vlans",))
         for pod in self._pods.values():
-            installers = ("providers", "operator") if pod.controller.provider else ("operator", "withdrawal")
+            installers = ("providers", "operator") if pod.controller.provider else ("operator",)
             after = (*installers, "supervisor", f"{pod.name}-build")
             yield Step(pod.name, "launch", partial(self._running, pod), after, SECONDS_TO_INSTALL)
 
@@ -140,7 +139,9 @@ class PodControllers(OperatedHosts, HostPart):
             )
         installer = "providers" if pod.controller.provider else "operator"
         wanted = {pod.step, pod.image.step, "pod-mirror", f"{pod.name}-build", installer, "clusterctl.yaml", pod.name}
-        return [step for step in (*self.site.images_in_use.steps(), *self.steps()) if step.name in wanted]
+        renewed = {f"{pod.name}-build": self._processes[pod].program.renewed}
+        steps = (step for step in (*self.site.images_in_use.steps(), *self.steps()) if step.name in wanted)
+        return [replace(step, work=renewed.get(step.name, step.work)) for step in steps]
 
     def _manifest(self, pod: Pod) -> Manifest:
         return self._operator.manifest if pod.controller is BMO else pod.manifest

@@ -13,9 +13,9 @@ from devenv.backends.kube import KubernetesError, Object
 from devenv.engine.steps import Change, Confirm, Together, Work
 from devenv.engine.waiting import NotYetError, wait_for
 from devenv.model import hosts
+from devenv.model.controllers import BMO_TUNING
 from devenv.model.controllers_manifest import Manifest
 from devenv.phases import manifests
-from devenv.phases.embedded.controllers.invocation import BMO_TUNING
 from devenv.phases.host.controllers.pod import Pod
 
 if TYPE_CHECKING:

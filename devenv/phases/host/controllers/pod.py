@@ -10,8 +10,8 @@ from devenv.engine.waiting import NotYetError, wait_for
 from devenv.model.controllers import Controller
 from devenv.model.controllers_manifest import Manifest
 from devenv.phases.controllers import expansion
+from devenv.phases.controllers.parsing import ParsedManifest
 from devenv.phases.controllers.sources import Source
-from devenv.phases.embedded.controllers.objects import ParsedManifest
 from devenv.phases.host.builds import ControllerBuild
 from devenv.phases.host.part import Image
 from devenv.phases.prepare import SLOW_NETWORK_SECONDS
