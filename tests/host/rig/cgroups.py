@@ -5,6 +5,8 @@ from pathlib import Path
 from devenv.errors import HostError
 
 ROOT = Path("/sys/fs/cgroup")
+# By default a whole machine would weigh as much as one busy process, and miss kind's deadlines beside a few.
+CPU_SHARES = 4096
 
 
 def folders_for(name):
@@ -21,6 +23,8 @@ def create(folders):
         for setting in ("cpuset.cpus", "cpuset.mems"):
             if (folder / setting).exists():
                 (folder / setting).write_text((folder.parent / setting).read_text())
+        if (folder / "cpu.shares").exists():
+            (folder / "cpu.shares").write_text(str(CPU_SHARES))
 
 
 def members(folder):
