@@ -28,7 +28,10 @@ def real_settings():
 def build_capm3_from_a_copy(lab):
     """Returns the copy, which may be edited."""
     copy = lab.folder / "capm3"
-    subprocess.run(["git", "clone", "--quiet", "--shared", lab.settings["CAPM3PATH"], copy], check=True)
+    subprocess.run(
+        ["git", "clone", "--quiet", "--config=advice.detachedHead=false", "--shared", lab.settings["CAPM3PATH"], copy],
+        check=True,
+    )
     cache = widgets.private_cache(lab.folder / "cache")
     lab.set(CAPM3_BINARY=None, CAPM3_RUN_LOCAL="true", CAPM3PATH=copy, DEVENV_CACHE_DIR=cache)
     return copy

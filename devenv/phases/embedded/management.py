@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from devenv.engine import scope
 from devenv.engine.steps import Confirm, Step, Work
 from devenv.errors import DevenvError
 from devenv.model.controllers import BMO, BY_CHOICE, Controller, named
@@ -108,7 +109,8 @@ class Processes(OperatedHosts):
         yield from super().checks()
 
     def warnings(self) -> Iterator[str]:
-        yield from dict.fromkeys(warning for process in self.processes for warning in process.warnings())
+        each = scope.in_parallel(lambda process: list(process.warnings()), self.processes)  # They ask git.
+        yield from dict.fromkeys(warning for warnings in each for warning in warnings)
         yield from unused_settings(self._site, [process.source for process in self.processes])
 
     def controllers(self) -> list[dict[str, Any]]:
