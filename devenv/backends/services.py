@@ -103,7 +103,7 @@ class Services:
             for process in self._processes()
         ]
 
-    def wait(self, name: str, fact: str, probe: Callable[[], T | None], *, timeout: float = 120) -> T:
+    def wait(self, name: str, fact: str, probe: Callable[[], T | None], *, timeout: float = 300) -> T:
         """Wait for a fact about a service, and give up at once if that service dies."""
         first_pid = None
 
