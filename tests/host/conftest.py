@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import secrets
 from pathlib import Path
 
@@ -33,9 +34,14 @@ def start_machine():
 def lab_machine():
     """One machine for each engine, shared by all tests, because an engine's first pulls are the main cost."""
     with contextlib.ExitStack() as machines:
-        yield functools.cache(
-            lambda engine: machines.enter_context(Machine(f"lab-{secrets.token_hex(4)}").start(engine))
-        )
+
+        @functools.cache
+        def machine(engine):
+            if (name := os.environ.get("DEVENV_TEST_MACHINE")) and Machine(name).engine == engine:
+                return Machine(name)
+            return machines.enter_context(Machine(f"lab-{secrets.token_hex(4)}").start(engine))
+
+        yield machine
 
 
 @pytest.fixture

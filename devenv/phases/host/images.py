@@ -72,9 +72,10 @@ class LabImages(HostPart):
         for image in self.all.values():
             yield Step(image.step, "prepare", partial(self.obtained, image), ("engine",), SLOW_NETWORK_SECONDS)
         yield Step(REGISTRY, "launch", self._registry, (self._registry_image.step, "bridges"))
-        for name, users, after in ("pod-mirror", "pods", REGISTRY), ("mirror", "host", "pod-mirror"):
+        # Compressing takes processors, so what no pod waits for gives way to the starting cluster.
+        for name, users, after in ("pod-mirror", "pods", [REGISTRY]), ("mirror", "host", ["pod-mirror", "cluster"]):
             images = [image for image in self.all.values() if image.users == users]
-            needs = (after, *(image.step for image in images))
+            needs = (*after, *(image.step for image in images))
             yield Step(name, "launch", partial(self._mirror, images), needs, SLOW_NETWORK_SECONDS)
 
     def refuse(self) -> None:
