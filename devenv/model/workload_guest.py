@@ -1,0 +1,51 @@
+"""What a machine does before kubeadm. It is the same on every system that has cloud-init and systemd."""
+
+import shlex
+from collections.abc import Iterator
+
+from devenv.model.hosts import Manifest
+from devenv.model.lab import Lab
+from devenv.resources import TEMPLATES
+
+SCRIPTS = TEMPLATES / "cluster"
+SCRIPTS_IN_THE_GUEST = "/usr/local/sbin"
+SUDO = "ALL=(ALL) NOPASSWD:ALL"
+
+
+def guest_setup(lab: Lab, ssh_keys: list[str], *, is_control_plane: bool) -> Manifest:
+    """The parts of a KubeadmConfig that are not kubeadm's own."""
+    settings = lab.settings
+    calls = [["mount-data-disk.sh", *disk] for disk in dict.fromkeys(_data_disks(lab))]
+    if is_control_plane:
+        address, port = settings.cluster_apiendpoint_ip, settings.cluster_apiendpoint_port
+        calls.append(["hold-api-address.sh", str(address), str(port)])
+    # Only a host lab has a registry.
+    calls.append(["start-runtime.sh", *[settings.registry] * (settings.bootstrap_cluster != "embedded")])
+    user = {"name": settings.image_username, "sudo": SUDO} | ({"sshAuthorizedKeys": ssh_keys} if ssh_keys else {})
+    setup: Manifest = {
+        "users": [user],
+        "files": [_script(name) for name in dict.fromkeys(name for name, *_ in calls)],
+        "preKubeadmCommands": [_command(*call) for call in calls],
+    }
+    if is_control_plane:
+        setup["files"].append(_script("share-kubeconfig.sh"))
+        setup["postKubeadmCommands"] = [_command("share-kubeconfig.sh", settings.image_username)]
+    return setup
+
+
+def _data_disks(lab: Lab) -> Iterator[tuple[str, ...]]:
+    """The script's arguments. Other blank disks stay blank, for whoever wants a raw device."""
+    settings = lab.settings
+    for node in lab.nodes:
+        if settings.node_overrides.get(node.index, {}).get("vm_extradisks", settings.vm_extradisks):
+            yield node.data_disks[0].target, settings.vm_extradisks_mount_dir, settings.vm_extradisks_file_system
+        yield from ((disk.target, f"/mnt/{disk.target}") for disk in node.data_disks if disk.filesystem)
+
+
+def _script(name: str) -> Manifest:
+    return {"path": f"{SCRIPTS_IN_THE_GUEST}/{name}", "permissions": "0755", "content": (SCRIPTS / name).read_text()}
+
+
+def _command(script: str, *arguments: str) -> str:
+    """cloud-init reads all of this as a Jinja template, so a user's brace is parted from what follows it."""
+    return shlex.join([f"{SCRIPTS_IN_THE_GUEST}/{script}", *arguments]).replace("{", "{''")

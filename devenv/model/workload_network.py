@@ -1,0 +1,89 @@
+"""A machine's addresses: the pools that they come from, and the network data that cloud-init applies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from devenv.model.hosts import Manifest
+from devenv.model.lab import Lab
+from devenv.model.networks import EXTERNAL, PROVISIONING, Address
+from devenv.model.nodes import TRUNK
+
+PROVISIONING_POOL = "provisioning-pool"
+EVERYWHERE = {4: "0.0.0.0", 6: "::"}
+
+
+@dataclass(frozen=True)
+class Pool:
+    """`subject` is its part of the settings' names."""
+
+    subject: str
+    short_name: str
+    start: Address
+    end: Address
+    prefix: int
+    gateway: Address | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.subject}-pool"
+
+    @property
+    def size(self) -> int:
+        return int(self.end) - int(self.start) + 1
+
+    def spec(self, cluster: str) -> Manifest:
+        return {
+            "clusterName": cluster,
+            "namePrefix": f"{cluster}-{self.short_name}",
+            "pools": [{"start": str(self.start), "end": str(self.end)}],
+            "prefix": self.prefix,
+        } | ({"gateway": str(self.gateway)} if self.gateway else {})
+
+
+def pools(lab: Lab) -> list[Pool]:
+    def pool(subject: str, short_name: str, prefix: int, gateway: Address | None = None) -> Pool:
+        start, end = (getattr(lab.settings, f"ipam_{subject}_pool_range_{side}") for side in ("start", "end"))
+        return Pool(subject, short_name, start, end, prefix, gateway)
+
+    external = next(network for network in lab.networks if network.name == EXTERNAL)
+    return [pool(PROVISIONING, "prov", lab.settings.bare_metal_provisioner_cidr)] + [
+        pool(f"{EXTERNAL}v{subnet.cidr.version}", f"bmv{subnet.cidr.version}", subnet.cidr.prefixlen, subnet.gateway)
+        for subnet in external.subnets
+    ]
+
+
+def shared_vlans(lab: Lab) -> list[int]:
+    """One template serves all hosts, so it has the VLANs that every node's trunk carries."""
+    return [vlan for vlan in lab.trunk_vlans if all(vlan in node.hardware.vm_trunk_vlans for node in lab.nodes)]
+
+
+def usual_nic_names(lab: Lab) -> dict[str, str]:
+    """By network, for the NICs that every node has: what an inspection finds on the lab's own kinds of node."""
+    networks = [network.name for network in lab.networks] + [TRUNK] * bool(shared_vlans(lab))
+    return {network: f"enp{position}s0" for position, network in enumerate(networks, 1)}
+
+
+def network_data(lab: Lab, nics: Mapping[str, str]) -> Manifest:
+    """Extra networks and the trunk's VLANs get a link and no address, so that there is one default route."""
+    external_vlan = lab.settings.external_vlan_id
+    vlans = [_vlan(nics[TRUNK], vlan) for vlan in shared_vlans(lab)]
+    if external_vlan:
+        vlans.append(_vlan(nics[PROVISIONING], external_vlan))
+    external_link = vlans[-1]["id"] if external_vlan else nics[EXTERNAL]
+    ethernets = [{"type": "phy", "id": nic, "macAddress": {"fromHostInterface": nic}} for nic in nics.values()]
+    networks: dict[str, list[Manifest]] = {}
+    for pool in pools(lab):
+        network: Manifest = {"id": pool.subject, "link": nics[PROVISIONING], "ipAddressFromIPPool": pool.name}
+        if pool.gateway:
+            route = {"network": EVERYWHERE[pool.start.version], "prefix": 0, "gateway": {"fromIPPool": pool.name}}
+            network |= {"link": external_link, "routes": [route]}
+        networks.setdefault(f"ipv{pool.start.version}", []).append(network)
+    return {
+        "links": {"ethernets": ethernets} | ({"vlans": vlans} if vlans else {}),
+        "networks": networks,
+        "services": {"dns": [str(pool.gateway) for pool in pools(lab) if pool.gateway]},
+    }
+
+
+def _vlan(nic: str, number: int) -> Manifest:
+    return {"id": f"{nic}.{number}", "vlanID": number, "vlanLink": nic, "macAddress": {"fromHostInterface": nic}}

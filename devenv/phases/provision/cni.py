@@ -1,0 +1,144 @@
+"""The workload cluster's network plugin."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import yaml
+
+from devenv.backends import commands, git
+from devenv.backends.cache import Artifact, fingerprint
+from devenv.backends.downloads import download, shown
+from devenv.backends.files import as_yaml
+from devenv.backends.kube import Object
+from devenv.backends.tools import tool
+from devenv.config import Settings
+from devenv.engine.steps import Change, Step, Work
+from devenv.engine.waiting import NotYetError, wait_for
+from devenv.errors import DevenvError, InterruptError
+from devenv.phases import prepare
+from devenv.phases.site import Site
+
+FETCHED = "cni-manifest"
+MANIFEST = "manifest.yaml"
+SECONDS_TO_APPLY = 900
+
+
+class Cni:
+    """Its manifest is made before any machine is, so that a wrong source costs no time."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        settings = site.settings
+        source = settings.devenv_cni_source or _published(settings)
+        local = Path(source.removeprefix("file://"))
+        inputs = [settings.cni_provider, source, git.stamp(local) if local.is_file() else "", settings.docker_hub_proxy]
+        inputs += map(str, (settings.pod_cidr, settings.external_subnet_v4, settings.external_subnet_v6))
+        folder = settings.devenv_cache_dir / "manifests" / f"{settings.cni_provider}-{fingerprint(*inputs)}"
+        self.artifact = Artifact(f"{settings.cni_provider}'s manifest", folder, partial(_build, settings, source))
+        self._kubectl = tool("kubectl", settings.devenv_cache_dir)
+
+    def steps(self) -> Iterator[Step]:
+        yield prepare.cache_step(FETCHED, [self.artifact, self._kubectl.artifact])
+
+    def installed(self, kubeconfig: Path) -> Work:
+        """With kubectl, which can run on the lab's networks."""
+        argv = [
+            self._kubectl.path,
+            f"--kubeconfig={kubeconfig}",
+            f"--cache-dir={self._site.layout.services / 'kubectl'}",
+        ]
+        manifest = f"--filename={self.artifact.path / MANIFEST}"
+        apply = partial(self._succeeds, [*argv, "apply", "--server-side", "--force-conflicts", manifest])
+        try:
+            self._succeeds([*argv, "diff", "--server-side", "--force-conflicts", manifest])
+        except NotYetError:
+            # The API's address may be moving between machines, and a custom resource may have to wait for its CRD.
+            insist = partial(wait_for, "the cluster to take the plugin", apply, timeout=SECONDS_TO_APPLY, interval=2)
+            yield Change("create", self._site.settings.cni_provider, insist)
+
+    def _succeeds(self, argv: commands.Argv) -> bool:
+        try:
+            self._site.run(argv)
+        except InterruptError:
+            raise
+        except DevenvError as error:
+            raise NotYetError(error.message) from error
+        return True
+
+
+def _published(settings: Settings) -> str:
+    if settings.cni_provider == "cilium":
+        return f"https://helm.cilium.io/cilium-{settings.cilium_version.removeprefix('v')}.tgz"
+    return f"https://raw.githubusercontent.com/projectcalico/calico/{settings.calico_version}/manifests/calico.yaml"
+
+
+def _build(settings: Settings, source: str, folder: Path) -> None:
+    fetched = folder / "source"
+    download(source, fetched)
+    is_calico = settings.cni_provider == "calico"
+    text = fetched.read_text(errors="replace") if is_calico else _cilium(settings, fetched)
+    try:
+        objects = [item for item in yaml.safe_load_all(text) if item]
+    except yaml.YAMLError:
+        objects = []
+    if not objects or not all(isinstance(item, dict) and "kind" in item for item in objects):
+        raise DevenvError(f"{shown(source)} is not a Kubernetes manifest", hint="Check DEVENV_CNI_SOURCE.")
+    for container in (container for item in objects for container in _containers(item)):
+        if container["image"].startswith("docker.io/"):
+            container["image"] = settings.docker_hub_proxy + container["image"].removeprefix("docker.io")
+        if container["name"] == "calico-node":
+            ours = _calico_variables(settings)
+            theirs = [entry for entry in container.get("env", []) if entry["name"] not in ours]
+            container["env"] = theirs + [{"name": name, "value": value} for name, value in ours.items()]
+    if is_calico and settings.pod_cidr.version == 6:
+        _assign_ipv6(objects)
+    (folder / MANIFEST).write_text(as_yaml(*objects))
+
+
+def _containers(item: Object) -> list[Object]:
+    pod = item["spec"]["template"]["spec"] if item["kind"] in ("DaemonSet", "Deployment") else {}
+    return [*pod.get("initContainers", []), *pod.get("containers", [])]
+
+
+def _calico_variables(settings: Settings) -> dict[str, str]:
+    """Left alone, Calico might take a node's provisioning address for its own."""
+    pods = str(settings.pod_cidr)
+    if settings.pod_cidr.version == 4:
+        return {"CALICO_IPV4POOL_CIDR": pods, "IP_AUTODETECTION_METHOD": f"cidr={settings.external_subnet_v4}"}
+    return {
+        "CALICO_IPV6POOL_CIDR": pods,
+        "CALICO_IPV6POOL_NAT_OUTGOING": "true",
+        "IP6_AUTODETECTION_METHOD": f"cidr={settings.external_subnet_v6}",
+        "IP": "none",
+        "IP6": "autodetect",
+        "CALICO_ROUTER_ID": "hash",
+        "FELIX_IPV6SUPPORT": "true",
+    }
+
+
+def _assign_ipv6(objects: list[Object]) -> None:
+    """The plugin's configuration is a template of JSON, and so is changed as text."""
+    ipam = '"type": "calico-ipam"'
+    for data in (item["data"] for item in objects if "cni_network_config" in item.get("data", {})):
+        families = f'{ipam}, "assign_ipv4": "false", "assign_ipv6": "true"'
+        data["cni_network_config"] = data["cni_network_config"].replace(ipam, families)
+
+
+def _cilium(settings: Settings, chart: Path) -> str:
+    helm = tool("helm", settings.devenv_cache_dir)
+    if helm.artifact:
+        helm.artifact.ensure()
+    is_ipv4 = settings.pod_cidr.version == 4
+    values = {
+        # Cluster API has kubeadm give each node its part of POD_CIDR.
+        "ipam": {"mode": "kubernetes"},
+        "ipv4": {"enabled": is_ipv4},
+        "ipv6": {"enabled": not is_ipv4},
+        "underlayProtocol": f"ipv{settings.pod_cidr.version}",
+        "operator": {"replicas": 1},
+        # Hubble's keys would be made now, and lie in the cache that all labs share.
+        "hubble": {"enabled": False},
+    }
+    options = ["--namespace=kube-system", f"--kube-version={settings.kubernetes_version}", "--values=-"]
+    return commands.run([helm.path, "template", "cilium", chart, *options], stdin=as_yaml(values))

@@ -1,0 +1,109 @@
+"""Following a cluster's machines on their way up, and its hosts on their way back."""
+
+from collections.abc import Callable, Mapping
+
+from devenv.backends.kube import Object, is_true
+from devenv.engine import scope
+from devenv.engine.waiting import wait_for
+from devenv.model.workload import CLUSTER_LABEL
+from devenv.model.workload_dialects import CORE
+from devenv.phases.controllers.arrival import hosts_of, shown_state
+from devenv.phases.controllers.eviction import state_of, status_of
+from devenv.phases.provision.watching import HostWatch
+from devenv.phases.provision.writer import SECONDS_FOR_A_HOST, seconds_between_looks
+from devenv.phases.site import Site
+
+# Every train serves this version, whichever the objects were written in.
+CAPI = f"{CORE}/v1beta2"
+CONTROL_PLANE_LABEL = f"{CORE}/control-plane"
+DEPLOYMENT_LABEL = f"{CORE}/deployment-name"
+HOSTS_AT_ONCE = 20
+MOST_EXPLAINED = 5
+
+
+def labels_of(item: Object) -> dict[str, str]:
+    return item["metadata"].get("labels") or {}
+
+
+class Machines:
+    """Made before the cluster is changed, so that it knows the hosts' old errors from new ones."""
+
+    def __init__(self, site: Site, cluster: str) -> None:
+        self._site = site
+        self._cluster = cluster
+        self._before = hosts_of(site)
+        self._watch = HostWatch(site, self._before.values())
+
+    def hosts(self) -> list[Object]:
+        """Those that the cluster had when this object was made."""
+        return list(self._consumed(self._before, self._items("Machine")).values())
+
+    def wait_until_running(self) -> None:
+        self._wait("the machines to run", lambda: self._all_are(lambda machine: _phase(machine) == "Running"))
+
+    def wait_until_ready(self) -> None:
+        self._wait("the nodes to be ready", lambda: self._all_are(lambda machine: is_true(machine, "NodeReady")))
+
+    def wait_until_gone(self, hosts: list[str]) -> None:
+        """`hosts` are those that must come back."""
+
+        def is_gone() -> bool:
+            found = hosts_of(self._site)
+            mine = {name: found[name] for name in hosts if name in found}
+            scope.states({name: shown_state(host) for name, host in mine.items()})
+            self._watch.look(list(mine.values()), hint="BMO keeps trying, and the same command waits again.")
+            are_free = all(state_of(h) == "available" and not h["spec"].get("consumerRef") for h in mine.values())
+            return are_free and not self._site.kubernetes.get(CAPI, "Cluster", self._cluster, self._namespace)
+
+        self._wait(f"the cluster {self._cluster} to go", is_gone)
+
+    @property
+    def _namespace(self) -> str:
+        return self._site.settings.namespace
+
+    def _wait(self, fact: str, probe: Callable[[], bool]) -> None:
+        settings, nodes = self._site.settings, len(self._site.lab.nodes)
+        rounds = settings.control_plane_machine_count + 1 + nodes // HOSTS_AT_ONCE
+        interval = seconds_between_looks(self._site)
+        wait_for(fact, probe, timeout=SECONDS_FOR_A_HOST * rounds, interval=interval, evidence=self._evidence)
+
+    def _items(self, kind: str) -> list[Object]:
+        found = self._site.kubernetes.items(CAPI, kind, self._namespace)
+        return [item for item in found if labels_of(item).get(CLUSTER_LABEL) == self._cluster]
+
+    def _consumed(self, hosts: Mapping[str, Object], machines: list[Object]) -> dict[str, Object]:
+        """The host of each machine that has one, by the machine's name."""
+        consumers = {host["spec"].get("consumerRef", {}).get("name"): host for host in hosts.values()}
+        parts = {machine["metadata"]["name"]: machine["spec"]["infrastructureRef"]["name"] for machine in machines}
+        return {name: consumers[part] for name, part in parts.items() if part in consumers}
+
+    def _all_are(self, is_done: Callable[[Object], bool]) -> bool:
+        settings, machines = self._site.settings, self._items("Machine")
+        hosts = self._consumed(hosts_of(self._site), machines)
+        scope.states({m["metadata"]["name"]: _shown(m, hosts.get(m["metadata"]["name"])) for m in machines})
+        self._watch.look(list(hosts.values()), hint="`devenv deprovision cluster` frees the hosts.")
+        control_planes = [machine for machine in machines if CONTROL_PLANE_LABEL in labels_of(machine)]
+        workers = [machine for machine in machines if labels_of(machine).get(DEPLOYMENT_LABEL) == self._cluster]
+        wanted = settings.control_plane_machine_count, settings.worker_machine_count
+        return (len(control_planes), len(workers)) == wanted and all(
+            is_done(machine) and machine["spec"].get("version") == settings.kubernetes_version
+            for machine in control_planes + workers
+        )
+
+    def _evidence(self) -> str:
+        """Cluster API sums up what an object lacks in its conditions."""
+        lines = [
+            f"{item['kind']} {item['metadata']['name']}: {condition['message']}"
+            for item in [*self._items("Cluster"), *self._items("Machine")]
+            for condition in status_of(item).get("conditions", [])
+            if condition["type"] in ("Available", "Ready", "Deleting") and condition.get("message")
+        ]
+        return "\n".join(lines[:MOST_EXPLAINED])
+
+
+def _phase(machine: Object) -> str:
+    return str(status_of(machine).get("phase", "Pending"))
+
+
+def _shown(machine: Object, host: Object | None) -> str:
+    return f"{_phase(machine)} (host {shown_state(host)})" if host and _phase(machine) != "Running" else _phase(machine)

@@ -1,0 +1,83 @@
+"""Writing an image in a lab that has no Bare Metal Operator."""
+
+from collections.abc import Collection
+from dataclasses import asdict
+from functools import partial
+
+from devenv.backends.ironic_api import IronicError, IronicNode
+from devenv.engine import scope
+from devenv.engine.steps import Change, Confirm, Work
+from devenv.engine.waiting import NotYetError, wait_for
+from devenv.errors import DevenvError, UsageError
+from devenv.model.workload import DiskImage
+from devenv.phases.provision.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer, console_of, seconds_between_looks
+
+HAS_AN_IMAGE = {"deploying", "wait call-back", "active"}
+FAILED = {"deploy failed", "clean failed", "error"}
+CAN_BE_DEPLOYED = {"available", "deploy failed"}
+CAN_BE_UNDEPLOYED = {"wait call-back", "active", "deploy failed", "error"}
+BEING_WIPED = {"deleting", "cleaning", "clean wait"}
+
+
+class ThroughIronic(Writer):
+    def refuse(self) -> None:
+        try:
+            state = self._state
+        except IronicError as error:
+            if error.status != 404:
+                raise
+            state = "not enrolled"
+        if state not in {*HAS_AN_IMAGE, *CAN_BE_DEPLOYED, *CAN_BE_UNDEPLOYED, *BEING_WIPED}:
+            raise UsageError(f"{self._node.name} is `{state}` in Ironic", hint="`devenv up` makes it available.")
+
+    def image_url(self) -> str | None:
+        found = self._found()
+        return found["instance_info"].get("image_source", "") if found["provision_state"] in HAS_AN_IMAGE else None
+
+    def written(self, image: DiskImage, drive: ConfigDrive) -> Work:
+        if self._state in {*BEING_WIPED, "error"}:
+            yield from self.wiped()
+        if self._state in CAN_BE_DEPLOYED:
+            yield Change("update", f"Ironic node {self._node.name}", partial(self._deploy, image, drive))
+        yield Confirm(partial(self._wait, "provisioned", {"active"}))
+
+    def wiped(self) -> Work:
+        if self._state == "deploying":  # Ironic cannot be interrupted in the middle of a step.
+            yield Confirm(partial(self._wait, "between two steps", CAN_BE_UNDEPLOYED))
+        if self._state in CAN_BE_UNDEPLOYED:
+            undeploy = partial(self._site.ironic.move, self._node.name, "deleted")
+            yield Change("remove", f"the image of {self._node.name}", undeploy)
+        yield Confirm(partial(self._wait, "available", {"available"}))
+
+    @property
+    def _state(self) -> str:
+        return str(self._found()["provision_state"])
+
+    def _found(self) -> IronicNode:
+        return self._site.ironic.node(self._node.name)
+
+    def _deploy(self, image: DiskImage, drive: ConfigDrive) -> None:
+        instance = {"image_source": image.url, "image_checksum": image.checksum, "image_disk_format": image.format}
+        self._site.ironic.update_node(self._node.name, {"instance_info": instance})
+        self._site.ironic.move(self._node.name, "active", configdrive=asdict(drive))
+
+    def _wait(self, fact: str, wanted: Collection[str]) -> None:
+        name, console = self._node.name, partial(console_of, self._site, self._node)
+
+        def has_arrived() -> bool:
+            found = self._found()
+            state = found["provision_state"]
+            scope.states({name: state})
+            if state in wanted:
+                return True
+            if state in FAILED:
+                raise DevenvError(
+                    f"{name} is `{state}` in Ironic: {found['last_error']}\n{console()}".strip(),
+                    hint="See `devenv logs ironic`. "
+                    + ("`devenv up`" if state == "clean failed" else "The same command")
+                    + " tries again.",
+                )
+            raise NotYetError(f"it is `{state}`")
+
+        interval = seconds_between_looks(self._site)
+        wait_for(f"{name} to be {fact}", has_arrived, timeout=SECONDS_FOR_A_HOST, interval=interval, evidence=console)

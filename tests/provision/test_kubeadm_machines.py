@@ -1,0 +1,128 @@
+"""The parts of `provision cluster` that only machines with a real Kubernetes need."""
+
+import json
+import subprocess
+import tarfile
+
+import pytest
+import yaml
+
+from devenv import config
+from devenv.engine import runner
+from devenv.engine.ledger import Ledger
+from devenv.engine.steps import Step
+from devenv.errors import DevenvError, UsageError
+from devenv.phases import sites
+from devenv.phases.provision.cluster import ClusterProvisioning
+from devenv.phases.provision.cni import Cni
+from devenv.phases.provision.images import NodeImage
+from tests.controllers.widgets import private_cache
+from tests.labs import NOWHERE
+
+ROOMY = {"TARGET_NODE_MEMORY": 2048}
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def site(tmp_path, cache):
+    """Opens a lab that has not been built."""
+
+    def open_site(**settings):
+        sources = {"IMAGE_LOCATION": tmp_path, "DEVENV_CNI_SOURCE": tmp_path / "cni", "DEVENV_CONTROLLERS": "none"}
+        variables = {"HOME": tmp_path, "DEVENV_CACHE_DIR": cache, **sources, **settings}
+        environ = {name: str(value) for name, value in variables.items()}
+        loaded = config.load(config.Request("test", None, {}, {}, environ, tmp_path))
+        return sites.open_site(loaded.settings, Ledger(tmp_path / "state"))
+
+    return open_site
+
+
+def changes(steps):
+    return any(result.changed for result in runner.run(list(steps), lambda event: None))
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({}, "TARGET_NODE_MEMORY is 1024, and must be at least 2048"),
+        (ROOMY | {"NODE_1_TARGET_NODE_VCPUS": 1}, "NODE_1_TARGET_NODE_VCPUS is 1, and must be at least 2"),
+        (ROOMY | {"IMAGE_OS": "cirros"}, "has no kubeadm"),
+        (ROOMY | {"IP_STACK": "v6"}, "POD_CIDR=.* must be IPv6"),
+        (ROOMY | {"CONTROL_PLANE_MACHINE_COUNT": 2}, "odd number"),
+        (ROOMY | {"MAX_SURGE_VALUE": 0}, "3 or more"),
+        (ROOMY | {"WORKER_MACHINE_COUNT": 100}, "provisioning-pool has 100 addresses for 101 machines"),
+    ],
+)
+def test_what_cannot_work_is_refused(site, settings, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        ClusterProvisioning(site(DEVENV_AGENT="small", **settings)).steps()
+
+
+def test_the_node_image_is_converted_served_and_summed(site, tmp_path):
+    subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", tmp_path / "os.qcow2", "8M"], check=True)
+    image = NodeImage(site(IMAGE_NAME="os.qcow2", IMAGE_CHECKSUM_TYPE="sha512"))
+    assert changes(image.steps())
+    assert image.served.url == "http://172.22.0.1/images/os-raw.img"
+    assert image.path.read_bytes() == bytes(8 * 2**20)
+    digest = subprocess.run(["sha512sum", image.path], capture_output=True, text=True).stdout.split()[0]
+    assert (image.path.parent / image.served.checksum.rpartition("/")[2]).read_text().strip() == digest
+    assert not changes(image.steps())
+    with pytest.raises(UsageError, match=r"IMAGE_FORMAT is vmdk, but os\.qcow2 is qcow2"):
+        changes(NodeImage(site(IMAGE_NAME="os.qcow2", IMAGE_FORMAT="vmdk")).steps())
+
+
+def daemon_set(container):
+    labels = {"app": container["name"]}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [container]}}
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+    metadata = {"name": container["name"], "namespace": "kube-system"}
+    return {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": metadata, "spec": spec}
+
+
+def install_plugin(lab, tmp_path, **settings):
+    """The lab's own API server takes the place of a workload cluster's."""
+    saved = json.loads(lab.ledger.read_text())["facts"]["settings"]
+    saved |= {"DEVENV_CACHE_DIR": str(private_cache(tmp_path / "cache")), **settings}
+    site = sites.open_site(config.restore(saved, {}), Ledger.read(lab.ledger.parent))
+    plugin = Cni(site)
+    changes(plugin.steps())
+    installation = [Step("cni", "launch", lambda: plugin.installed(site.kubeconfig))]
+    assert changes(installation)
+    assert not changes(installation)
+
+
+def test_calico_gets_the_labs_networks_and_mirror(fake_lab, tmp_path, served):
+    container = {"name": "calico-node", "image": "docker.io/calico/node:v3", "env": [{"name": "KEPT", "value": "1"}]}
+    (tmp_path / "calico.yaml").write_text(yaml.safe_dump(daemon_set(container)))
+    settings = {"DEVENV_CNI_SOURCE": f"{served}/calico.yaml", "POD_CIDR": "10.244.0.0/16", "DOCKER_HUB_PROXY": NOWHERE}
+    install_plugin(fake_lab, tmp_path, **settings)
+    (found,) = fake_lab.objects("-nkube-system", "daemonset", "calico-node")["spec"]["template"]["spec"]["containers"]
+    assert found["image"] == f"{NOWHERE}/calico/node:v3"
+    assert {entry["name"]: entry["value"] for entry in found["env"]} == {
+        "KEPT": "1",
+        "CALICO_IPV4POOL_CIDR": "10.244.0.0/16",
+        "IP_AUTODETECTION_METHOD": "cidr=192.168.111.0/24",
+    }
+
+
+def test_ciliums_chart_is_rendered_by_helm(fake_lab, tmp_path):
+    chart = tmp_path / "cilium"
+    (chart / "templates").mkdir(parents=True)
+    (chart / "Chart.yaml").write_text("{apiVersion: v2, name: cilium, version: 1.0.0}")
+    container = {"name": "cilium", "image": "agent", "args": ["--ipam={{ .Values.ipam.mode }}"]}
+    (chart / "templates/agent.yaml").write_text(json.dumps(daemon_set(container)))
+    with tarfile.open(tmp_path / "chart.tgz", "w:gz") as archive:
+        archive.add(chart, "cilium")
+    install_plugin(fake_lab, tmp_path, CNI_PROVIDER="cilium", DEVENV_CNI_SOURCE=str(tmp_path / "chart.tgz"))
+    (found,) = fake_lab.objects("-nkube-system", "daemonset", "cilium")["spec"]["template"]["spec"]["containers"]
+    assert found["args"] == ["--ipam=kubernetes"]
+
+
+def test_a_page_that_is_no_manifest_is_refused(site, tmp_path):
+    (tmp_path / "cni").write_text("<html>Please log in</html>")
+    with pytest.raises(DevenvError, match="is not a Kubernetes manifest"):
+        Cni(site()).artifact.ensure()
