@@ -26,4 +26,6 @@ def command(target: "Target", node: str) -> None:
         raise UsageError(f"{found.name} is not a VM, so it has no console")
     if sys.stdin.isatty() and sys.stdout.isatty() and site.platform.power().get(found.name) == "on":
         os.execvp(argv[0], argv)
+    if not log.exists():
+        raise UsageError(f"{found.name} does not exist just now", hint="Run `devenv up`.")
     click.echo(log.read_bytes(), nl=False)

@@ -99,7 +99,8 @@ class EmbeddedSite(Site):
         return self.services.statuses() or [ServiceStatus(name, False) for name in self.ledger.fact("services", [])]
 
     def logs(self) -> dict[str, Path | Callable[[], str]]:
-        return {path.stem: path for path in sorted(self.layout.logs.glob("*.log"))}
+        files = [*self.layout.logs.glob("*.log"), *self.sandbox.places.state.glob("*.console")]
+        return {path.stem: path for path in sorted(files)}
 
     def http(self, origin: str, **options: Any) -> LabClient:
         address = urlsplit(origin)

@@ -33,7 +33,8 @@ class EmbeddedVms(Vms):
 
     def __init__(self, site: EmbeddedSite) -> None:
         def console_log(node: Node) -> Path:
-            return site.layout.log(node.name)
+            """Outside the user's home, because libvirt hands the file to root."""
+            return site.sandbox.places.state / f"{node.name}.console"
 
         objects = LibvirtObjects(site.lab, site.label, console_log, private=True, resolver=UPLINK_RESOLVER)
         super().__init__(site, libvirtd.uri(site), objects)
@@ -64,10 +65,10 @@ class EmbeddedVms(Vms):
         return {"LIBVIRT_DEFAULT_URI": self.uri}
 
     def machines(self) -> Work:
-        # Made here, or libvirt would make them root's.
+        # Made here, or only root could read them.
         for log in map(self.console_log, self.lab.nodes):
             if not log.exists():
-                yield Change("create", str(log), log.touch)
+                yield Change("create", str(log), File(log, "").write)
         with hypervisor.connected(self.uri) as libvirt:
             yield from self.objects.pool_changes(libvirt, libvirtd.MEDIA_POOL, libvirtd.MEDIA_FOLDER)
         yield from super().machines()
