@@ -13,6 +13,8 @@ IronicNode = dict[str, Any]
 VERSION_HEADER = {"X-OpenStack-Ironic-API-Version": "1.81"}
 STATE_FIELDS = ("name", "uuid", "provision_state", "target_provision_state", "power_state", "last_error", "reservation")
 BUSY = (httpx.codes.CONFLICT, httpx.codes.SERVICE_UNAVAILABLE)
+ALREADY_DONE = ("already exists", "while it is in state")
+SECONDS_FOR_A_CHANGE = 120
 
 
 class IronicError(DevenvError):
@@ -22,6 +24,9 @@ class IronicError(DevenvError):
             f"Ironic refused {request.method} {request.url.path} ({response.status_code}): {response.text}"
         )
         self.status = response.status_code
+        self.is_busy = (self.status in BUSY and "already exists" not in response.text) or "is locked" in response.text
+        is_gone = (request.method, self.status) == ("DELETE", httpx.codes.NOT_FOUND)
+        self.refuses_a_repeat = is_gone or any(words in response.text for words in ALREADY_DONE)
 
 
 class IronicApi:
@@ -77,17 +82,23 @@ class IronicApi:
 
     def _when_free(self, method: str, path: str, body: Any) -> None:
         """Ironic refuses changes while it holds the node's lock, or has no worker free."""
+        may_be_done = False
 
         def accepted() -> bool:
+            nonlocal may_be_done
             try:
-                self._request(method, path, json=body)
-            except IronicError as error:
-                if (error.status in BUSY and "already exists" not in error.message) or "is locked" in error.message:
-                    raise NotYetError(error.message) from error
+                self._request(method, path, json=body, timeout=SECONDS_FOR_A_CHANGE)
+            except NotYetError:
+                may_be_done = True  # Only the answer may have been lost.
                 raise
+            except IronicError as error:
+                if error.is_busy:
+                    raise NotYetError(error.message) from error
+                if not (may_be_done and error.refuses_a_repeat):
+                    raise
             return True
 
-        wait_for(f"Ironic to accept {method} {path}", accepted, timeout=180, interval=0.3)
+        wait_for(f"Ironic to accept {method} {path}", accepted, timeout=3 * SECONDS_FOR_A_CHANGE, interval=0.3)
 
     def _request(self, method: str, path: str, **options: Any) -> Any:
         response = self._client.request(method, f"/v1/{path}", headers=VERSION_HEADER, **options)

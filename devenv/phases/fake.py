@@ -1,11 +1,10 @@
-"""Nodes that have no VMs, in any kind of lab: what they share, and the simulator's part."""
+"""Nodes that the simulator plays."""
 
 import contextlib
 import hashlib
 import sys
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from devenv.backends.files import SECRET, File, written
 from devenv.backends.sandbox import Sandbox
@@ -36,7 +35,7 @@ def placeholder_images(lab: Lab) -> Work:
 
 
 class SimulatedNodes(Platform):
-    """The address of the BMCs comes from the steps `links` and `bridges`, which are not its own."""
+    """A subclass adds the step `links`, which gives the lab the address of the BMCs."""
 
     # With fewer Ironic has idle moments, and with more its threads only get in one another's way.
     nodes_in_flight = 24
@@ -51,7 +50,7 @@ class SimulatedNodes(Platform):
     def steps(self) -> Iterator[Step]:
         yield Step("images", "configure", partial(placeholder_images, self.lab), ("folder",))
         # Not before the launch, since the agents need Ironic's CA.
-        yield Step("bmcs", "launch", self._simulator, ("links", "bridges", "supervisor", "credentials"))
+        yield Step("bmcs", "launch", self._simulator, ("links", "credentials"))
 
     def files(self) -> Iterator[File]:
         yield self._file_of(self._config())
@@ -72,9 +71,6 @@ class SimulatedNodes(Platform):
             return dict(self.control.power_states())
         except SimulatorDownError:
             return {}
-
-    def service_options(self) -> dict[str, Any]:
-        return {}
 
     def _config(self) -> SimulatorConfig:
         lab, settings = self.lab, self.lab.settings
@@ -119,7 +115,6 @@ class SimulatedNodes(Platform):
                 config.model_dump_json(exclude={"nodes"}),
                 KeyPair(settings.ironic_cacert_file, settings.ironic_cakey_file).pem,
             ],
-            **self.service_options(),
         )
         yield from self._services.running(service)
         yield Confirm(partial(self._services.wait, SIMULATOR, "the simulated nodes", self._reloads))

@@ -5,8 +5,6 @@ from typing import Any
 
 from devenv.backends.files import SECRET, File
 from devenv.backends.templates import render
-from devenv.config import Settings
-from devenv.config.features import FAKE_IPA
 from devenv.config.values import url_host
 from devenv.model.fake import AGENT_PORT, simulated
 from devenv.model.lab import Lab
@@ -14,10 +12,6 @@ from devenv.model.nodes import REDFISH_PORT
 from devenv.phases import bmc
 from devenv.phases.credentials import htpasswd_line
 from devenv.phases.site import Site
-
-
-def is_chosen(settings: Settings) -> bool:
-    return FAKE_IPA.in_use(settings) and bool(settings.fake_ipa_image or "FAKE_IPA" in settings.local_images)
 
 
 def folder(lab: Lab) -> Path:

@@ -79,8 +79,8 @@ def _simulated_nodes(target: "Target") -> "SimulatedNodes":
     platform = sites.existing_site(target).platform
     if not isinstance(platform, SimulatedNodes):
         raise UsageError(
-            f"the nodes of lab {target.lab} are not the simulator's, so they take no faults",
-            hint="Make a lab with `devenv up --platform fake`, and without FAKE_IPA_IMAGE.",
+            f"the nodes of lab {target.lab} are not fake, so they take no faults",
+            hint="Make a lab with `devenv up --platform fake`.",
         )
     return platform
 
