@@ -7,12 +7,12 @@ import sys
 from pathlib import Path
 
 from devenv.backends import privileged
-from devenv.backends.commands import SYSTEM_PATH
+from devenv.backends.commands import SYSTEM_PATH, run
 from devenv.backends.packages import missing_packages
 from devenv.engine.scope import in_parallel
 from tests.host.rig import debian, fixtures, public, snapshot
 from tests.host.rig.namespaces import Namespaces
-from tests.host.rig.paths import CACHE
+from tests.host.rig.paths import CACHE, CHECKOUT
 from tests.host.rig.programs import program
 
 ENGINES = ("docker", "podman")
@@ -130,7 +130,8 @@ class Machine(Namespaces):
 
 
 def _install_lab_packages():
-    """Inside a machine, `up` could not reach a repository."""
+    """Inside a machine, `make` could not reach a repository."""
+    run([CHECKOUT / "devenv-cli", "--setup"])
     if names := missing_packages(["lab", "vms", "boot", "image-build"]):
         privileged.helper.call("packages", {"names": names}, timeout=3600)
 

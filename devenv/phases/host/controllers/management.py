@@ -175,11 +175,12 @@ class PodControllers(OperatedHosts, HostPart):
         pod.source.record()
         checkout = pod.source.checkout
         code = checkout.commit[:12] + "-dirty" * checkout.is_dirty if checkout else pod.source.version
+        digest = pod.reference.partition("@sha256:")[2][:12]
         record = {
             "namespace": rollout.namespace,
             "deployment": rollout.name,
             "source": pod.source.describe(),
-            "version": f"{code} ({'process' if pod.runs_locally else pod.reference})".strip(),
+            "version": f"{code} ({'process' if pod.runs_locally else f'image {digest}'})".strip(),
         }
         self.site.ledger.record(**{f"controller {pod.name}": record})
 
