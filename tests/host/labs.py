@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 from pathlib import Path
 
 from tests.host.rig.paths import CACHE
@@ -14,9 +15,10 @@ SETTINGS = {
     "TARGET_NODE_MEMORY": 1024,
     "TARGET_NODE_VCPUS": 1,
 }
-SUDOERS = (
-    "Defaults:user logfile=/tmp/sudo.log, !syslog\nuser ALL=(root) NOPASSWD: /*/python* -I -B -m devenv.helper *\n"
-)
+SUDOERS = f"""\
+Defaults:user logfile=/tmp/sudo.log, !syslog
+user ALL=(root) NOPASSWD: {Path(sys.executable).parent}/python* -I -B -m devenv.helper *
+"""
 
 
 class HostLab:
@@ -40,7 +42,7 @@ class HostLab:
         if not machine.path(self.home).exists():
             machine.run(["useradd", "--create-home", f"--home-dir={self.home}", "user"])
             machine.path("/etc/sudoers.d/user").write_text(SUDOERS)
-            for artifact in [*CACHE.glob("tools/*/.complete"), *CACHE.glob("images/*/.complete")]:
+            for artifact in CACHE.glob("*/*/.complete"):
                 link = machine.path(self.home / "cache") / artifact.parent.relative_to(CACHE)
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(artifact.parent)

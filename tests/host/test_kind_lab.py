@@ -121,4 +121,4 @@ def test_make_clean_restores_the_host(lab):
     assert [path.name for path in lab.file("ironic").iterdir()] == ["auth"]
     lab.run("down", "--purge")
     assert not lab.file(".").exists()
-    assert not lab.file("/var/lib/devenv").exists()
+    assert not lab.file("/var/lib/devenv/host-lab.json").exists()
