@@ -73,7 +73,7 @@ class Manifest:
     @cached_property
     def environment(self) -> dict[str, str]:
         """As far as the manifest itself tells. There is no pod, so nothing names one."""
-        variables = {}
+        variables: dict[str, str] = {}
         for source in self._container.get("envFrom") or []:
             data = self._config_map(source.get("configMapRef", {}))
             variables |= {source.get("prefix", "") + name: value for name, value in data.items()}

@@ -19,8 +19,7 @@ def test_a_vm_boots_the_test_image_and_comes_back(tmp_path):
         lab.up()
         lab.run("provision", "host", "node-0")
         assert states(lab.json("status")) == {"node-0": "active"}
-        console = lab.working_dir / "logs/node-0.log"
-        eventually(lambda: b"CONFIG-DRIVE" in console.read_bytes(), 900)
+        eventually(lambda: "CONFIG-DRIVE" in lab.run("console", "node-0").stdout, 900, pause=5)
         booted = lab.run("console", "node-0").stdout.partition("DEVENV-TEST-IMAGE-UP")[2]
         assert KEY in booted.partition("user_data:")[2]
         assert "DEVENV-CONFIG-DRIVE-READ" in booted

@@ -63,7 +63,8 @@ def _delete_with_its_parts(site: Site, host: Object) -> None:
         "kind": "Secret",
         "metadata": metadata | {"name": hosts.secret_name(metadata["name"])},
     }
-    for item in host, host | {"kind": "HardwareData"}, secret:
+    hardware: Object = host | {"kind": "HardwareData"}
+    for item in host, hardware, secret:
         wait_for(f"{item['kind']} {item['metadata']['name']} to go", partial(_is_gone, site, item), timeout=60)
 
 

@@ -43,7 +43,7 @@ class Cni:
 
     def installed(self, kubeconfig: Path) -> Work:
         """With kubectl, which can run on the lab's networks."""
-        argv = [
+        argv: list[str | Path] = [
             self._kubectl.path,
             f"--kubeconfig={kubeconfig}",
             f"--cache-dir={self._site.layout.services / 'kubectl'}",

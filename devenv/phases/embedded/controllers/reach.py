@@ -28,7 +28,8 @@ def out_of_reach(processes: Sequence[Process]) -> list[str]:
     results: queue.SimpleQueue[tuple[str, bool]] = queue.SimpleQueue()
     for name in probes:
         threading.Thread(target=lambda name: results.put((name, probes[name]())), args=[name], daemon=True).start()
-    deadline, answers = time.monotonic() + PATIENCE_SECONDS, {}
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    answers: dict[str, bool] = {}
     try:
         while len(answers) < len(probes):
             answers.update([results.get(timeout=max(0, deadline - time.monotonic()))])
