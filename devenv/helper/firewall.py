@@ -1,6 +1,7 @@
 """Adds or removes a lab's firewall rules, through playbooks/firewall.yml."""
 
 import contextlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,12 @@ def note_of(name: str) -> Path:
     return Places(name).run.with_name(f"{name}.firewall")
 
 
+def in_place(label: str) -> dict[str, Any]:
+    """A lab's sets of rules, by name."""
+    notes = note_of(label).parent.glob(f"{label}-*.firewall")
+    return {note.stem: json.loads(note.read_text()) for note in notes}
+
+
 def main(request: dict[str, Any]) -> None:
     note, wanted = note_of(request["name"]), request["wanted"]
     variables = {**request["rules"], "wanted": wanted, "comment": f"devenv {request['name']}"}
@@ -20,7 +27,8 @@ def main(request: dict[str, Any]) -> None:
     if wanted:
         note.parent.mkdir(exist_ok=True)
         note.parent.chmod(0o755)
-        note.touch()
+        note.write_text(json.dumps(request["rules"]))
+        note.chmod(0o644)
     else:
         note.unlink(missing_ok=True)
         with contextlib.suppress(OSError):  # Other labs may still use it.

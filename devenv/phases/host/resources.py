@@ -10,7 +10,7 @@ from devenv.backends.kubeconfig import Kubeconfig
 from devenv.engine.ledger import Ledger, Resource
 from devenv.engine.scope import in_parallel
 from devenv.errors import HostError
-from devenv.helper import tenancy
+from devenv.helper import firewall, tenancy
 from devenv.model.layout import Layout
 from devenv.model.nodes import stable_uuid
 from devenv.phases import folder
@@ -122,5 +122,7 @@ def rediscover(ledger: Ledger, label: str) -> None:
         folder.claim(ledger, layout)
     ledger.claim(TENANCY, label)
     ledger.claim(LINKS, label)
+    for name, rules in firewall.in_place(label).items():
+        ledger.claim(FIREWALL, name, rules=rules)
     ledger.claim(LIBVIRT, label, uri=tenant["libvirt"])
     ledger.claim(CONTAINERS, label, runtime=tenant["runtime"], socket=tenant["socket"])
