@@ -38,8 +38,8 @@ class Firewall:
         """The variables of playbooks/firewall.yml."""
         interfaces = list(dict.fromkeys([*self.bridges, *(opening.interface for opening in self.openings)]))
         return {
-            "iptables_rules": [*self._input(), *self._forward()],
-            "firewalld_rules": {"interface": interfaces, "rich-rule": list(self._rich_rules())},
+            "iptables_rules": list({repr(rule): rule for rule in (*self._input(), *self._forward())}.values()),
+            "firewalld_rules": {"interface": interfaces, "rich-rule": list(dict.fromkeys(self._rich_rules()))},
         }
 
     def _input(self) -> Iterator[Rule]:

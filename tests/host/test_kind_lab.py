@@ -46,11 +46,13 @@ def lab(request, lab_machine):
     lab.command("sh", "-c", write, stdin=yaml.dump(USERS_KUBECONFIG))
     lab.root("".join(f"iptables -A INPUT {rule} -j ACCEPT\n" for rule in ALLOWED) + "iptables -P INPUT DROP")
     lab.before = lab.machine.snapshot()
-    with lab:
-        lab.command("make")
-        yield lab
-    lab.root("".join(f"iptables -D INPUT {rule} -j ACCEPT\n" for rule in ALLOWED) + "iptables -P INPUT ACCEPT")
-    lab.file(lab.home / ".kube/config").unlink()
+    try:
+        with lab:
+            lab.command("make")
+            yield lab
+    finally:
+        lab.root("".join(f"iptables -D INPUT {rule} -j ACCEPT\n" for rule in ALLOWED) + "iptables -P INPUT ACCEPT")
+        lab.file(lab.home / ".kube/config").unlink()
 
 
 def test_make_takes_two_vms_to_available(lab):

@@ -40,8 +40,9 @@ class HostFirewall(HostPart):
     def _firewall(self) -> Firewall:
         settings, network = self.settings, self.settings.bare_metal_provisioner_network
         boot = IMAGE_PORT, settings.http_port, settings.ironic_api_port, VIRTUAL_MEDIA_TLS_PORT, IPXE_TLS_PORT
-        interface = settings.bare_metal_provisioner_interface
-        openings = [Opening(interface, network, list(map(str, boot)), DHCP_AND_TFTP[network.version])]
+        # The bridge too answers ARP for the lab's addresses, so a node's packets may arrive on either.
+        interfaces = dict.fromkeys([settings.bare_metal_provisioner_interface, PROVISIONING])
+        openings = [Opening(name, network, list(map(str, boot)), DHCP_AND_TFTP[network.version]) for name in interfaces]
         ipmi_ports = (settings.num_nodes // IPMI_PORTS_AT_A_TIME + 1) * IPMI_PORTS_AT_A_TIME
         tcp = [str(settings.registry_port), str(REDFISH_PORT)]
         udp = [f"{FIRST_IPMI_PORT}:{FIRST_IPMI_PORT + ipmi_ports - 1}"]
