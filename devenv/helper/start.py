@@ -93,5 +93,5 @@ def _become_init(places: Places, log: Path) -> NoReturn:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for stream in 1, 2:
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
-    argv = [sys.executable, "-I", "-B", "-m", "supervisor.supervisord", "-c", str(places.run / "supervisord.conf")]
+    argv = [sys.executable, "-I", "-B", "-m", "devenv.helper.init", "-c", str(places.run / "supervisord.conf")]
     os.execve(argv[0], argv, {"LANG": "C.UTF-8"})
