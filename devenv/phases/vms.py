@@ -24,8 +24,8 @@ class Vms(Platform):
         self.uri = uri
         self.objects = objects
         self.disks = Disks(site.lab, site.ledger)
-        # Emulated guests that outnumber the cores only slow one another into timeouts.
-        self.nodes_in_flight = (os.cpu_count() or 1) * (4 if site.lab.domain_type == "kvm" else 2)
+        # Emulated guests that outnumber the cores spend their share on timer ticks, and all finish later.
+        self.nodes_in_flight = max(2, os.cpu_count() or 1) * (4 if site.lab.domain_type == "kvm" else 1)
 
     def packages(self) -> Iterator[str]:
         yield from ("vms", "boot", *prepare.image_packages())

@@ -134,7 +134,7 @@ def inspect(folder, family, *makes):
             found = inventory(lab, f"node-{index}")
             assert found["boot"]["current_boot_mode"] == ("bios" if make["BOOT_MODE"] == "legacy" else "uefi")
             assert list(disks(found).values()) == [50]
-            provisioning = nics(found)["enp1s0"]
+            provisioning = min(found["interfaces"], key=lambda nic: nic["mac_address"])
             assert provisioning[f"{family}_address"].startswith("172.22.0." if family == "ipv4" else "fd2e:6f44:")
         eventually(lambda: leased(lab, "external", "192.168.111.20/" if family == "ipv4" else "fd55::"))
 
