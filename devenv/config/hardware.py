@@ -11,7 +11,7 @@ from devenv.config.values import Allowed, words_or_none
 BmcDriver = Literal["ipmi", "redfish", "redfish-virtualmedia", "redfish-uefihttp"]
 BootMode = Literal["legacy", "UEFI", "UEFISecureBoot"]
 DiskBus = Literal["scsi", "virtio", "sata"]
-ScsiModel = Literal["virtio-scsi", "lsilogic", "lsisas1068"]
+ScsiModel = Literal["virtio-scsi", "lsilogic"]
 NicModel = Literal["virtio", "e1000", "e1000e", "rtl8139"]
 Filesystem = Literal["ext4", "xfs"]
 

@@ -148,7 +148,7 @@ REFUSED = {("redfish-uefihttp", "legacy"), ("ipmi", "UEFISecureBoot")}
 # The other device models ride along, a few on each row.
 MODELS = (
     {"VM_SCSI_MODEL": "lsilogic", "VM_NIC_MODEL": "e1000"},
-    {"VM_SCSI_MODEL": "lsisas1068", "VM_NIC_MODEL": "rtl8139", "VM_RNG": "false"},
+    {"VM_NIC_MODEL": "rtl8139", "VM_RNG": "false"},
     {"VM_DISK_BUS": "sata"},
     {"VM_DISK_BUS": "virtio"},
 )
