@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from annotated_types import Ge, Le
 
 from devenv.config.declaring import Area, computed, derived, setting
-from devenv.config.features import VMS, WORKLOAD
+from devenv.config.features import BAREMETAL, VMS, WORKLOAD
 from devenv.config.hardware import BmcDriver, BootMode, DataDisks, DiskBus, Filesystem, NicModel, ScsiModel
 from devenv.config.values import MAX_NODES, Allowed, GuestPath, Secret, Username, Vlans, matching
 
@@ -25,7 +25,7 @@ class NodeSettings(Area):
         "libvirt", "VMs, simulated nodes or real servers (`--platform`)"
     )
     nodes_file: Path = derived(
-        "$WORKING_DIR/ironic_nodes.json", lambda s: s.working_dir / "ironic_nodes.json", "The inventory"
+        "$WORKING_DIR/ironic_nodes.json", lambda s: s.working_dir / "ironic_nodes.json", "The inventory", BAREMETAL
     )
     node_hostname_format: HostnameFormat = setting("node-%d", "Host name that DHCP gives a node", VMS)
     skip_apply_bmh: bool = setting(False, "Write the BareMetalHost manifests without applying them")
