@@ -35,7 +35,8 @@ class ThroughIronic(Writer):
         return found["instance_info"].get("image_source", "") if found["provision_state"] in HAS_AN_IMAGE else None
 
     def written(self, image: DiskImage, drive: ConfigDrive) -> Work:
-        if self._state in {*BEING_WIPED, "error"}:
+        # An agent that has failed would report that failure again, so a failed node is wiped first too.
+        if self._state in {*BEING_WIPED, "error", "deploy failed"}:
             yield from self.wiped()
         if self._state in CAN_BE_DEPLOYED:
             yield Change("update", f"Ironic node {self._node.name}", partial(self._deploy, image, drive))
