@@ -14,8 +14,6 @@ from tests.host.labs import WORKING_DIR, HostLab
 from tests.host.rig.machine import ENGINES
 from tests.labs import SHARED, changed_steps, needs_shared, states
 
-pytestmark = pytest.mark.matrix
-
 CONTAINERS = {
     *("registry", "httpd-infra", "vbmc", "sushy-tools", "kind-control-plane"),
     *("ironic", "httpd", "dnsmasq", "ironic-endpoint-keepalived", "ironic-log-watch"),

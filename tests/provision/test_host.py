@@ -14,7 +14,6 @@ def make_image(path, size, *options):
     return path
 
 
-@pytest.mark.matrix
 def test_a_vm_boots_the_test_image_and_comes_back(tmp_path):
     with lab_with_key(tmp_path, NUM_NODES=1, BMC_DRIVER="redfish") as lab:
         lab.up()
