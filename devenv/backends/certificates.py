@@ -10,7 +10,7 @@ from typing import cast
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.asymmetric.types import CertificateIssuerPrivateKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
@@ -21,7 +21,7 @@ from devenv.errors import UsageError
 AUTHORITY_DAYS, LEAF_DAYS, RENEWAL_DAYS = 1825, 825, 30
 OUR_MARK = x509.NameAttribute(NameOID.ORGANIZATIONAL_UNIT_NAME, "devenv")
 _NO_USAGE = dict.fromkeys(
-    ["content_commitment", "key_encipherment", "data_encipherment", "key_agreement", "encipher_only", "decipher_only"],
+    ["content_commitment", "data_encipherment", "key_agreement", "encipher_only", "decipher_only"],
     False,
 )
 
@@ -30,6 +30,7 @@ _NO_USAGE = dict.fromkeys(
 class KeyPair:
     certificate: Path
     key: Path
+    for_ipxe: bool = False  # It knows only RSA, and uses the key itself to agree on a secret.
 
     @classmethod
     def named(cls, folder: Path, name: str) -> "KeyPair":
@@ -113,7 +114,8 @@ def _load_key(path: Path) -> CertificateIssuerPrivateKeyTypes:
 def _issue(pair: KeyPair, issuer: KeyPair | None, name: str, hosts: Sequence[str] = (), group: str = "") -> None:
     # A key that is there stays, for it may be the user's.
     if not pair.key.exists():
-        pem = ec.generate_private_key(ec.SECP256R1()).private_bytes(
+        new = rsa.generate_private_key(65537, 2048) if pair.for_ipxe else ec.generate_private_key(ec.SECP256R1())
+        pem = new.private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
         )
         pair.certificate.unlink(missing_ok=True)
@@ -122,7 +124,13 @@ def _issue(pair: KeyPair, issuer: KeyPair | None, name: str, hosts: Sequence[str
     groups = [x509.NameAttribute(NameOID.ORGANIZATION_NAME, group)] if group else []
     subject = x509.Name([*groups, OUR_MARK, x509.NameAttribute(NameOID.COMMON_NAME, name)])
     now, is_authority = datetime.datetime.now(datetime.UTC), issuer is None
-    usage = x509.KeyUsage(digital_signature=True, key_cert_sign=is_authority, crl_sign=is_authority, **_NO_USAGE)
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        key_encipherment=pair.for_ipxe,
+        key_cert_sign=is_authority,
+        crl_sign=is_authority,
+        **_NO_USAGE,
+    )
     builder = (
         x509.CertificateBuilder()
         .subject_name(subject)

@@ -86,6 +86,11 @@ class Hypervisor:
                 domain.handle.destroy()
             domain.handle.undefineFlags(bindings().VIR_DOMAIN_UNDEFINE_NVRAM)
 
+    def attach(self, domain: Found, device: str) -> None:
+        """From its next start."""
+        with explained(f"add a device to domain {domain.handle.name()}"):
+            domain.handle.attachDeviceFlags(device, bindings().VIR_DOMAIN_AFFECT_CONFIG)
+
     def start_network(self, xml: str) -> None:
         with explained("start a network"):
             network = self._connection.networkDefineXML(xml)

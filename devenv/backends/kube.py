@@ -1,10 +1,12 @@
 """Kubernetes objects as plain data: read, server-side apply, delete."""
 
+import base64
 import hashlib
 import json
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -30,8 +32,17 @@ class KubernetesError(DevenvError):
         self.status = status
 
 
+class NotServedError(NotYetError):
+    """The API answers, and has no such kind."""
+
+
 def name_of(item: Object) -> str:
     return f"{item['kind']} {item['metadata']['name']}"
+
+
+def secret(name: str, content: Mapping[str, str], **metadata: Any) -> Object:
+    data = {key: base64.b64encode(value.encode()).decode() for key, value in content.items()}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, **metadata}, "data": data}
 
 
 def annotations(item: Object) -> dict[str, str]:
@@ -41,6 +52,13 @@ def annotations(item: Object) -> dict[str, str]:
 def is_true(item: Object | None, condition: str) -> bool:
     conditions = ((item or {}).get("status") or {}).get("conditions") or []
     return any(entry["type"] == condition and entry["status"] == "True" for entry in conditions)
+
+
+def _is_near(host: str) -> bool:
+    try:
+        return ip_address(host).is_private
+    except ValueError:
+        return host == "localhost"
 
 
 class Kubernetes:
@@ -121,10 +139,11 @@ class Kubernetes:
             try:
                 served = self.request("GET", prefix)["resources"]
             except KubernetesError as error:
-                raise NotYetError(f"Kubernetes does not serve {api_version}: {error.message}") from error
+                failure = NotServedError if error.status == 404 else NotYetError
+                raise failure(f"Kubernetes does not serve {api_version}: {error.message}") from error
             self._kinds |= {(api_version, entry["kind"]): entry for entry in served if "/" not in entry["name"]}
         if (resource := self._kinds.get((api_version, kind))) is None:
-            raise NotYetError(f"Kubernetes does not serve {kind} in {api_version}")
+            raise NotServedError(f"Kubernetes does not serve {kind} in {api_version}")
         scope = f"/namespaces/{namespace}" if namespace and resource["namespaced"] else ""
         return f"{prefix}{scope}/{resource['name']}"
 
@@ -169,7 +188,7 @@ class Kubernetes:
             config.load_kube_config(str(self._kubeconfig), self._context, configuration, persist_config=False)
         except config.ConfigException as error:
             raise NotYetError(f"cannot use {self._kubeconfig}: {error}") from error
-        if urlsplit(configuration.host).hostname in ("127.0.0.1", "::1", "localhost"):
+        if _is_near(str(urlsplit(configuration.host).hostname)):
             configuration.proxy = None
         configuration.connection_pool_maxsize = 32
         return client.ApiClient(configuration)

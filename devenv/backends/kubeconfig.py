@@ -25,6 +25,10 @@ class Kubeconfig:
         document = self.read()
         return {key: entry for key in SECTIONS for entry in document.get(key) or [] if entry.get("name") == name}
 
+    def server_of(self, context: str) -> str:
+        cluster = self.entries(context).get("contexts", {}).get("context", {}).get("cluster", "")
+        return str(self.entries(cluster).get("clusters", {}).get("cluster", {}).get("server", ""))
+
     def add(self, name: str, entries: dict[str, Any]) -> None:
         """Add them, and make theirs the current context."""
         document = {"apiVersion": "v1", "kind": "Config"} | self._without(name)

@@ -48,6 +48,21 @@ def tool(name: str, cache: Path) -> Tool:
     return Tool(artifact.path / "bin" / name, artifact)
 
 
+def tool_of_version(name: str, version: str | None, cache: Path) -> Tool:
+    """Any version but the pinned one must be on the user's PATH."""
+    package = package_by_program()[name]
+    if (wanted := (version or package.version).removeprefix("v")) == package.version:
+        return tool(name, cache)
+    found = shutil.which(name)
+    if not found or _version_of(Path(found), package.programs[name], cache) != wanted:
+        setting = f"{name.upper()}_VERSION"
+        raise HostError(
+            f"{setting} asks for {name} {wanted}, which is not on your PATH; devenv fetches {package.version}",
+            hint=f"Install that version, or unset {setting}.",
+        )
+    return Tool(Path(found).absolute(), None)
+
+
 def pinned_version(name: str) -> str:
     return package_by_program()[name].version
 

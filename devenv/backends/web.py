@@ -10,12 +10,15 @@ from devenv.engine.waiting import NotYetError
 
 
 class LabClient(httpx.Client):
-    """`socket` is a Unix socket that leads to the origin. Without an `authority`, any certificate is accepted."""
+    """`socket` is a Unix socket that leads to the origin.
+
+    `authority` is the CA to trust, or True for the system's. Without one, any certificate is accepted.
+    """
 
     def __init__(
-        self, origin: str, *, socket: str | None = None, authority: Path | None = None, **options: Any
+        self, origin: str, *, socket: str | None = None, authority: Path | bool | None = None, **options: Any
     ) -> None:
-        verify = ssl.create_default_context(cafile=authority) if authority else False
+        verify = ssl.create_default_context(cafile=None if authority is True else authority) if authority else False
         transport = httpx.HTTPTransport(uds=socket, verify=verify)
         super().__init__(base_url=origin, transport=transport, trust_env=False, **{"timeout": 30, **options})
 

@@ -18,7 +18,13 @@ from devenv.phases.target import Target
 
 
 def converge(
-    target: Target, *, until: str, recreate: bool = False, as_json: bool = False, drawing: str | None = None
+    target: Target,
+    *,
+    until: str,
+    recreate: bool = False,
+    yes: bool = False,
+    as_json: bool = False,
+    drawing: str | None = None,
 ) -> None:
     with locked(target.state_folder):
         convergence = Convergence.open(target, until=until, online=True)
@@ -26,6 +32,7 @@ def converge(
         say(f"Lab {target.lab}: {settings.bootstrap_cluster} ({settings.cluster_reason})")
         warn(convergence.resolved.notices)
         convergence.refuse_harm(recreate=recreate)
+        convergence.require_consent(given=yes)
         convergence.get_ready()
         try:
             steps = _run(convergence, drawing)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from devenv.config import catalog, places, shell
+from devenv.config import catalog, places, servers, shell
 from devenv.config.checks import mistakes_in
 from devenv.config.exporting import without_derived
 from devenv.config.notices import notices_for
@@ -15,7 +15,7 @@ from devenv.config.sources import Entry, Source, gather
 from devenv.errors import UsageError
 
 # Keys of `saved` beside the settings' own names.
-_FLAGGED, _CLUSTER_REASON, _VARIABLE = "flagged", "cluster reason", "variable "
+_FLAGGED, _CLUSTER_REASON, _VARIABLE, _SERVERS = "flagged", "cluster reason", "variable ", "servers"
 
 
 @dataclass(frozen=True)
@@ -48,11 +48,18 @@ def load(request: Request) -> Resolved:
     texts, values, unreadable = _parse(entries, Path(account["HOME"]), request.cwd)
     flagged = Names(name for name in values if entries[name].source in (Source.FLAG, Source.REMEMBERED))
     reason = _cluster_reason(entries.get("BOOTSTRAP_CLUSTER"))
+    listing, listed, problems = _servers(values)
     settings = resolve(
-        request.lab, values, variables=variables, account=account, flagged=flagged, cluster_reason=reason
+        request.lab,
+        values,
+        variables=variables,
+        account=account,
+        flagged=flagged,
+        cluster_reason=reason,
+        servers=listed,
     )
 
-    if mistakes := [*unreadable.values(), *_conflicts(settings, values, entries)]:
+    if mistakes := [*unreadable.values(), *_conflicts(settings, values, entries), *problems]:
         count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
         raise UsageError(
             "\n  ".join([f"the settings have {count}:", *mistakes]),
@@ -65,6 +72,7 @@ def load(request: Request) -> Resolved:
         "DEVENV_LAB": request.lab,
         _FLAGGED: " ".join(sorted(flagged)),
         _CLUSTER_REASON: reason,
+        **({_SERVERS: listing} if listing else {}),
     }
     return Resolved(settings, notices_for(settings, entries, file), saved)
 
@@ -86,7 +94,20 @@ def restore(saved: Mapping[str, str], environ: Mapping[str, str]) -> Settings:
         account={**environ, **saved},
         flagged=Names(saved.get(_FLAGGED, "").split()),
         cluster_reason=saved.get(_CLUSTER_REASON, ""),
+        servers=servers.parse(saved[_SERVERS])[0] if _SERVERS in saved else (),
     )
+
+
+def _servers(values: Mapping[str, Any]) -> tuple[str, tuple[servers.ServerEntry, ...], list[str]]:
+    """NODES_FILE's text, its servers, and its mistakes."""
+    if values.get("NODES_PLATFORM") != "baremetal" or not (path := values.get("NODES_FILE")):
+        return "", (), []
+    try:
+        text = servers.read(path)
+    except ValueError as error:
+        return "", (), [f"{path}: {error}"]
+    entries, problems = servers.parse(text)
+    return text, entries, [f"{path}: {problem}" for problem in problems]
 
 
 def _config_path(request: Request, environ: Mapping[str, str]) -> Path | None:

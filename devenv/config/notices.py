@@ -51,11 +51,8 @@ def _why_no_effect(written_as: str, entry: Entry | None, settings: Settings) -> 
     if declared.is_computed:
         agrees = entry.text.strip() == setting.spell(getattr(settings, name.lower()))
         return "" if agrees else f"it is always {declared.default_in_words}"
-    if declared.feature and not declared.is_switch:
-        if not declared.feature.built:
-            return f"{declared.feature.name} are not supported"
-        if not declared.feature.in_use(settings):
-            return f"it applies only to {declared.feature.name}"
+    if declared.feature and not declared.is_switch and not declared.feature.in_use(settings):
+        return f"it applies only to {declared.feature.name}"
     return _why_nothing_matches(name, settings)
 
 

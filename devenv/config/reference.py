@@ -66,9 +66,7 @@ def page() -> str:
 def _row(name: str, setting: Setting) -> tuple[str, ...]:
     declared, meaning = setting.declared, f"{setting.declared.meaning}."
     if feature := declared.feature:
-        if not feature.built:
-            meaning += " Not supported."
-        elif declared.is_switch and feature.needs_host_lab:
+        if declared.is_switch and feature.needs_host_lab:
             meaning += " Needs a host lab."
         else:
             meaning += f" For {feature.name}."

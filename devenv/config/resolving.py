@@ -8,6 +8,7 @@ from typing import Any, cast
 from devenv.config import catalog, places
 from devenv.config.areas.network import ExtraNetwork, subnet_setting
 from devenv.config.features import PLATFORMS, Feature
+from devenv.config.servers import ServerEntry
 from devenv.config.settings import Names, Settings
 
 
@@ -39,6 +40,7 @@ def resolve(
     account: Mapping[str, str],
     flagged: Names,
     cluster_reason: str = "",
+    servers: tuple[ServerEntry, ...] = (),
 ) -> Settings:
     """`account` holds USER, HOME and the XDG variables."""
     needs = tuple(sorted(name for name, feature in asked_for(values).items() if feature.needs_host_lab))
@@ -55,6 +57,7 @@ def resolve(
         cluster_reason=cluster_reason or _why_this_cluster(needs, values),
         extra_networks=_extra_networks(values),
         node_overrides=_node_overrides(values),
+        servers=servers,
     )
     vars(draft)["local_images"] = _local_images(cast(Settings, draft), values)
     return Settings.model_construct(**{field: getattr(draft, field) for field in Settings.model_fields})

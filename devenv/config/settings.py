@@ -17,6 +17,7 @@ from devenv.config.areas.network import ExternalNetworkSettings, ExtraNetwork, P
 from devenv.config.areas.nodes import NodeSettings
 from devenv.config.areas.workload import WorkloadSettings
 from devenv.config.hardware import MIXED_DRIVERS, PER_NODE, DataDisk, Hardware
+from devenv.config.servers import ServerEntry
 
 PROXY_NAMES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
@@ -63,6 +64,7 @@ class Settings(
     extra_networks: tuple[ExtraNetwork, ...]
     local_images: Mapping[str, Path]  # Build contexts, by what precedes _LOCAL_IMAGE: "CAPM3", "IRONIC", ...
     node_overrides: Mapping[int, Mapping[str, Any]]
+    servers: tuple[ServerEntry, ...] = Field(repr=False)  # What NODES_FILE lists, in a lab of real servers.
 
     def hardware(self, index: int) -> Hardware:
         values: dict[str, Any] = {name: getattr(self, name) for name in PER_NODE}

@@ -1,6 +1,7 @@
 """The types of settings: what each accepts, as people type it, and how to say so."""
 
 import re
+import shlex
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from pathlib import Path
@@ -75,6 +76,11 @@ def _mac(text: str) -> str:
     return ":".join(re.findall("..", digits))
 
 
+def _splits(text: str) -> bool:
+    shlex.split(text)  # It raises a ValueError for an open quote.
+    return True
+
+
 def _with_v(version: Any) -> str:
     return "v" + str(version).lower().removeprefix("v")
 
@@ -83,6 +89,7 @@ _roomy = Predicate(lambda subnet: subnet.num_addresses >= 256)
 _one_line = matching(r"[^\x00-\x1f\x7f]*")
 
 Text = Annotated[str, _one_line, Allowed("one line of text")]
+ShellWords = Annotated[str, _one_line, Predicate(_splits), Allowed("words, quoted as in a shell")]
 Secret = Annotated[str, Verbatim, _one_line, Allowed("one line of text")]
 Username = Annotated[str, matching(r"[^:\x00-\x1f\x7f]+"), Allowed("one line of text without ':'")]
 Word = Annotated[str, matching(r"\w[\w.+/@-]*"), Allowed("a name without spaces")]

@@ -15,7 +15,7 @@ from devenv.errors import DevenvError
 OPERATIONS = {
     *("session", "packages", "links", "remove"),
     *("start", "stop", "launch", "portal", "gateway", "switch"),
-    *("daemons", "firewall", "interfaces", "tenancy"),
+    *("daemons", "firewall", "interfaces", "leg", "tenancy"),
 }
 
 

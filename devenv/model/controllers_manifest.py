@@ -16,6 +16,11 @@ ONLY_FOR_PODS = ("Deployment", "Service", "NetworkPolicy", "PodDisruptionBudget"
 LEADER_ELECTION = ("leader-elect", "enable-leader-election")
 
 
+def definition(name: str) -> Object:
+    """Enough of a CRD to look it up."""
+    return {"apiVersion": "apiextensions.k8s.io/v1", "kind": CRD, "metadata": {"name": name}}
+
+
 def conversion_webhook(item: Object) -> Object | None:
     return item["spec"].get("conversion", {}).get("webhook") if item["kind"] == CRD else None
 

@@ -3,6 +3,7 @@
 import base64
 from typing import Any
 
+from devenv.config import root_hints
 from devenv.model.lab import Lab
 from devenv.model.nodes import Node
 
@@ -40,7 +41,7 @@ def bmc_secret(node: Node) -> Manifest:
 
 def bare_metal_host(node: Node) -> Manifest:
     bmc: Manifest = {"address": node.bmc.address, "credentialsName": secret_name(node.name)}
-    if node.bmc.is_redfish:
+    if node.bmc.is_redfish and not node.bmc.verifies:
         bmc["disableCertificateVerification"] = True
     return {
         "apiVersion": HOST_API,
@@ -51,7 +52,7 @@ def bare_metal_host(node: Node) -> Manifest:
             "bootMACAddress": node.mac,
             "bootMode": node.hardware.boot_mode,
             "bmc": bmc,
-            "rootDeviceHints": {"deviceName": node.root_device},
+            **({"rootDeviceHints": node.root_device_hints} if node.root_device_hints else {}),
         },
     }
 
@@ -89,7 +90,7 @@ def minimal_host_crd() -> Manifest:
 def ironic_driver_info(node: Node) -> dict[str, Any]:
     bmc = node.bmc
     if bmc.is_redfish:
-        info = {"address": bmc.origin, "system_id": bmc.path, "verify_ca": False}
+        info = {"address": bmc.origin, "verify_ca": bmc.verifies} | ({"system_id": bmc.path} if bmc.path else {})
     else:
         info = {"address": str(bmc.host), "port": bmc.port}
     info |= {"username": bmc.username, "password": bmc.password}
@@ -105,8 +106,9 @@ def ironic_node(lab: Lab, node: Node) -> dict[str, Any]:
     properties: dict[str, Any] = {
         "capabilities": IRONIC_CAPABILITIES[node.hardware.boot_mode],
         "cpu_arch": "x86_64",
-        "root_device": {"name": node.root_device},
     }
+    if node.root_device_hints:
+        properties["root_device"] = root_hints.for_ironic(node.root_device_hints)
     if spared := disks_to_spare(node):
         properties["skip_block_devices"] = spared
     driver_info = ironic_driver_info(node)
@@ -135,7 +137,7 @@ def inventory_entry(lab: Lab, node: Node) -> dict[str, Any]:
         "deploy_ramdisk": f"{lab.image_server}/images/ironic-python-agent.initramfs",
     }
     if node.bmc.is_redfish:
-        driver_info["redfish_verify_ca"] = "False"
+        driver_info["redfish_verify_ca"] = str(node.bmc.verifies)
     return {
         "name": node.name,
         "driver": node.bmc.driver,

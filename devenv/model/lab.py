@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Literal
 
 from devenv.config import Settings
+from devenv.config.servers import UNKNOWN_HOSTS
 from devenv.config.values import url_host
 from devenv.errors import UsageError
 from devenv.model.layout import Layout
 from devenv.model.networks import Address, Network, networks
-from devenv.model.nodes import FIRST_IPMI_PORT, REDFISH_PORT, TRUNK, Bmc, Nic, Node, stable_mac, stable_uuid
+from devenv.model.nodes import FIRST_IPMI_PORT, REDFISH_PORT, TRUNK, Bmc, Nic, Node, Server, stable_mac, stable_uuid
 
 Agent = Literal["small", "upstream"]
+IPXE_TLS_PORT = 8084
 DEFAULT_MEMORY_MIB = {"small": 1024, "upstream": 4096}
 
 
@@ -32,6 +34,10 @@ class Lab:
     def has_vms(self) -> bool:
         return self.settings.nodes_platform == "libvirt"
 
+    @property
+    def boots_agents(self) -> bool:
+        return self.settings.nodes_platform != "fake"
+
     @cached_property
     def layout(self) -> Layout:
         return Layout(self.settings.working_dir)
@@ -42,6 +48,8 @@ class Lab:
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
+        if self.settings.nodes_platform == "baremetal":
+            return tuple(Server.listed(self.settings, index) for index in range(len(self.settings.servers)))
         return tuple(self._node(index) for index in range(self.settings.num_nodes))
 
     @cached_property
@@ -70,6 +78,21 @@ class Lab:
         return f"http://{url_host(self.ironic_address)}:{self.settings.http_port}"
 
     @property
+    def tls_boot_server(self) -> str:
+        return f"https://{url_host(self.ironic_address)}:{IPXE_TLS_PORT}"
+
+    @property
+    def dhcp_hosts(self) -> list[str]:
+        given = [host.strip() for host in self.settings.dhcp_hosts.split(";") if host.strip()]
+        macs = (node.mac for node in self.nodes if isinstance(node, Server))
+        return given + [mac for mac in macs if mac not in self.settings.dhcp_hosts.lower()]
+
+    @property
+    def dhcp_ignore(self) -> str:
+        """A network of real servers may have other machines on it."""
+        return UNKNOWN_HOSTS if self.settings.nodes_platform == "baremetal" else self.settings.dhcp_ignore
+
+    @property
     def image_server(self) -> str:
         return f"http://{url_host(self.settings.bare_metal_provisioner_ip)}"
 
@@ -78,8 +101,12 @@ class Lab:
         for node in self.nodes:
             if name in (node.name, node.domain, str(node.index)):
                 return node
-        known = f"Its nodes are node-0 to {self.nodes[-1].name}." if self.nodes else "It has no nodes."
+        known = f"Its nodes are {self.nodes[0].name} to {self.nodes[-1].name}." if self.nodes else "It has no nodes."
         raise UsageError(f"lab {self.name} has no node {name}", hint=known)
+
+    def has_nic_rom(self, node: Node) -> bool:
+        """QEMU's ROM is an iPXE itself, and would stand in for the built one. Only UEFI with virtio can do without."""
+        return not (self.settings.build_ipxe and node.is_uefi and node.hardware.vm_nic_model == "virtio")
 
     def revision(self, node: Node) -> str:
         """Changes when an inspection of the node would no longer hold. The list of VLANs is the switch's business."""

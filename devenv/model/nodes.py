@@ -3,16 +3,18 @@
 import hashlib
 import string
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from devenv.config import Hardware
-from devenv.config.values import url_host
-from devenv.model.networks import Address
+from devenv.config import Hardware, Settings
+from devenv.config.servers import DRIVERS, ServerEntry
+from devenv.model.networks import PROVISIONING, Address
 
 GIB = 2**30
 REDFISH_PORT = 8000
 FIRST_IPMI_PORT = 6230
 TRUNK = "trunk"
+ANY_DISK_GIB = 2**20
 _UUID_NAMESPACE = uuid.UUID("6f1e0c5a-3d1b-4c57-9a53-0d7e5b1ab3d3")
 
 
@@ -28,11 +30,14 @@ def stable_mac(lab: str, index: int, nic: int) -> str:
 @dataclass(frozen=True)
 class Bmc:
     driver: str
-    host: Address
+    host: Address | str
     port: int
     path: str
     username: str
     password: str
+    scheme: str = ""
+    verifies: bool = False  # Whether its certificate must be trusted.
+    kind: str = ""  # A vendor's name for the driver, which the Bare Metal Operator knows.
 
     @property
     def is_redfish(self) -> bool:
@@ -40,12 +45,13 @@ class Bmc:
 
     @property
     def origin(self) -> str:
-        return f"{'https' if self.is_redfish else 'ipmi'}://{url_host(self.host)}:{self.port}"
+        host = f"[{self.host}]" if ":" in str(self.host) else self.host
+        return f"{self.scheme or ('https' if self.is_redfish else 'ipmi')}://{host}:{self.port}"
 
     @property
     def address(self) -> str:
         """As a BareMetalHost spells it."""
-        return f"{self.driver}+{self.origin}{self.path}" if self.is_redfish else self.origin
+        return f"{self.kind or self.driver}+{self.origin}{self.path}" if self.is_redfish else self.origin
 
 
 @dataclass(frozen=True)
@@ -101,8 +107,8 @@ class Node:
         return Disk(f"{self.domain}.qcow2", target, bus, self.hardware.target_node_disk * GIB, "qcow2")
 
     @property
-    def root_device(self) -> str:
-        return f"/dev/{self.root_disk.target}"
+    def root_device_hints(self) -> dict[str, Any]:
+        return {"deviceName": f"/dev/{self.root_disk.target}"}
 
     @property
     def data_disks(self) -> tuple[Disk, ...]:
@@ -120,3 +126,34 @@ class Node:
     def trunk_ports(self) -> tuple[int, int]:
         """The UDP ports at the switch's end and at the node's end of the trunk's cable."""
         return 12000 + 2 * self.index, 12001 + 2 * self.index
+
+
+@dataclass(frozen=True)
+class Server(Node):
+    """A real one, of whose hardware only the boot mode and perhaps the disk's size are known."""
+
+    entry: ServerEntry = field(compare=False)
+
+    @classmethod
+    def listed(cls, settings: Settings, index: int) -> "Server":
+        entry = settings.servers[index]
+        given, driver = entry.bmc, DRIVERS[entry.bmc.kind]
+        account = given.username, given.password
+        bmc = Bmc(driver, given.host, given.port, given.path, *account, given.scheme, given.verifies, given.kind)
+        hardware = replace(
+            settings.hardware(-1),
+            boot_mode=entry.boot_mode or settings.boot_mode,
+            target_node_disk=entry.disk_gib or ANY_DISK_GIB,
+            data_disks=(),
+            vm_trunk_vlans=(),
+        )
+        nics = (Nic(PROVISIONING, entry.macs[0]),)
+        return cls(index, stable_uuid(settings.devenv_lab, entry.name), bmc, nics, hardware, 0, entry)
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def root_device_hints(self) -> dict[str, Any]:
+        return self.entry.root_device_hints

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from devenv.backends.commands import CommandError
 from devenv.backends.files import SECRET, File
@@ -10,7 +11,7 @@ from devenv.engine import scope
 from devenv.engine.steps import Change
 from devenv.engine.waiting import NotYetError
 from devenv.model.lab import Lab
-from devenv.model.nodes import REDFISH_PORT, Node
+from devenv.model.nodes import REDFISH_PORT, Node, Server
 from devenv.phases.credentials import htpasswd_line
 from devenv.phases.site import Check, Site
 
@@ -57,23 +58,53 @@ def redfish_certificate(lab: Lab) -> Iterator[Change]:
 
 def power_state(site: Site, node: Node) -> str:
     """Asked over the node's own protocol, with its own credentials."""
+    return (_redfish_power if node.bmc.is_redfish else _ipmi_power)(site, node)
+
+
+def _redfish_power(site: Site, node: Node) -> str:
     bmc = node.bmc
-    if bmc.is_redfish:
-        with site.http(bmc.origin, auth=(bmc.username, bmc.password)) as client:
-            response = client.get(bmc.path)
-        if response.is_error:
-            raise NotYetError(f"the BMC of {node.name} answered {response.status_code}: {response.text[:200]}")
-        return str(response.json()["PowerState"]).lower()
+    with site.http(
+        bmc.origin, auth=(bmc.username, bmc.password), authority=bmc.verifies, follow_redirects=True
+    ) as client:
+
+        def document(path: str) -> Any:
+            response = client.get(path)
+            if response.is_error:
+                raise NotYetError(f"the BMC of {node.name} answered {response.status_code}: {response.text[:200]}")
+            return response.json()
+
+        try:
+            # As with Ironic, an address may leave out the system if the BMC has only one.
+            (system,) = [{"@odata.id": bmc.path}] if bmc.path else document("/redfish/v1/Systems")["Members"]
+            return str(document(system["@odata.id"])["PowerState"]).lower()
+        except (ValueError, KeyError, TypeError) as error:
+            raise NotYetError(f"{bmc.address} of {node.name} is not the address of one Redfish system") from error
+
+
+def _ipmi_power(site: Site, node: Node) -> str:
+    bmc = node.bmc
+    connection = ["-I", "lanplus", "-N", "1", "-R", "1", "-H", str(bmc.host), "-p", str(bmc.port), "-U", bmc.username]
     # Naming the cipher suite spares ipmitool the seconds in which it asks for the list.
-    connection = ["-I", "lanplus", "-C", "3", "-N", "1", "-R", "1", "-H", str(bmc.host), "-p", str(bmc.port)]
-    try:
-        answer = site.run(
-            ["ipmitool", *connection, "-U", bmc.username, "-E", "power", "status"], env={"IPMI_PASSWORD": bmc.password}
-        )
-    except CommandError as error:
-        raise NotYetError(f"the BMC of {node.name} at {bmc.address} does not answer: {error.output.strip()}") from error
-    return answer.split()[-1]
+    for suite in ("3", "17") if isinstance(node, Server) else ("3",):
+        try:
+            argv = ["ipmitool", *connection, "-C", suite, "-E", "power", "status"]
+            return site.run(argv, env={"IPMI_PASSWORD": bmc.password}).split()[-1]
+        except CommandError as error:
+            complaint = error.output.strip()
+    raise NotYetError(f"the BMC of {node.name} at {bmc.address} does not answer: {complaint}")
 
 
 def check(site: Site, nodes: Sequence[Node]) -> Check:
     return Check("every BMC tells its power state", lambda: scope.in_parallel(lambda n: power_state(site, n), nodes))
+
+
+def power_states(site: Site, nodes: Sequence[Node]) -> dict[str, str]:
+    """By node name, for the BMCs that answer."""
+
+    def ask(node: Node) -> str:
+        try:
+            return power_state(site, node)
+        except NotYetError:
+            return ""
+
+    return {node.name: state for node, state in zip(nodes, scope.in_parallel(ask, nodes), strict=True) if state}

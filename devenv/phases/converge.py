@@ -10,18 +10,18 @@ from devenv import config
 from devenv.backends import hypervisor, privileged
 from devenv.backends.files import File
 from devenv.backends.packages import missing_packages
-from devenv.engine import events, runner
+from devenv.engine import events, runner, scope
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Change, Step
 from devenv.engine.waiting import NotYetError
 from devenv.errors import DevenvError, UsageError
 from devenv.phases import folder, manifests, prepare, sites, verify
 from devenv.phases.doctor import fitness
-from devenv.phases.site import Site
+from devenv.phases.site import Consent, Site
 from devenv.phases.target import Target
 
 PHASES = ("prepare", "configure", "launch", "verify")
-FIXED_WHILE_UP = ("bootstrap_cluster", "nodes_platform", "working_dir")
+FIXED_WHILE_UP = ("bootstrap_cluster", "nodes_platform", "working_dir", "use_irso")
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,20 @@ class Convergence:
     def losses(self) -> list[str]:
         return [loss for part in self.site.parts for loss in part.losses()]
 
+    def require_consent(self, *, given: bool) -> None:
+        if (missing := self._new_consents()) and not (given or self.site.settings.devenv_yes):
+            lines = scope.in_parallel(lambda consent: consent.describe(), missing)
+            raise UsageError(
+                "\n  ".join(["this lab needs your agreement:", *lines]),
+                hint="Nothing was changed. Pass --yes, or set DEVENV_YES=true, to go ahead.",
+            )
+
+    def _new_consents(self) -> list[Consent]:
+        if self.until not in ("launch", "verify"):
+            return []
+        agreed = self.site.ledger.fact("agreed", [])
+        return [consent for part in self.site.parts for consent in part.consents() if consent.key not in agreed]
+
     def get_ready(self) -> None:
         """Check the host, and ask for sudo, while the terminal is still ours to ask on."""
         if self.until != "prepare":
@@ -100,6 +114,8 @@ class Convergence:
         settings, ledger, saved = self.site.settings, self.site.ledger, self.resolved.saved
         remembered = {name: saved[name] for name in settings.flagged if name in saved}
         ledger.record(settings=saved, remembered=remembered | {"BOOTSTRAP_CLUSTER": settings.bootstrap_cluster})
+        if consents := self._new_consents():
+            ledger.record(agreed=ledger.fact("agreed", []) + [consent.key for consent in consents])
         try:
             return runner.run(steps, listener)
         finally:

@@ -39,6 +39,7 @@ class SimulatedNodes(Platform):
 
     # With fewer Ironic has idle moments, and with more its threads only get in one another's way.
     nodes_in_flight = 24
+    on_host_network = False
 
     def __init__(self, site: Site, services: Services, sandbox: Sandbox) -> None:
         self.site = site
@@ -50,7 +51,7 @@ class SimulatedNodes(Platform):
     def steps(self) -> Iterator[Step]:
         yield Step("images", "configure", partial(placeholder_images, self.lab), ("folder",))
         # Not before the launch, since the agents need Ironic's CA.
-        yield Step("bmcs", "launch", self._simulator, ("links", "credentials"))
+        yield Step("bmcs", "launch", self._simulator, ("links", "credentials", "supervisor"))
 
     def files(self) -> Iterator[File]:
         yield self._file_of(self._config())
@@ -115,6 +116,7 @@ class SimulatedNodes(Platform):
                 config.model_dump_json(exclude={"nodes"}),
                 KeyPair(settings.ironic_cacert_file, settings.ironic_cakey_file).pem,
             ],
+            on_host_network=self.on_host_network,
         )
         yield from self._services.running(service)
         yield Confirm(partial(self._services.wait, SIMULATOR, "the simulated nodes", self._reloads))

@@ -5,6 +5,7 @@ from functools import partial
 
 from devenv.backends import boot_images, privileged, upstream_agent
 from devenv.backends.cache import Artifact
+from devenv.backends.files import copied
 from devenv.engine.steps import Change, Step, Together, Work
 from devenv.model.lab import Lab
 
@@ -68,3 +69,9 @@ def image_packages() -> Iterator[str]:
 def image_steps(lab: Lab) -> Iterator[Step]:
     yield cache_step("agent", [agent(lab)])
     yield cache_step("disk-images", built_images(lab).values())
+    yield Step("images", "configure", partial(_served, lab), ("folder", "agent", "disk-images"))
+
+
+def _served(lab: Lab) -> Work:
+    for name, artifact in served_images(lab).items():
+        yield from copied(artifact.path / name, lab.layout.images / name)

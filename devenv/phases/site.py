@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from devenv.backends.files import File
 from devenv.backends.ironic_api import IronicApi
@@ -19,6 +19,10 @@ from devenv.errors import UsageError
 from devenv.model.lab import Lab
 from devenv.model.nodes import Node
 from devenv.phases.credentials import Credentials
+
+if TYPE_CHECKING:
+    from devenv.backends.containers import Engine
+    from devenv.phases.ipxe import IpxeBuild
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,14 @@ class Finding:
         return f"FAIL - {self.subject}: found {self.found}, needed {self.needed}; {self.remedy}"
 
 
+@dataclass(frozen=True)
+class Consent:
+    """Something of the user's that the lab will change. The lab remembers by `key` that the user agreed."""
+
+    key: str
+    describe: Callable[[], str]
+
+
 class Part:
     """What a site, its nodes and their management can each add to a lab."""
 
@@ -61,6 +73,10 @@ class Part:
 
     def losses(self) -> Iterator[str]:
         """What converging would destroy, and so needs --recreate."""
+        yield from ()
+
+    def consents(self) -> Iterator[Consent]:
+        """What launching needs --yes for."""
         yield from ()
 
     def steps(self) -> Iterator[Step]:
@@ -156,7 +172,13 @@ class Site(Part, ABC):
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        return self, self.platform, self.management
+        return self, self.ipxe, self.platform, self.management
+
+    @cached_property
+    def ipxe(self) -> "IpxeBuild":
+        from devenv.phases.ipxe import IpxeBuild
+
+        return IpxeBuild(self)
 
     @cached_property
     def kubernetes(self) -> Kubernetes:
@@ -183,6 +205,9 @@ class Site(Part, ABC):
     @property
     @abstractmethod
     def kubeconfig(self) -> Path: ...
+
+    @abstractmethod
+    def engine(self) -> "Engine": ...
 
     @abstractmethod
     def needs_root(self) -> bool:

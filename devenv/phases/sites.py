@@ -55,7 +55,7 @@ def _agent(settings: Settings) -> Agent:
 
 
 def require_buildable(site: Site) -> None:
-    if site.lab.has_vms and site.lab.agent == "small" and not boot_images.can_build():
+    if site.lab.boots_agents and site.lab.agent == "small" and not boot_images.can_build():
         raise HostError(
             "the small agent can only be built on Debian or Ubuntu, on x86_64", hint="Set DEVENV_AGENT=upstream."
         )

@@ -72,7 +72,7 @@ def _summary(name: str) -> dict[str, Any]:
     running = sites.is_up(site.ledger) and any(service.running for service in site.service_statuses())
     return summary | {
         "cluster": site.settings.bootstrap_cluster,
-        "nodes": site.settings.num_nodes,
+        "nodes": len(site.lab.nodes),
         "state": "running" if running else "stopped" if sites.is_up(site.ledger) else "down",
         "working_dir": str(site.layout.root),
     }

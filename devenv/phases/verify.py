@@ -67,7 +67,7 @@ def _common_checks(site: Site) -> Iterator[Check]:
     yield Check("Ironic has a conductor", partial(_ironic_is_ready, site))
     if site.settings.ironic_basic_auth:
         yield Check("Ironic refuses a request without credentials", partial(_ironic_refuses, site))
-    if site.lab.has_vms:
+    if site.lab.boots_agents:
         yield Check("the agent's kernel and ramdisk are served", partial(_agent_is_served, site))
 
 
@@ -97,9 +97,10 @@ def _ironic_refuses(site: Site) -> None:
 def _agent_is_served(site: Site) -> None:
     """Files that the user placed elsewhere are not ours to check."""
     for url in site.settings.deploy_kernel_url, site.settings.deploy_ramdisk_url:
-        if url.startswith(site.lab.boot_server):
-            with site.http(site.lab.boot_server) as client:
-                _require_status(client.head(url).status_code, 200)
+        for server in site.lab.boot_server, site.lab.image_server:
+            if url.startswith(f"{server}/"):
+                with site.http(server) as client:
+                    _require_status(client.head(url).status_code, 200)
 
 
 def _require_status(status: int, *allowed: int) -> None:

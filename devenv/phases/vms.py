@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from devenv.backends import hypervisor, machine
-from devenv.backends.files import File, copied, present
-from devenv.engine.steps import Change, Step, Together, Work
+from devenv.backends.files import File, present
+from devenv.engine.steps import Step, Together, Work
 from devenv.engine.waiting import NotYetError
 from devenv.model.nodes import Node
 from devenv.phases import prepare
@@ -36,7 +36,6 @@ class Vms(Platform):
         yield from prepare.image_steps(self.lab)
         yield Step("networks", "configure", self.networks, ("libvirt", "links"))
         yield Step("vms", "configure", self.machines, ("libvirt",))
-        yield Step("images", "configure", self._images, ("folder", "agent", "disk-images"))
 
     def files(self) -> Iterator[File]:
         return self.objects.files()
@@ -80,10 +79,6 @@ class Vms(Platform):
 
     def _is_in_use(self, node: Node) -> bool:
         return not self.disks.is_replaced(node.disks) and holds_a_system(self.lab.layout.pool / node.root_disk.volume)
-
-    def _images(self) -> Iterator[Change]:
-        for name, artifact in prepare.served_images(self.lab).items():
-            yield from copied(artifact.path / name, self.lab.layout.images / name)
 
     def _networks_are_active(self) -> None:
         with hypervisor.connected(self.uri) as libvirt:

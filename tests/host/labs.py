@@ -5,7 +5,9 @@ import shlex
 import sys
 from pathlib import Path
 
+from tests.host.rig import node_image, public
 from tests.host.rig.paths import CACHE
+from tests.host.rig.programs import program
 
 WORKING_DIR = Path("/opt/metal3-dev-env")
 # The fixture's agent is the small one, and one processor emulates fastest.
@@ -15,6 +17,10 @@ SETTINGS = {
     "TARGET_NODE_MEMORY": 1024,
     "TARGET_NODE_VCPUS": 1,
 }
+MINIKUBE_OFFLINE = (
+    f"--kubernetes-version={node_image.VERSION} --cni=bridge --preload=false --cache-images=false "
+    "--install-addons=false --extra-config=kubelet.resolv-conf=/etc/resolv.pods"
+)
 SUDOERS = f"""\
 Defaults:user logfile=/tmp/sudo.log, !syslog
 user ALL=(root) NOPASSWD: {Path(sys.executable).parent}/python* -I -B -m devenv.helper *
@@ -35,6 +41,23 @@ class HostLab:
         self.settings = {name: value for name, value in (self.settings | settings).items() if value is not None}
         text = "".join(f"export {name}={shlex.quote(str(value))}\n" for name, value in self.settings.items())
         self.machine.path(self.environment["CONFIG"]).write_text(text)
+
+    def on_minikube(self):
+        """With the docker driver, on the fixture's node, and with all that minikube would download in its cache."""
+        folder = self.file(self.home / ".minikube/cache/linux/amd64" / node_image.VERSION)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in "kubeadm", "kubelet", "kubectl":
+            if not (folder / name).is_symlink():
+                (folder / name).symlink_to(program(name))
+        self.set(BOOTSTRAP_CLUSTER="minikube", MINIKUBE_DRIVER="docker", DEVENV_MINIKUBE_ARGS=MINIKUBE_OFFLINE)
+        self.set(MINIKUBE_BASE_IMAGE=f"{public.REGISTRY}/k8s-minikube/kicbase:latest")
+        return self
+
+    def with_ipxe_source(self):
+        """Enough of one for the fixture builder."""
+        self.root("mkdir -p /opt/ipxe/src; echo built-for-this-test >/opt/ipxe/src/Makefile")
+        self.set(BUILD_IPXE="true", IPXE_SOURCE_DIR="/opt/ipxe")
+        return self
 
     def as_a_user(self):
         """One who is in no group, and whose sudo rights reach the privileged helper and nothing else."""

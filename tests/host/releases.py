@@ -8,19 +8,29 @@ import hashlib
 import os
 from pathlib import Path
 
+import pytest
+
 from devenv.config import restore
-from devenv.model.controllers import ALL, BMO
+from devenv.model.controllers import ALL, BMO, IRSO
 from devenv.model.trains import Train
 from tests.host.rig import fixtures, public
-from tests.labs import SHARED
+from tests.labs import SHARED, needs_shared
 
 CONTROLLERS = Path(os.environ.get("DEVENV_TEST_CONTROLLERS", "/nonexistent"))
 SETTINGS = {
     "DEVENV_RELEASES_URL": f"{public.FILES_URL}/releases",
     "DEVENV_CAPI_REGISTRY": f"{public.REGISTRY}/cluster-api",
 }
+NEEDS_CONTROLLERS = pytest.mark.skipif(
+    not CONTROLLERS.is_dir(), reason="DEVENV_TEST_CONTROLLERS names no folder of built controllers"
+)
 MANIFESTS = {"capi": "capi-core", "cabpk": "capi-bootstrap", "kcp": "capi-control-plane"}
 CHECKOUTS = {"capi": "cluster-api", "capm3": "cluster-api-provider-metal3", "ipam": "ip-address-manager"}
+
+
+def real(test):
+    """Marks a test that needs upstream's own programs."""
+    return pytest.mark.matrix(needs_shared(NEEDS_CONTROLLERS(test)))
 
 
 def publish(machine):
@@ -34,7 +44,7 @@ def publish(machine):
         image = fixtures.controller_image(CONTROLLERS / "bin" / program, entrypoint)
         machine.publish(reference.removeprefix(f"{public.REGISTRY}/"), image)
 
-    for controller in ALL:
+    for controller in (*ALL, IRSO):
         name, project = controller.name, controller.project
         manifest = SHARED / f"upstream/manifests/{MANIFESTS.get(name, name)}-{train.release(project).ref}.yaml.gz"
         serve(train.asset_url(project, controller.asset), gzip.decompress(manifest.read_bytes()))

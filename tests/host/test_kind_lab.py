@@ -1,4 +1,4 @@
-"""`make`, a second `make` and `make clean`: on Docker as an ordinary user, and on podman as root.
+"""`make`, a second `make` and `make clean`: on Docker as an ordinary user, and on podman as root, with iPXE.
 
 The tests share one lab for each engine, and run in order.
 """
@@ -28,6 +28,11 @@ USERS_KUBECONFIG = {
 }
 # A firewall like ufw's, that also lets the node reach the rig's public servers.
 ALLOWED = ("-i lo", "-m conntrack --ctstate ESTABLISHED,RELATED", "-d 198.51.100.1")
+DRY_RUN = "kubectl", "create", "--dry-run=server", "--validate=strict"
+IRSO_VARIANTS = (
+    {"IRONIC_USE_MARIADB": "true", "DHCP_HOSTS": "52:00:00:00:00:01", "DHCP_IGNORE": "tag:!known"},
+    {"IRSOBRANCH": "release-0.9", "BUILD_IPXE": "true", "IPXE_ENABLE_TLS": "true"},
+)
 LIBRARIES = ("images", "releases", "ironic_basic_auth", "ironic_tls_setup", "common", "network")
 CONSUMED_BY_CAPM3 = """
     REGISTRY CAPIRELEASE IRONIC_USERNAME IRONIC_PASSWORD IRONIC_CERT_FILE IRONIC_KEY_FILE IRONIC_IMAGE IRONIC_NAMESPACE
@@ -39,9 +44,11 @@ CONSUMED_BY_CAPM3 = """
 
 @pytest.fixture(scope="module", params=ENGINES)
 def lab(request, lab_machine):
-    lab = HostLab(lab_machine(request.param), BOOTSTRAP_CLUSTER=None)
+    lab = HostLab(lab_machine(request.param), BOOTSTRAP_CLUSTER=None if request.param == "docker" else "kind")
     if request.param == "docker":
         lab.as_a_user()
+    else:
+        lab.with_ipxe_source()
     write = "mkdir -p ~/.kube && cat >~/.kube/config"
     lab.command("sh", "-c", write, stdin=yaml.dump(USERS_KUBECONFIG))
     lab.root("".join(f"iptables -A INPUT {rule} -j ACCEPT\n" for rule in ALLOWED) + "iptables -P INPUT DROP")
@@ -63,6 +70,13 @@ def test_make_takes_two_vms_to_available(lab):
     assert lab.containers() == CONTAINERS
     assert [host["metadata"]["name"] for host in lab.objects("bmh", "-n", "metal3")["items"]] == ["node-0", "node-1"]
     assert "ironic-python-agent" in lab.run("logs", "node-0").stdout
+
+
+def test_the_vms_load_the_built_firmware_over_tftp_and_only_then(lab):
+    is_built = "BUILD_IPXE" in lab.settings
+    assert ("sent /shared/tftpboot/snponly-x86_64.efi" in lab.run("logs", "dnsmasq").stdout) == is_built
+    assert lab.file("ironic/tftpboot/snponly-x86_64.efi").read_bytes().endswith(b"built-for-this-test\n") == is_built
+    assert lab.root("virsh dumpxml node_0").count("<rom enabled='no'/>") == 1 + is_built
 
 
 def test_a_second_make_changes_nothing_and_needs_no_root(lab):
@@ -98,13 +112,29 @@ def test_the_cluster_pulls_from_the_mirror_and_reaches_ironic(lab):
     lab.command("kubectl", "wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=400s", "pod/probe")
 
 
+def install_crd(lab, manifest, name):
+    documents = gzip.decompress((SHARED / "upstream/manifests" / manifest).read_bytes()).decode()
+    (crd,) = (yaml.safe_load(text) for text in documents.split("\n---\n") if f"\n  name: {name}\n" in text)
+    crd["spec"].pop("conversion", None)
+    lab.command("kubectl", "apply", "--server-side", "--force-conflicts", "-f-", stdin=json.dumps(crd))
+    lab.command("kubectl", "wait", "--for=condition=Established", f"crd/{name}")
+
+
 @needs_shared
 def test_the_hosts_pass_the_real_crd(lab):
-    documents = gzip.decompress((SHARED / "upstream/manifests/bmo-v0.13.2.yaml.gz").read_bytes()).decode()
-    (crd,) = (text for text in documents.split("\n---\n") if "\n  name: baremetalhosts.metal3.io\n" in text)
-    lab.command("kubectl", "apply", "--server-side", "--force-conflicts", "-f-", stdin=crd)
-    hosts = WORKING_DIR / "bmhosts_crs.yaml"
-    lab.command("kubectl", "create", "--dry-run=server", "--validate=strict", "-n", "default", "-f", hosts)
+    install_crd(lab, "bmo-v0.13.2.yaml.gz", "baremetalhosts.metal3.io")
+    lab.command(*DRY_RUN, "-n", "default", "-f", WORKING_DIR / "bmhosts_crs.yaml")
+
+
+@needs_shared
+def test_the_ironic_resource_passes_the_operators_real_crd(lab):
+    install_crd(lab, "irso-v0.10.0.yaml.gz", "ironics.ironic.metal3.io")
+    for settings in IRSO_VARIANTS:
+        other = HostLab(lab.machine, "other", USE_IRSO="true", IRONIC_NAMESPACE="default", **settings)
+        other.run("render", "/tmp/rendered")
+        lab.command(*DRY_RUN, "-f", "/tmp/rendered/ironic/ironic.yaml")
+    text = lab.file("/tmp/rendered/ironic/ironic.yaml").read_text()
+    lab.command(*DRY_RUN, "-f-", stdin=text.replace("apiCredentialsName", "credentialsRef"), status=1)
 
 
 def test_verify_names_what_is_broken_and_make_mends_it(lab):

@@ -17,7 +17,7 @@ from tests.labs import changed_steps, needs_shared, states
 pytestmark = [
     pytest.mark.matrix,
     needs_shared,
-    pytest.mark.skipif(not CONTROLLERS.is_dir(), reason="DEVENV_TEST_CONTROLLERS names no folder of built controllers"),
+    releases.NEEDS_CONTROLLERS,
 ]
 
 CONFIG = "/root/.config/cluster-api/clusterctl.yaml"

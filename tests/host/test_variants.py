@@ -85,3 +85,12 @@ def test_a_lab_on_ipv6_alone(lab_machine, engine):
 def test_a_node_boots_from_virtual_media(lab):
     lab.set(NUM_NODES=1, BMC_DRIVER="redfish-virtualmedia")
     assert states(lab.up()) == {"node-0": "available"}
+
+
+def test_a_node_boots_on_a_provisioning_network_behind_nat(lab):
+    lab.set(NUM_NODES=1, ENABLE_NATED_PROVISIONING_NETWORK="true")
+    before = lab.machine.snapshot()
+    (node,) = lab.up()["nodes"]
+    assert (node["state"], node["bmc"]) == ("available", "ipmi://172.23.23.1:6230")
+    lab.run("down")
+    assert lab.machine.snapshot() == before

@@ -67,7 +67,7 @@
 {% endif %}
       <mac address="{{ nic.mac }}"/>
       <model type="{{ hardware.vm_nic_model }}"/>
-{% if not loop.first %}
+{% if not (loop.first and lab.has_nic_rom(node)) %}
       {# Only the provisioning NIC boots. #}
       <rom enabled="no"/>
 {% endif %}

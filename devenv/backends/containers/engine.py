@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from devenv.backends.containers.sockets import ADDRESS_VARIABLES, ROOTFUL, find_socket, how_to_start
 from devenv.errors import DevenvError, HostError
@@ -37,6 +37,21 @@ class Engine:
                 f"{what} needs a rootful engine, and the {self.runtime} at {self.socket} is rootless",
                 hint=f"Set {variable}=unix://{ROOTFUL[self.runtime]}, or use BOOTSTRAP_CLUSTER=embedded.",
             )
+
+    def state_of(self, container: str) -> dict[str, Any] | None:
+        """With `Running` and `Pid`, for a container that another program made."""
+        from docker.errors import NotFound
+
+        with self.attempt(f"inspect the container {container}"), contextlib.suppress(NotFound):
+            return dict(self.api.inspect_container(container)["State"])
+        return None
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """They lead another program to this engine. Root's podman needs no socket, and can do more without one."""
+        if (self.socket, os.geteuid()) == (ROOTFUL["podman"], 0):
+            return {}
+        return {ADDRESS_VARIABLES[self.runtime]: f"unix://{self.socket}"}
 
     @contextlib.contextmanager
     def attempt(self, action: str) -> Iterator[None]:

@@ -1,5 +1,7 @@
 """One lab's containers. A label says which they are, and no other container is ever changed."""
 
+import io
+import tarfile
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -105,6 +107,15 @@ class Containers:
         """The end of its log, laid out for an error message."""
         lines = self.logs(name, tail=count).splitlines() if self.observe(name) else []
         return "\n".join([f"The end of {name}'s log:", *(f"  {line[:400]}" for line in lines)]) if lines else ""
+
+    def read(self, name: str, path: str) -> bytes:
+        """One of its files, even once it has ended. Written through a mount, the file would be root's."""
+        with self.engine.attempt(f"read {path} in {name}"):
+            chunks, _ = self.engine.api.get_archive(self._existing(name).id, path)
+            with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
+                if (file := archive.extractfile(archive.getmembers()[0])) is None:
+                    raise DevenvError(f"{path} in {name} is not a file")
+                return file.read()
 
     def exec(self, name: str, argv: list[str], *, env: dict[str, str] | None = None) -> str:
         """Run a command in the container and return its standard output. Secrets belong in `env`."""

@@ -11,9 +11,10 @@ if TYPE_CHECKING:
 @click.command("launch")
 @options.shape_options
 @options.recreate_option
+@options.yes_option
 @options.json_option
-def command(target: "Target", recreate: bool, as_json: bool) -> None:
+def command(target: "Target", recreate: bool, yes: bool, as_json: bool) -> None:
     """Configure, then start Ironic and Kubernetes, and register the hosts."""
     from devenv.cli.converging import converge
 
-    converge(target, until="launch", recreate=recreate, as_json=as_json)
+    converge(target, until="launch", recreate=recreate, yes=yes, as_json=as_json)

@@ -12,10 +12,11 @@ if TYPE_CHECKING:
 @options.shape_options
 @options.until_option
 @options.recreate_option
+@options.yes_option
 @options.json_option
 @click.option("--timeline", type=click.Path(dir_okay=False), help="Draw the steps over time in this SVG file.")
-def command(target: "Target", until: str, recreate: bool, as_json: bool, timeline: str | None) -> None:
+def command(target: "Target", until: str, recreate: bool, yes: bool, as_json: bool, timeline: str | None) -> None:
     """Build the lab, or whatever of it is missing, until every host is available."""
     from devenv.cli.converging import converge
 
-    converge(target, until=until, recreate=recreate, as_json=as_json, drawing=timeline)
+    converge(target, until=until, recreate=recreate, yes=yes, as_json=as_json, drawing=timeline)

@@ -2,8 +2,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from devenv.config.declaring import Area, derived, setting
-from devenv.config.features import EMBEDDED, HOST_LAB, KIND, MINIKUBE
-from devenv.config.values import Allowed, Image, Label, SearchPath, Version, Word, matching
+from devenv.config.features import EMBEDDED, EXISTING, HOST_LAB, KIND, MINIKUBE
+from devenv.config.values import Allowed, Image, Label, SearchPath, ShellWords, Text, Version, Word, matching
 
 if TYPE_CHECKING:
     from devenv.config.settings import Settings
@@ -15,7 +15,7 @@ Sha256 = Annotated[str, matching(r"[0-9a-fA-F]{64}"), Allowed("64 hexadecimal di
 def _fitting_cluster(s: "Settings") -> Cluster:
     if not (s.host_lab_needs or s.devenv_prefer_host_lab):
         return "embedded"
-    return "minikube" if s.container_runtime == "podman" and MINIKUBE.built else "kind"
+    return "minikube" if s.container_runtime == "podman" else "kind"
 
 
 class ClusterSettings(Area):
@@ -42,4 +42,10 @@ class ClusterSettings(Area):
     kind_node_image_version: Word | None = setting(None, "Tag of kind's node image", KIND, unset="the train's")
     kind_node_image: Image | None = setting(None, "kind's node image", KIND, unset="the train's")
     minikube_version: Version | None = setting(None, "Version of minikube", MINIKUBE, unset="pinned")
-    minikube_driver: Word = setting("kvm2", "minikube's driver", MINIKUBE)
+    minikube_driver: Literal["kvm2", "docker", "podman"] = setting("kvm2", "minikube's driver", MINIKUBE)
+    minikube_base_image: Image | None = setting(None, "Its node's image, unless on kvm2", MINIKUBE, unset="minikube's")
+    devenv_minikube_args: ShellWords = setting("", "More arguments for `minikube start`", MINIKUBE)
+    devenv_kube_context: Text | None = setting(
+        None, "Its context in KUBECONFIG", EXISTING, unset="what the lab already has; else the current one"
+    )
+    devenv_yes: bool = setting(False, "Agree to use an existing cluster, and to wipe real servers (`--yes`)")

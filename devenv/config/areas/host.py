@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Literal
 
 from devenv.config.declaring import Area, computed, derived, setting
-from devenv.config.features import HOST_LAB
+from devenv.config.features import CONTAINERS, HOST_LAB
 from devenv.config.values import Count, Positive, Seconds, Text, Word
 
 
@@ -30,7 +30,7 @@ class HostSettings(Area):
         "$XDG_CACHE_HOME/devenv", lambda s: s.xdg_cache_home / "devenv", "Downloads and built images, for all labs"
     )
     container_runtime: Literal["docker", "podman"] = derived(
-        "docker on Debian and Ubuntu, else podman", lambda _: _usual_runtime(), "Container engine", HOST_LAB
+        "docker on Debian and Ubuntu, else podman", lambda _: _usual_runtime(), "Container engine", CONTAINERS
     )
     libvirt_default_uri: Text = setting("qemu:///system", "The host's libvirt", HOST_LAB)
     ssh_key: Path = derived("~/.ssh/id_rsa", lambda s: s.home / ".ssh/id_rsa", "Private key for logging in to nodes")

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from devenv.config.declaring import Area, computed, derived, setting, switch
-from devenv.config.features import EMBEDDED, HOST_LAB, IRONIC_CHECKOUT, IRSO, UPSTREAM_AGENT
+from devenv.config.features import EMBEDDED, HOST_LAB, IRONIC_CHECKOUT, IRONIC_POD, IRSO, UPSTREAM_AGENT
 from devenv.config.values import Allowed, AnyAddress, Count, Port, Secret, Text, Url, Username, Word, matching
 
 if TYPE_CHECKING:
@@ -11,6 +11,12 @@ if TYPE_CHECKING:
 Agent = Literal["small", "upstream"]
 IronicVersion = Annotated[str, matching(r"\d+(\.\d+){0,2}"), Allowed("a release, as 39 or 39.0.0")]
 IrsoVersion = Annotated[str, matching(r"latest|\d+\.\d+"), Allowed("latest, or a release, as 35.0")]
+
+
+def _agent_url(s: "Settings", part: str) -> str:
+    """Once iPXE has TLS, the Ironic image's boot file server refuses the agent to anyone who asks in the clear."""
+    server = s.bare_metal_provisioner_url_host if s.ipxe_enable_tls else f"{s.ironic_host}:{s.http_port}"
+    return f"http://{server}/images/ironic-python-agent.{part}"
 
 
 class IronicSettings(Area):
@@ -58,13 +64,13 @@ class IronicSettings(Area):
     )
     ironic_endpoint: Url = derived("$IRONIC_URL", lambda s: s.ironic_url, "The same, for Ironic's containers", HOST_LAB)
     deploy_kernel_url: Url = derived(
-        "on the boot file server",
-        lambda s: f"http://{s.ironic_host}:{s.http_port}/images/ironic-python-agent.kernel",
+        "on the boot file server; with IPXE_ENABLE_TLS, on the image server",
+        lambda s: _agent_url(s, "kernel"),
         "The agent's kernel",
     )
     deploy_ramdisk_url: Url = derived(
-        "on the boot file server",
-        lambda s: f"http://{s.ironic_host}:{s.http_port}/images/ironic-python-agent.initramfs",
+        "on the boot file server; with IPXE_ENABLE_TLS, on the image server",
+        lambda s: _agent_url(s, "initramfs"),
         "The agent's ramdisk",
     )
     deploy_iso_url: Url | None = setting(None, "A ready-made agent ISO for virtual media")
@@ -85,7 +91,7 @@ class IronicSettings(Area):
 
     use_irso: bool = switch(False, "Deploy Ironic with the Ironic Standalone Operator", IRSO)
     irso_ironic_version: IrsoVersion | None = setting(None, "Release that it deploys", IRSO, unset="the train's")
-    ironic_rollout_wait: Count = setting(10, "Minutes that it may take", IRSO)
+    ironic_rollout_wait: Count = setting(10, "Minutes that Ironic's pod may take to start", IRONIC_POD)
 
     ironic_data_dir: Path = computed("$WORKING_DIR/ironic", lambda s: s.working_dir / "ironic")
     ironic_image_dir: Path = computed("$IRONIC_DATA_DIR/html/images", lambda s: s.ironic_data_dir / "html/images")

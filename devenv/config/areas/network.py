@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from devenv.config.declaring import Area, computed, derived, setting, switch
-from devenv.config.features import HOST_LAB, IPV4, IPV6, MINIKUBE, NAT_PROVISIONING
+from devenv.config.features import HOST_LAB, IPV4, IPV6, IRONIC_POD, NAT_PROVISIONING
 from devenv.config.values import (
     AddressRange,
     AddressV4,
@@ -112,7 +112,7 @@ class ProvisioningNetworkSettings(Area):
         "address 2", lambda s: s.bare_metal_provisioner_network[2], "Address of Ironic"
     )
     initial_bare_metal_provisioner_bridge_ip: AnyAddress = derived(
-        "address 9", lambda s: s.bare_metal_provisioner_network[9], "Address of minikube", MINIKUBE
+        "address 9", lambda s: s.bare_metal_provisioner_network[9], "Address of the cluster's node", IRONIC_POD
     )
     cluster_dhcp_range_start: AnyAddress = derived(
         "address 10",

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from annotated_types import Ge, Le
 
 from devenv.config.declaring import Area, computed, derived, setting
-from devenv.config.features import BAREMETAL, VMS, WORKLOAD
+from devenv.config.features import BAREMETAL, MADE_NODES, VMS, WORKLOAD
 from devenv.config.hardware import BmcDriver, BootMode, DataDisks, DiskBus, Filesystem, NicModel, ScsiModel
 from devenv.config.values import MAX_NODES, Allowed, GuestPath, Secret, Username, Vlans, matching
 
@@ -20,13 +20,11 @@ DiskSize = Annotated[int, Ge(1), Le(1 << 16), Allowed("GiB, 1 to 65536")]
 class NodeSettings(Area):
     """Nodes"""
 
-    num_nodes: NodeCount = setting(2, "Number of nodes (`--nodes`)")
+    num_nodes: NodeCount = setting(2, "Number of nodes (`--nodes`)", MADE_NODES)
     nodes_platform: Literal["libvirt", "fake", "baremetal"] = setting(
         "libvirt", "VMs, simulated nodes or real servers (`--platform`)"
     )
-    nodes_file: Path = derived(
-        "$WORKING_DIR/ironic_nodes.json", lambda s: s.working_dir / "ironic_nodes.json", "The inventory", BAREMETAL
-    )
+    nodes_file: Path | None = setting(None, "The list of servers, which is only ever read", BAREMETAL)
     node_hostname_format: HostnameFormat = setting("node-%d", "Host name that DHCP gives a node", VMS)
     skip_apply_bmh: bool = setting(False, "Write the BareMetalHost manifests without applying them")
     libvirt_domain_type: Literal["kvm", "qemu"] | None = setting(
@@ -37,22 +35,25 @@ class NodeSettings(Area):
         "mixed; redfish for fake nodes and secure boot",
         lambda s: "redfish" if s.nodes_platform == "fake" or s.libvirt_secure_boot else "mixed",
         "BMC protocol; mixed takes ipmi, redfish and redfish-virtualmedia in turn",
+        MADE_NODES,
     )
-    bmc_username: Username = setting("admin", "BMC user; up to 16 bytes with IPMI")
-    bmc_password: Secret = setting("password", "BMC password; up to 20 bytes with IPMI")
+    bmc_username: Username = setting("admin", "BMC user; up to 16 bytes with IPMI", MADE_NODES)
+    bmc_password: Secret = setting("password", "BMC password; up to 20 bytes with IPMI", MADE_NODES)
     boot_mode: BootMode = setting("UEFI", "Firmware")
-    target_node_memory: Memory | None = setting(None, "Memory", unset="1024 with the small agent, else 4096")
-    target_node_vcpus: Vcpus = setting(2, "Processors")
-    target_node_disk: DiskSize = setting(50, "Size of the root disk")
-    vm_disk_bus: DiskBus = setting("scsi", "Bus of the root disk")
+    target_node_memory: Memory | None = setting(
+        None, "Memory", MADE_NODES, unset="1024 with the small agent, else 4096"
+    )
+    target_node_vcpus: Vcpus = setting(2, "Processors", MADE_NODES)
+    target_node_disk: DiskSize = setting(50, "Size of the root disk", MADE_NODES)
+    vm_disk_bus: DiskBus = setting("scsi", "Bus of the root disk", MADE_NODES)
     vm_scsi_model: ScsiModel = setting("virtio-scsi", "SCSI controller", VMS)
     vm_nic_model: NicModel = setting("virtio", "Network card", VMS)
     vm_tpm_emulator: bool = setting(False, "Add a TPM 2.0", VMS)
     vm_rng: bool = setting(True, "Add a random number generator", VMS)
     vm_guest_agent: bool = setting(False, "Add a channel for the QEMU guest agent", VMS)
     vm_trunk_vlans: Vlans = setting((), "Tagged VLANs that reach the node", VMS)
-    vm_data_disks: DataDisks = setting((), "Disks that never boot")
-    vm_extradisks: bool = setting(False, "Add a blank 8 GiB disk before the data disks")
+    vm_data_disks: DataDisks = setting((), "Disks that never boot", MADE_NODES)
+    vm_extradisks: bool = setting(False, "Add a blank 8 GiB disk before the data disks", MADE_NODES)
     vm_extradisks_file_system: Filesystem = setting("ext4", "What a machine puts on that disk", WORKLOAD)
     vm_extradisks_mount_dir: GuestPath = setting("/mnt/disk2", "Where a machine mounts that disk", WORKLOAD)
 

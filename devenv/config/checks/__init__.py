@@ -11,6 +11,8 @@ from devenv.config.settings import Settings
 def mistakes_in(settings: Settings, values: Mapping[str, Any]) -> Iterator[Mistake]:
     yield from lab.features(settings, values)
     yield from lab.pairs(settings)
+    yield from lab.operator(settings)
+    yield from lab.servers(settings)
     yield from lab.paths(settings)
     yield from addresses.extra_networks(settings)
     yield from addresses.subnets(settings)

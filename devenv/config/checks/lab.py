@@ -1,21 +1,21 @@
 """Can there be such a lab, and are the user's files where the settings say?"""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from devenv.config.checks.mistake import Mistake
-from devenv.config.features import CLUSTERS, EMBEDDED, IRONIC_CHECKOUT
+from devenv.config.features import BAREMETAL, EMBEDDED, EXISTING, IRONIC_CHECKOUT, MINIKUBE, VMS
 from devenv.config.resolving import asked_for
+from devenv.config.servers import UNKNOWN_HOSTS
 from devenv.config.settings import Settings
 
 
 def features(s: Settings, values: Mapping[str, Any]) -> Iterator[Mistake]:
-    for name, feature in (asked_for(values) | {"BOOTSTRAP_CLUSTER": CLUSTERS[s.bootstrap_cluster]}).items():
-        if not feature.built:
-            yield Mistake((name,), f"{feature.name} are not supported")
-        elif feature.needs_host_lab and EMBEDDED.in_use(s):
+    for name, feature in asked_for(values).items():
+        if feature.needs_host_lab and EMBEDDED.in_use(s):
             yield Mistake(
                 (name, "BOOTSTRAP_CLUSTER"),
                 f"{name} needs a host lab; unset it, or use `--cluster kind` (after `devenv down`, if the lab exists)",
@@ -29,8 +29,41 @@ def pairs(s: Settings) -> Iterator[Mistake]:
         yield Mistake(("HTTP_PORT", "IRONIC_API_PORT"), "they must differ")
     if s.pro_if and s.pro_if == s.int_if:
         yield Mistake(("PRO_IF", "INT_IF"), "an interface can be in only one bridge")
-    if s.use_irso and not s.ironic_basic_auth:
+    if s.ipxe_enable_tls and not s.build_ipxe:
+        yield Mistake(("IPXE_ENABLE_TLS", "BUILD_IPXE"), "only an iPXE built for this lab trusts its certificate")
+    if s.enable_nated_provisioning_network and not VMS.in_use(s):
+        yield Mistake(("ENABLE_NATED_PROVISIONING_NETWORK", "NODES_PLATFORM"), "it is libvirt that would do the NAT")
+    if MINIKUBE.in_use(s) and s.minikube_driver not in ("kvm2", s.container_runtime):
+        yield Mistake(("MINIKUBE_DRIVER", "CONTAINER_RUNTIME"), "the lab and minikube must use one engine")
+
+
+def operator(s: Settings) -> Iterator[Mistake]:
+    if not s.use_irso:
+        return
+    if not s.ironic_basic_auth:
         yield Mistake(("USE_IRSO", "IRONIC_BASIC_AUTH"), "the operator always requires credentials")
+    if not re.fullmatch(r"[\w-]*", s.ironic_username or ""):
+        yield Mistake(("USE_IRSO", "IRONIC_USERNAME"), "the operator allows only letters, digits, '-' and '_'")
+    if EXISTING.in_use(s):
+        yield Mistake(("USE_IRSO", "BOOTSTRAP_CLUSTER"), "that cluster's nodes are not on the provisioning network")
+    if s.build_ipxe and s.ironic_use_mariadb:
+        yield Mistake(
+            ("USE_IRSO", "BUILD_IPXE", "IRONIC_USE_MARIADB"),
+            "the operator would add the containers that serve iPXE to its database jobs, which then never end",
+        )
+
+
+def servers(s: Settings) -> Iterator[Mistake]:
+    if not BAREMETAL.in_use(s):
+        return
+    if s.nodes_file is None:
+        yield Mistake(("NODES_PLATFORM", "NODES_FILE"), "real servers must be listed in a file")
+    elif s.nodes_file.is_relative_to(s.working_dir):
+        yield Mistake(("NODES_FILE", "WORKING_DIR"), "keep the file outside the folder, which `down --purge` removes")
+    if s.manage_pro_bridge and not s.pro_if:
+        yield Mistake(("NODES_PLATFORM", "PRO_IF"), "name the interface that leads to the servers' provisioning NICs")
+    if s.dhcp_ignore not in ("", UNKNOWN_HOSTS):
+        yield Mistake(("NODES_PLATFORM", "DHCP_IGNORE"), "only the listed servers get a lease; DHCP_HOSTS adds others")
 
 
 def paths(s: Settings) -> Iterator[Mistake]:

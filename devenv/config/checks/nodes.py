@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from devenv.config.checks.mistake import Mistake
-from devenv.config.features import FAKE
+from devenv.config.features import BAREMETAL, FAKE
 from devenv.config.hardware import MIXED_DRIVERS
 from devenv.config.settings import Settings
 
@@ -12,7 +12,7 @@ _IPMI_LIMITS = {"bmc_username": 16, "bmc_password": 20}
 
 
 def hardware(s: Settings) -> Iterator[Mistake]:
-    for index in _distinct_nodes(s):
+    for index in () if BAREMETAL.in_use(s) else _distinct_nodes(s):
         overrides = s.node_overrides.get(index, {})
         for fields, problem in _problems(s, index):
             names = (f"NODE_{index}_{field}" if field in overrides else field for field in fields)

@@ -34,6 +34,9 @@ class Versions:
         self._answers[key] = self.known(key) or self._asked(key, ask)
         return self._answers[key]
 
+    def refresh(self, key: str, ask: Callable[[], str]) -> None:
+        self._answers[key] = self._asked(key, ask)
+
     def record(self, answers: dict[str, str] | None = None) -> None:
         """Make the lab keep what was resolved, through `down` too."""
         with _RECORDING:

@@ -46,7 +46,7 @@ class Chain:
         yield "BMC", self._bmc
         if self._should_have_an_agent():
             yield "power", self._power
-            if self._site.lab.has_vms and hosts.BOOT_INTERFACES[self._node.bmc.driver] == "ipxe":
+            if self._site.lab.boots_agents and hosts.BOOT_INTERFACES[self._node.bmc.driver] == "ipxe":
                 yield "DHCP", self._dhcp
                 yield "iPXE", self._ipxe
             yield "agent", self._agent
@@ -95,8 +95,10 @@ class Chain:
 
     def _ipxe(self) -> str:
         log = self._site.platform.console_log(self._node)
+        if log is None:
+            return "the lab does not see its console"
         try:
-            this_boot = (log.read_text(errors="replace") if log else "").rpartition("iPXE initialising")[2]
+            this_boot = log.read_text(errors="replace").rpartition("iPXE initialising")[2]
         except OSError:
             return "its console's log cannot be read"
         if failure := re.search(r".*(ipxe\.org/[0-9a-f]{8}|PXE boot failed|No bootable).*", this_boot):

@@ -94,10 +94,10 @@ def _file_servers(site: "EmbeddedSite") -> Work:
         ]
         yield from site.services.running(Service(name, argv))
     for name, (origin, _, _) in servers.items():
-        yield Confirm(partial(site.services.wait, name, origin, partial(_serves, site, origin)))
+        yield Confirm(partial(site.services.wait, name, origin, partial(serves, site, origin)))
 
 
-def _serves(site: "EmbeddedSite", origin: str) -> bool:
+def serves(site: "EmbeddedSite", origin: str) -> bool:
     with site.http(origin) as client:
         return client.head("/images/").is_success
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import urlsplit
 
 from devenv.backends.cache import Artifact
@@ -18,6 +18,9 @@ from devenv.engine.steps import Step
 from devenv.phases import prepare
 from devenv.phases.embedded import control_plane, ironic, namespaces
 from devenv.phases.site import Check, Management, Platform, Site
+
+if TYPE_CHECKING:
+    from devenv.backends.containers import Engine
 
 TOOLS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
 
@@ -85,6 +88,11 @@ class EmbeddedSite(Site):
 
     def checks(self) -> Iterator[Check]:
         return namespaces.checks(self)
+
+    def engine(self) -> "Engine":
+        from devenv.phases.host.daemons import find_engine
+
+        return find_engine(self.settings.container_runtime, self.settings.variables)
 
     def needs_root(self) -> bool:
         return not self.sandbox.running

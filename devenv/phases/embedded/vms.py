@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from devenv.backends.services import Service
 from devenv.backends.templates import render
 from devenv.engine import scope
 from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.model.lab import IPXE_TLS_PORT
 from devenv.model.nodes import Node
 from devenv.phases import bmc, links
 from devenv.phases.embedded import ironic, libvirtd
@@ -45,7 +47,7 @@ class EmbeddedVms(Vms):
         yield Step("links", "configure", self._links, ("namespaces",))
         yield Step("vlans", "configure", self._vlans, ("networks",))
         yield Step("bmcs", "configure", self._bmcs, ("ironic-environment", "networks", "vms"))
-        yield Step("dhcp", "launch", self._dhcp, ("links",))
+        yield Step("dhcp", "launch", self._dhcp, ("links", "ipxe"))
 
     def files(self) -> Iterator[File]:
         yield from super().files()
@@ -134,11 +136,27 @@ class EmbeddedVms(Vms):
         return File(self.lab.layout.services / "dnsmasq.conf", text)
 
     def _dhcp(self) -> Work:
-        for name in "snponly.efi", "undionly.kpxe":
-            yield from copied(expected_host_file(name), ironic.tftp_root(self.lab) / name)
+        tftp_root = ironic.tftp_root(self.lab)
+        if self.lab.settings.build_ipxe:
+            yield from self.site.ipxe.installed(tftp_root)
+        else:
+            for name in "snponly.efi", "undionly.kpxe":
+                yield from copied(expected_host_file(name), tftp_root / name)
+        yield from self._tls_boot_server()
         config, services = self._dnsmasq_config(), self.site.services
         argv = ["dnsmasq", "--keep-in-foreground", f"--conf-file={config.path}"]
         yield from services.running(Service("dnsmasq", argv, files=[config], as_root=True))
         # libvirt's own DHCP servers hold the DHCP ports too, but only this one serves TFTP.
         listens = partial(self.site.run, ["ss", "--no-header", "--udp", "--listening", "sport = :69"])
         yield Confirm(partial(services.wait, "dnsmasq", "the DHCP server", listens))
+
+    def _tls_boot_server(self) -> Work:
+        lab, services, name = self.lab, self.site.services, "tls-boot-server"
+        if not lab.settings.ipxe_enable_tls:
+            yield from services.removed(name)
+            return
+        pair, origin = self.site.ipxe.certificate, lab.tls_boot_server
+        place: Argv = [lab.layout.html, str(lab.ironic_address), str(IPXE_TLS_PORT)]
+        argv: Argv = [sys.executable, "-I", TEMPLATES / "tls_server.py", *place, pair.certificate, pair.key]
+        yield from services.running(Service(name, argv, inputs=[pair.pem]))
+        yield Confirm(partial(services.wait, name, origin, partial(ironic.serves, self.site, origin)))

@@ -10,12 +10,15 @@ from devenv.backends.cache import fingerprint
 from devenv.backends.firewall import Firewall, Opening
 from devenv.engine.steps import Change, Step, Work
 from devenv.helper.firewall import note_of
+from devenv.model.fake import AGENT_PORT
+from devenv.model.lab import IPXE_TLS_PORT
 from devenv.model.networks import PROVISIONING
 from devenv.model.nodes import FIRST_IPMI_PORT, REDFISH_PORT
 from devenv.phases.host import resources
+from devenv.phases.host.ironic import database
 from devenv.phases.host.part import HostPart
 
-IMAGE_PORT, VIRTUAL_MEDIA_TLS_PORT, IPXE_TLS_PORT = 80, 8083, 8084
+IMAGE_PORT, VIRTUAL_MEDIA_TLS_PORT = 80, 8083
 DHCP_AND_TFTP = {4: ["67", "69"], 6: ["547", "69"]}
 IPMI_PORTS_AT_A_TIME = 100  # So that adding a node seldom changes the rules.
 
@@ -39,12 +42,13 @@ class HostFirewall(HostPart):
 
     def _firewall(self) -> Firewall:
         settings, network = self.settings, self.settings.bare_metal_provisioner_network
-        boot = IMAGE_PORT, settings.http_port, settings.ironic_api_port, VIRTUAL_MEDIA_TLS_PORT, IPXE_TLS_PORT
+        boot = [IMAGE_PORT, settings.http_port, settings.ironic_api_port, VIRTUAL_MEDIA_TLS_PORT, IPXE_TLS_PORT]
+        boot += [database.PORT] * (settings.ironic_use_mariadb and self.site.ironic_is_a_pod)
         # The bridge too answers ARP for the lab's addresses, so a node's packets may arrive on either.
         interfaces = dict.fromkeys([settings.bare_metal_provisioner_interface, PROVISIONING])
         openings = [Opening(name, network, list(map(str, boot)), DHCP_AND_TFTP[network.version]) for name in interfaces]
         ipmi_ports = (settings.num_nodes // IPMI_PORTS_AT_A_TIME + 1) * IPMI_PORTS_AT_A_TIME
-        tcp = [str(settings.registry_port), str(REDFISH_PORT)]
+        tcp = [str(settings.registry_port), str(REDFISH_PORT), *([] if self.lab.boots_agents else [str(AGENT_PORT)])]
         udp = [f"{FIRST_IPMI_PORT}:{FIRST_IPMI_PORT + ipmi_ports - 1}"]
         for served in self.lab.networks[:2]:
             openings += [Opening(served.name, subnet.cidr, tcp, udp) for subnet in served.subnets]

@@ -54,7 +54,7 @@ class Fitness(HostPart):
         return Finding("the lab's subnets", ", ".join(clashes) or "free", "them free", remedy, not clashes)
 
     def _ports(self) -> Finding:
-        ours = {status.name for status in self.site.runtime.statuses()}
+        ours = {status.name for status in (*self.site.runtime.statuses(), *self.site.services.statuses())}
         wanted = [item for part in self.site.host_parts for item in part.listeners() if item.container not in ours]
         busy = sorted(set(_holders(wanted))) if wanted else []
         remedy = "stop that program, or have it listen on other addresses"

@@ -19,7 +19,7 @@ class ImageServer(HostPart):
     def node_image(self) -> Artifact | None:
         s = self.settings
         is_local = not s.image_location.startswith(("http://", "https://"))
-        if s.skip_node_image_prepull and not is_local:
+        if not self.lab.boots_agents or (s.skip_node_image_prepull and not is_local):
             return None
         return node_image(s.devenv_cache_dir, s.image_location, s.image_name, s.raw_image_name)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from ipaddress import ip_address
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from devenv.backends.containers import Container, Port
@@ -12,6 +13,7 @@ from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.engine.waiting import NotYetError
 from devenv.errors import UsageError
 from devenv.model.networks import Address
+from devenv.phases import ipxe
 from devenv.phases.host.builds import local_build
 from devenv.phases.host.part import HostPart, Image, Listener
 from devenv.phases.prepare import SLOW_NETWORK_SECONDS
@@ -31,10 +33,15 @@ class LabImages(HostPart):
     def all(self) -> dict[str, Image]:
         """A local image that the lab itself does not run is still built and mirrored, for the user's manifests."""
         images = {image.name: image for part in self.site.host_parts for image in part.images()}
-        for name, folder in self.settings.local_images.items():
+        for name, folder in self._local_images.items():
             image = images.get(name, Image(name, ""))
             images[name] = replace(image, build=image.build or local_build(self.site, name, folder))
-        return images
+        mirrors_for_pods = self.site.cluster.pulls_from_the_lab
+        return {name: image for name, image in images.items() if mirrors_for_pods or image.users != "pods"}
+
+    @property
+    def _local_images(self) -> dict[str, Path]:
+        return {name: folder for name, folder in self.settings.local_images.items() if name != ipxe.BUILDER}
 
     @property
     def address(self) -> Address:
@@ -51,6 +58,13 @@ class LabImages(HostPart):
     def mirrored(self, image: Image) -> str:
         """Its name in the lab's registry, as the cluster's nodes reach that."""
         return f"{self.settings.registry}/{self._path(image)}"
+
+    def for_pods(self, image: Image) -> str:
+        """By digest, so that a new build is a new rollout, and a pod's status proves which one it runs."""
+        if image.name not in self.all:
+            return image.published
+        digest = self.site.ledger.fact(f"mirrored {image.name}", [None, None])[1]
+        return f"{self.mirrored(image)}@{digest}" if digest else self.mirrored(image)
 
     def digest(self, image: Image) -> str | None:
         """What the lab's registry holds under that name."""
@@ -86,8 +100,7 @@ class LabImages(HostPart):
                 image.build.refuse()
 
     def variables(self) -> dict[str, str]:
-        built = {f"{name}_IMAGE": self.mirrored(self.all[name]) for name in self.settings.local_images}
-        return self.site.train.variables() | built
+        return {f"{name}_IMAGE": self.mirrored(self.all[name]) for name in self._local_images.keys() & self.all}
 
     def obtained(self, image: Image) -> Work:
         """A published image that the engine has is not pulled again."""

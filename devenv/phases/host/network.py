@@ -21,7 +21,7 @@ class HostNetwork(HostPart):
     @property
     def plain_bridges(self) -> tuple[str, ...]:
         """Networks that have subnets, on which libvirt is nonetheless to run nothing."""
-        return () if self.settings.manage_ext_bridge else (EXTERNAL,)
+        return () if self.settings.manage_ext_bridge and self.lab.has_vms else (EXTERNAL,)
 
     @property
     def subnets(self) -> list[IPv4Network | IPv6Network]:
@@ -32,13 +32,13 @@ class HostNetwork(HostPart):
         yield Step("links", "configure", self._links, ("machine",))
         # Once more, now that libvirt's bridges are there to join.
         yield Step("bridges", "configure", self._bridges, ("links", "networks"))
-        yield Step("vlans", "configure", self._vlans, ("bridges", "folder"))
+        yield Step("vlans", "configure", self._vlans, ("bridges", "supervisor"))
 
     def checks(self) -> Iterator[Check]:
         yield Check("the provisioning and external bridges are up", self._is_complete)
 
     def warnings(self) -> Iterator[str]:
-        if self.settings.manage_ext_bridge and not self.settings.manage_int_bridge:
+        if not self.plain_bridges and not self.settings.manage_int_bridge:
             yield "MANAGE_INT_BRIDGE=n has no effect while MANAGE_EXT_BRIDGE=y, because libvirt makes that bridge"
 
     def refuse(self) -> None:
@@ -53,9 +53,10 @@ class HostNetwork(HostPart):
         list(self._links())
 
     def root_work(self) -> Work:
-        yield from self._bridges()
-        if links.vlan_links(self.lab):
-            yield from self.site.supervised()
+        return self._bridges()
+
+    def has_processes(self) -> bool:
+        return bool(links.vlan_links(self.lab))
 
     def _bridges(self) -> Iterator[Change]:
         ledger, ports = self.site.ledger, self._ports()
@@ -108,10 +109,7 @@ class HostNetwork(HostPart):
         privileged.helper.call("interfaces", {"name": name, "lend": True, **lent.details})
 
     def _vlans(self) -> Work:
-        site = self.site
-        if links.vlan_links(self.lab):
-            yield from site.supervised()
-        yield from links.switches(self.lab, site.services, on_host_network=True)
+        return links.switches(self.lab, self.site.services, on_host_network=True)
 
     def _is_complete(self) -> None:
         for name in PROVISIONING, EXTERNAL:

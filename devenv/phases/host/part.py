@@ -57,6 +57,10 @@ class HostPart(Part):
     def listeners(self) -> Iterator[Listener]:
         yield from ()
 
+    def has_processes(self) -> bool:
+        """If any part has, the lab has a supervisor, and the step `supervisor` that starts it."""
+        return False
+
     def root_work(self) -> Work:
         """The work that takes the privileged helper, to be observed before anything runs."""
         yield from ()

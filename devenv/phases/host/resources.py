@@ -1,14 +1,17 @@
 """The kinds of thing that a host lab makes, and how each is removed with only the ledger's details to go by."""
 
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from devenv.backends import clusterctl_config, hypervisor, kind, privileged
 from devenv.backends.containers import Containers, Engine
 from devenv.backends.files import File
+from devenv.backends.kube_guest import Guest, identity
 from devenv.backends.kubeconfig import Kubeconfig
+from devenv.backends.minikube import Minikube
+from devenv.engine import scope
 from devenv.engine.ledger import Ledger, Resource
-from devenv.engine.scope import in_parallel
 from devenv.errors import HostError
 from devenv.helper import firewall, tenancy
 from devenv.model.layout import Layout
@@ -24,6 +27,8 @@ LIBVIRT = "libvirt"
 CONTAINERS = "containers"
 KIND_NETWORK = "network"
 KIND_CLUSTER = "cluster"
+MINIKUBE = "minikube cluster"
+GUEST = "objects in context"
 CONTEXT = "context"
 PROVIDER_ENTRY = "provider in"
 
@@ -39,7 +44,7 @@ def _engine(resource: Resource) -> Engine:
 
 def _remove_containers(resource: Resource) -> None:
     containers = Containers(_engine(resource), resource.name)
-    in_parallel(containers.remove, containers.names())
+    scope.in_parallel(containers.remove, containers.names())
 
 
 def _remove_libvirt_objects(resource: Resource) -> None:
@@ -59,6 +64,23 @@ def _remove_libvirt_objects(resource: Resource) -> None:
                     if pool.isActive():
                         pool.destroy()
                     pool.undefine()
+
+
+def _remove_minikube(resource: Resource) -> None:
+    # Not the lab's kubeconfig, whose folder may be gone.
+    with tempfile.TemporaryDirectory() as scratch:
+        env = resource.details["env"] | {"KUBECONFIG": f"{scratch}/config"}
+        Minikube(Path(resource.details["program"]), env).delete()
+
+
+def _leave_cluster(resource: Resource) -> None:
+    kubeconfig, listing = Path(resource.details["file"]), Path(resource.details["listing"])
+    guest = Guest(kubeconfig, listing, resource.name)
+    if Kubeconfig(kubeconfig).server_of(resource.name) and identity(guest) == resource.details["identity"]:
+        guest.leave()
+    else:
+        scope.notice(f"the context {resource.name} no longer names the lab's cluster, so nothing is removed from that")
+        listing.unlink(missing_ok=True)
 
 
 def _remove_context(resource: Resource) -> None:
@@ -99,6 +121,8 @@ REMOVERS: dict[str, Callable[[Resource], None]] = {
     CONTAINERS: _remove_containers,
     KIND_NETWORK: lambda resource: kind.remove_network(_engine(resource)),
     KIND_CLUSTER: lambda resource: kind.Kind(_engine(resource), resource.name).remove(),
+    MINIKUBE: _remove_minikube,
+    GUEST: _leave_cluster,
     CONTEXT: _remove_context,
     PROVIDER_ENTRY: _remove_provider_entry,
 }

@@ -5,24 +5,31 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NoReturn
+from urllib.parse import urlsplit
 
 from devenv.backends import commands
-from devenv.backends.kube import FIELD_MANAGER
+from devenv.backends.containers import Engine
+from devenv.backends.kube import FIELD_MANAGER, Kubernetes
 from devenv.backends.kubeconfig import Kubeconfig
 from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services, ServiceStatus
 from devenv.backends.tools import Tool, tool
 from devenv.backends.web import LabClient
+from devenv.config.features import IRONIC_POD
 from devenv.engine.steps import Change, Step, Work
 from devenv.engine.waiting import last_lines, wait_for
 from devenv.errors import DevenvError, UsageError
-from devenv.model.controllers import ALL, BY_CHOICE
+from devenv.model.controllers import ALL, BY_CHOICE, Controller
 from devenv.model.trains import Train
 from devenv.phases import prepare
+from devenv.phases.host.clusters.base import Cluster
+from devenv.phases.host.controllers.cert_manager import CertManager
 from devenv.phases.host.firewall import HostFirewall
 from devenv.phases.host.fitness import Fitness
 from devenv.phases.host.image_server import ImageServer
 from devenv.phases.host.images import LabImages
+from devenv.phases.host.ironic.database import Database
+from devenv.phases.host.ironic.variables import no_proxy
 from devenv.phases.host.machine import Tenancy
 from devenv.phases.host.network import HostNetwork
 from devenv.phases.host.part import HostPart, Image
@@ -57,13 +64,45 @@ class HostSite(Site):
         return tool("kubectl", self.settings.devenv_cache_dir)
 
     @cached_property
+    def database(self) -> Database:
+        return Database(self)
+
+    @cached_property
+    def cert_manager(self) -> CertManager:
+        return CertManager(self)
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        from devenv.phases.host import choices
+
+        return choices.cluster(self)
+
+    @cached_property
+    def kubernetes(self) -> Kubernetes:
+        return self.cluster.api()
+
+    @cached_property
     def parts(self) -> tuple[Part, ...]:
         from devenv.phases.host import choices
 
         host = Fitness(self), Tenancy(self), self.runtime, self.network, HostFirewall(self), ImageServer(self)
-        chosen = choices.cluster(self), choices.ironic(self), self.platform, self.management
+        certificates = [self.cert_manager] if self.needs_cert_manager else []
+        chosen = self.cluster, *certificates, self.platform, self.management, choices.ironic(self)
         # The images come last, so that the names of local builds win in `devenv env`.
-        return self, *host, *chosen, self.images_in_use
+        return self, *host, self.database, self.ipxe, *chosen, self.images_in_use
+
+    @property
+    def controllers(self) -> tuple[Controller, ...]:
+        """A host lab needs a registry in any case, so `auto` is all."""
+        return BY_CHOICE[self.settings.devenv_controllers]
+
+    @property
+    def needs_cert_manager(self) -> bool:
+        return bool(self.controllers) or self.settings.use_irso
+
+    @property
+    def ironic_is_a_pod(self) -> bool:
+        return IRONIC_POD.in_use(self.settings)
 
     @property
     def host_parts(self) -> list[HostPart]:
@@ -71,7 +110,7 @@ class HostSite(Site):
 
     @property
     def ironic_image(self) -> Image:
-        return Image("IRONIC", self.train.ironic_image)
+        return Image("IRONIC", self.train.ironic_image, "pods" if self.ironic_is_a_pod else "host")
 
     @property
     def kubeconfig(self) -> Path:
@@ -92,10 +131,21 @@ class HostSite(Site):
 
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step("tools", [self.kubectl.artifact], needs=())
+        yield Step("supervisor", "configure", self._supervisor, ("folder",))
+
+    def variables(self) -> dict[str, str]:
+        return self.train.variables()
+
+    def engine(self) -> Engine:
+        return self.runtime.engine
+
+    def proxies_for_the_cluster(self) -> dict[str, str]:
+        """For kubectl and clusterctl, which must reach a node of the lab's own directly."""
+        own = [str(urlsplit(self.kubernetes.server).hostname)] if self.cluster.pulls_from_the_lab else []
+        return no_proxy(self.lab, *own)
 
     def refuse(self) -> None:
-        wanted = BY_CHOICE[self.settings.devenv_controllers]
-        if dropped := [c.name for c in ALL if c not in wanted and self.ledger.fact(f"controller {c.name}")]:
+        if dropped := [c.name for c in ALL if c not in self.controllers and self.ledger.fact(f"controller {c.name}")]:
             raise UsageError(
                 f"the lab's cluster runs {', '.join(dropped)}, and a host lab can only gain controllers",
                 hint="Run `devenv down` first, or leave DEVENV_CONTROLLERS as it was.",
@@ -104,11 +154,10 @@ class HostSite(Site):
     def apply(self, manifest: str) -> None:
         """For a manifest that is text already."""
         options = [f"--kubeconfig={self.kubeconfig}", "--cache-dir=", f"--field-manager={FIELD_MANAGER}"]
-        commands.run(
-            [self.kubectl.path, "apply", *options, "--server-side", "--force-conflicts", "-f-"], stdin=manifest
-        )
+        argv: commands.Argv = [self.kubectl.path, "apply", *options, "--server-side", "--force-conflicts", "-f-"]
+        commands.run(argv, stdin=manifest, env=self.proxies_for_the_cluster())
 
-    def supervised(self) -> Work:
+    def _supervisor(self) -> Work:
         sandbox, log = Sandbox(self.label), self.layout.log("supervisor")
 
         def start() -> None:
@@ -117,11 +166,12 @@ class HostSite(Site):
             answers, evidence = self.services.supervisor_answers, partial(last_lines, log)
             wait_for("the lab's supervisor", answers, timeout=60, alive=lambda: sandbox.running, evidence=evidence)
 
-        if not sandbox.running:
+        if any(part.has_processes() for part in self.host_parts) and not sandbox.running:
             yield Change("create", "the lab's supervisor", start)
 
     def needs_root(self) -> bool:
-        return any(isinstance(item, Change) for part in self.host_parts for item in part.root_work())
+        works = self._supervisor(), *(part.root_work() for part in self.host_parts)
+        return any(isinstance(item, Change) for work in works for item in work)
 
     def endpoints(self) -> dict[str, str]:
         clusters = Kubeconfig(self.kubeconfig).read()["clusters"]
@@ -144,7 +194,7 @@ class HostSite(Site):
         return commands.run(argv, env=env, timeout=30)
 
     def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
-        tools = [str(self.kubectl.path.parent)] if self.kubectl.artifact else []
+        tools = [str(tool.path.parent) for tool in (self.kubectl, *self.cluster.tools) if tool.artifact]
         try:
             os.execvpe(argv[0], list(argv), {**env, "PATH": os.pathsep.join([*tools, env.get("PATH", os.defpath)])})
         except OSError as error:

@@ -42,7 +42,7 @@ class Writer(ABC):
 
 def seconds_between_looks(site: Site) -> float:
     """Each look costs Ironic and Kubernetes time that VMs need, and more with every node."""
-    return min((2 if site.lab.has_vms else 0.5) + len(site.lab.nodes) / 50, 10)
+    return min((2 if site.lab.boots_agents else 0.5) + len(site.lab.nodes) / 50, 10)
 
 
 def console_of(site: Site, node: Node) -> str:

@@ -1,11 +1,14 @@
 """The Debian system, cut into one layer that all images share and a few that only some need."""
 
 import re
+import struct
+import tarfile
 
 from devenv.backends.commands import run
 from tests.host.rig.debian import PACKAGES, files_of, root_file_system
 from tests.host.rig.layers import cached_layer
 
+EFFECTIVE_REVISION_2 = 0x02000001
 UNWANTED = re.compile(r"(dev|etc/apt|var/cache/apt|var/lib/apt/lists|var/log)/.*[^/]|etc/machine-id")
 
 
@@ -34,6 +37,21 @@ def package_layer(group):
             archive.add(root / name, name)
 
     return cached_layer(group, [str(root), *packages], fill)
+
+
+def with_capabilities(program, *numbers):
+    """A program of /usr/sbin that has these capabilities even for an ordinary user, as in the published images."""
+    source, bits = root_file_system() / "usr/sbin" / program, sum(1 << number for number in numbers)
+
+    def fill(archive):
+        archive.format = tarfile.PAX_FORMAT
+        entry = archive.gettarinfo(source, f"usr/sbin/{program}")
+        value = struct.pack("<5I", EFFECTIVE_REVISION_2, bits, bits, 0, 0)
+        entry.pax_headers = {"SCHILY.xattr.security.capability": value.decode("ascii")}
+        with source.open("rb") as file:
+            archive.addfile(entry, file)
+
+    return cached_layer(f"capable-{program}", [str(source), str(bits)], fill)
 
 
 def with_libraries(*programs):

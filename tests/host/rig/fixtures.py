@@ -8,7 +8,7 @@ from devenv.backends import boot_images
 from devenv.backends.cache import Artifact
 from devenv.backends.ironic_environment import ironic_environment
 from tests.host.rig import node_image, public
-from tests.host.rig.debian_layers import base_layer, package_layer, with_libraries
+from tests.host.rig.debian_layers import base_layer, package_layer, with_capabilities, with_libraries
 from tests.host.rig.layers import Folder, Link, image, layer, read_archive
 from tests.host.rig.paths import BUILDS, CACHE, DATA
 
@@ -37,6 +37,7 @@ def lab_images():
         "k8s-minikube/kicbase": node_image.minikube_image,
         "library/mariadb": mariadb_image,
         "metal3-io/ironic:release-35.0": ironic_image,
+        "metal3-io/ipxe-builder": ipxe_builder_image,
         "metal3-io/keepalived:main": keepalived_image,
         "metal3-io/sushy-tools": sushy_tools_image,
         "metal3-io/vbmc": vbmc_image,
@@ -93,8 +94,20 @@ def mariadb_image():
     )
 
 
+def ipxe_builder_image():
+    return image(base_layer(), _scripts("ipxe-builder"), Cmd=["/opt/buildipxe.sh"])
+
+
+def fake_ipa_image(source):
+    """Upstream's own code, in Ironic's environment, which has all that it imports."""
+    command = ["/bin/sh", "-c", '/opt/ironic/bin/python -m fake_ipa.main --config "$CONFIG"']
+    return image(base_layer(), python_layer(), layer("fake-ipa", {"app": source}), Cmd=command, WorkingDir="/app")
+
+
 def keepalived_image():
-    return image(base_layer(), _scripts("keepalived"), Cmd=["/bin/bash", "/bin/manage-keepalived.sh"])
+    files = {".": DATA / "images/keepalived", "conf": Folder(owner=65532), "data": Folder(owner=65532)}
+    layers = base_layer(), layer("keepalived-files", files), with_capabilities("keepalived", 11, 12, 13)
+    return image(*layers, Cmd=["/bin/bash", "/bin/manage-keepalived.sh"])
 
 
 def vbmc_image():
@@ -117,11 +130,11 @@ def ironic_image():
         "usr/bin/mkisofs": Link("xorrisofs"),
         **{folder: Folder(owner=997) for folder in ("conf", "data", "shared")},
     }
-    for command in ("runironic", "rundnsmasq", "runhttpd"):
+    for command in ("runironic", "rundnsmasq", "runhttpd", "rundatabase-upgrade", "runonline-data-migrations"):
         files[f"usr/bin/{command}"] = Link("/opt/fixture/start.py")
     for probe in ("ironic-readiness", "ironic-liveness"):
         files[f"usr/bin/{probe}"] = Link("/opt/fixture/probe")
-    return image(base_layer(), python_layer(), layer("ironic-files", files))
+    return image(base_layer(), python_layer(), layer("ironic-files", files), with_capabilities("dnsmasq", 10, 12, 13))
 
 
 def python_layer():

@@ -101,7 +101,7 @@ class Machine(Namespaces):
             self.serve(name, source)
 
     def _install_tools(self):
-        for name in ("kind", "kubectl"):
+        for name in ("kind", "kubectl", "minikube"):
             if not (path := program(name)).is_relative_to("/usr"):
                 self.install(name, path)
 

@@ -1,14 +1,13 @@
 """Errors and notices."""
 
 import contextlib
-import dataclasses
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from devenv.config import Request, catalog, exports, features, load
+from devenv.config import Request, catalog, exports, load
 from devenv.errors import UsageError
 
 
@@ -107,7 +106,7 @@ def test_sound_configs_pass_quietly(resolve, config):
         ("NODE_1_IP_STACK=v6", "the same for all nodes"),
         ("NODE_2_BOOT_MODE=legacy", "nodes count from 0"),
         ("FORCE_REPO_UPDATE=false", "never deletes"),
-        ("KIND_NODE_IMAGE=mine", "only to kind labs"),
+        ("KIND_NODE_IMAGE=mine", "only to kind and tilt labs"),
         ("EXTERNAL_SUBNET_V6=fd00::/64", "IP_STACK v6 or v4v6"),
         ("DEVENV_AGENT=small IPA_FLAVOR=debian", "upstream's agent"),
         ("A_NETWORK_SUBNET_V4=10.0.0.0/24", "not in EXTRA_NETWORK_NAMES"),
@@ -131,17 +130,6 @@ def test_the_environment_gets_no_notices_unless_the_file_repeats_it(resolve):
 def test_a_flag_without_effect_gets_a_notice(resolve):
     notices = resolve(flags={"BOOTSTRAP_CLUSTER": "kind", "DEVENV_ISOLATED": "true"}).notices
     assert notices == ["--isolated has no effect: it applies only to embedded labs"]
-
-
-def test_a_feature_that_is_not_built_is_refused_or_noticed(resolve, refusal, monkeypatch):
-    unbuilt = dataclasses.replace(features.IPXE, built=False)
-    for name in ("BUILD_IPXE", "IPXE_RELEASE_BRANCH"):
-        setting = catalog.SETTINGS[name]
-        declared = dataclasses.replace(setting.declared, feature=unbuilt)
-        monkeypatch.setitem(catalog.SETTINGS, name, dataclasses.replace(setting, declared=declared))
-    assert "iPXE builds are not supported" in refusal("BUILD_IPXE=true")
-    (notice,) = resolve("BUILD_IPXE=false IPXE_RELEASE_BRANCH=master").notices
-    assert "iPXE builds are not supported" in notice
 
 
 PLAUSIBLE = ["0", "true", "v6", "fake", "255.255.255.0/24", "255.255.255.255", "::/0", "fd00::1", "::1,1.1.1.1", "~x"]

@@ -13,11 +13,11 @@ from devenv.model.controllers_manifest import CRD, Manifest
 from devenv.phases import prepare
 from devenv.phases.controllers import expansion
 from devenv.phases.controllers.operated import OperatedHosts
-from devenv.phases.host.controllers.cert_manager import CertManager
 from devenv.phases.host.controllers.local import LocalProcess
 from devenv.phases.host.controllers.operator import Operator
-from devenv.phases.host.controllers.pod import Pod, Rollout
+from devenv.phases.host.controllers.pod import Pod
 from devenv.phases.host.controllers.providers import Providers
+from devenv.phases.host.controllers.rollout import Rollout
 from devenv.phases.host.part import HostPart, Image
 from devenv.phases.site import Check
 
@@ -45,41 +45,33 @@ class PodControllers(OperatedHosts, HostPart):
         self._pods = {controller: Pod(site, controller) for controller in controllers}
         self._processes = {pod: LocalProcess(site, pod) for pod in self._pods.values()}
         self._local = [pod for pod in self._pods.values() if pod.runs_locally]
-        self._cert_manager = CertManager(site)
         self._operator = Operator(site, self._pods[BMO])
         self._provided = [pod for pod in self._pods.values() if pod.controller.provider]
-        self._providers = Providers(site, self._provided, self._cert_manager)
+        self._providers = Providers(site, self._provided, site.cert_manager)
 
     def images(self) -> Iterator[Image]:
-        yield from self._cert_manager.images.values()
         yield from (pod.image for pod in self._pods.values() if pod.image.build or not pod.runs_locally)
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
         yield from (pod.fetching() for pod in self._pods.values())
-        yield prepare.cache_step("cert-manager-manifest", [self._cert_manager.artifact], needs=())
         needs = "cluster", "pod-mirror", "firewall", "tools", "cert-manager-manifest"
         if self._provided:
             yield prepare.cache_step("clusterctl", [self._providers.program.artifact], needs=())
             inputs = (*needs, "clusterctl", *(pod.step for pod in self._provided))
             yield Step("providers", "launch", self._providers.installed, inputs, SECONDS_TO_INSTALL)
             yield Step("clusterctl.yaml", "launch", self._providers.shared_with_the_user, inputs)
-        else:
-            yield Step("cert-manager", "launch", self._cert_manager.applied, needs)
         inputs = (*needs, "withdrawal", self._pods[BMO].step)
         yield Step("operator", "launch", self._operator.applied, inputs, SECONDS_TO_INSTALL)
         for pod in self._local:
             yield Step(f"{pod.name}-build", "prepare", self._processes[pod].program.fetched, (pod.step,), 3600)
-        if self._local:
-            yield Step("supervisor", "launch", self.site.supervised, ("vlans",))
         for pod in self._pods.values():
             installers = ("providers", "operator") if pod.controller.provider else ("operator",)
             after = (*installers, "supervisor", f"{pod.name}-build")
             yield Step(pod.name, "launch", partial(self._running, pod), after, SECONDS_TO_INSTALL)
 
-    def root_work(self) -> Work:
-        if self._local:
-            yield from self.site.supervised()
+    def has_processes(self) -> bool:
+        return bool(self._local)
 
     def refuse(self) -> None:
         super().refuse()
@@ -100,7 +92,6 @@ class PodControllers(OperatedHosts, HostPart):
     def checks(self) -> Iterator[Check]:
         yield from super().checks()
         yield Check("the controllers' CRDs exist", self._crds_exist)
-        yield Check("cert-manager is ready", lambda: [item.is_complete() for item in self._cert_manager.rollouts()])
         for pod in self._pods.values():
             yield Check(f"{pod.name} runs, and only its newest version", partial(self._require_running, pod))
 

@@ -15,23 +15,32 @@ from devenv.engine import scope
 from devenv.engine.steps import Change, Confirm, Together, Work
 from devenv.engine.waiting import wait_for
 from devenv.model.controllers import IPAM, Provider
+from devenv.model.controllers_manifest import definition
 from devenv.model.trains import pins
 from devenv.phases import folder
 from devenv.phases.controllers.sources import METADATA
 from devenv.phases.host import resources
 from devenv.phases.host.controllers import cert_manager
-from devenv.phases.host.controllers.pod import Pod, Rollout
+from devenv.phases.host.controllers.pod import Pod
+from devenv.phases.host.controllers.rollout import Rollout
 from devenv.phases.manifests import REVISION
 
 if TYPE_CHECKING:
     from devenv.phases.host.site import HostSite
 
 INVENTORY = "clusterctl.cluster.x-k8s.io/v1alpha3", "Provider"
+INVENTORY_CRD = definition("providers.clusterctl.cluster.x-k8s.io")
 
 
 def _provider(pod: Pod) -> Provider:
     assert pod.controller.provider
     return pod.controller.provider
+
+
+def _objects(pod: Pod) -> list[Object]:
+    """What clusterctl creates for a provider."""
+    metadata = {"name": _provider(pod).label, "namespace": pod.manifest.namespace}
+    return [*pod.manifest.objects, {"apiVersion": INVENTORY[0], "kind": INVENTORY[1], "metadata": metadata}]
 
 
 def _option(pod: Pod) -> str:
@@ -79,7 +88,12 @@ class Providers:
         inventory = self._inventory()
         if missing := [pod for pod in self._pods if _provider(pod).label not in inventory]:
             yield Change("create", f"providers {', '.join(pod.name for pod in missing)}", partial(self._init, missing))
-        outdated = [pod for pod in self._pods if pod not in missing and self._is_outdated(pod, inventory)]
+        ours = [
+            pod
+            for pod in self._pods
+            if pod not in missing and not self._site.cluster.is_foreign(inventory[_provider(pod).label])
+        ]
+        outdated = [pod for pod in ours if self._is_outdated(pod, inventory)]
         yield Together(Change("update", f"provider {pod.name}", partial(self._update, pod)) for pod in outdated)
 
     def shared_with_the_user(self) -> Work:
@@ -111,6 +125,7 @@ class Providers:
     @property
     def _clusterctl(self) -> clusterctl.Clusterctl:
         variables = {name: value for pod in self._pods for name, value in pod.parsed.variables.items()}
+        variables |= self._site.proxies_for_the_cluster()
         return clusterctl.Clusterctl(
             self.program.path, self._root / "clusterctl.yaml", self._site.kubeconfig, variables
         )
@@ -143,11 +158,14 @@ class Providers:
 
         # While an earlier run's namespace is going away, clusterctl would hang for ten minutes.
         wait_for("clusterctl's test of cert-manager to end", test_is_over, timeout=300, interval=1)
+        self._cert_manager.announce()
+        self._site.cluster.expect([INVENTORY_CRD, *(item for pod in pods for item in _objects(pod))])
         self._clusterctl.init(list(map(_option, pods)))
         for pod in pods:
             self._mark(pod)
 
     def _update(self, pod: Pod) -> None:
+        self._site.cluster.expect(_objects(pod))
         self._site.apply(self._clusterctl.components(_option(pod)))
         self._mark(pod)
 

@@ -2,6 +2,7 @@
 
 from urllib.parse import urlsplit
 
+from devenv.config.features import FAKE_IPA
 from devenv.model.lab import Lab
 
 
@@ -17,15 +18,22 @@ def ramdisk_ssh_key(lab: Lab) -> str:
     return " ".join(key.read_text().split()[:2]) if key.is_file() else ""
 
 
-def no_proxy(lab: Lab) -> dict[str, str]:
+def no_proxy(lab: Lab, *also: str) -> dict[str, str]:
     """The user's proxies, with the lab's own addresses exempt."""
     settings = lab.settings
     if not settings.proxies:
         return {}
     subnets = [settings.bare_metal_provisioner_network, *(s.cidr for net in lab.networks for s in net.subnets)]
     addresses = [lab.ironic_address, settings.bare_metal_provisioner_ip, lab.bmc_host]
-    exempt = ",".join(filter(None, [settings.no_proxy, "localhost,127.0.0.1", *map(str, [*addresses, *subnets])]))
+    exempt = ",".join(
+        filter(None, [settings.no_proxy, "localhost,127.0.0.1", *map(str, [*addresses, *subnets, *also])])
+    )
     return settings.proxies | {"NO_PROXY": exempt, "no_proxy": exempt}
+
+
+def extra_options(lab: Lab) -> dict[tuple[str, str], str]:
+    """Ironic's own options, by group and name, for which the image has no variable."""
+    return {("agent", "require_tls"): "false"} if FAKE_IPA.in_use(lab.settings) else {}
 
 
 def image_variables(lab: Lab) -> dict[str, str]:
@@ -47,8 +55,8 @@ def image_variables(lab: Lab) -> dict[str, str]:
         "IRONIC_REVERSE_PROXY_SETUP": settings.ironic_tls_setup and settings.ironic_reverse_proxy_setup,
         "RESTART_CONTAINER_CERTIFICATE_UPDATED": settings.restart_container_certificate_updated,
         "DHCP_RANGE": ",".join(map(str, dhcp_range)),
-        "DHCP_HOSTS": settings.dhcp_hosts,
-        "DHCP_IGNORE": settings.dhcp_ignore,
+        "DHCP_HOSTS": ";".join(lab.dhcp_hosts),
+        "DHCP_IGNORE": lab.dhcp_ignore,
         "DEPLOY_KERNEL_URL": settings.deploy_kernel_url,
         "DEPLOY_RAMDISK_URL": settings.deploy_ramdisk_url,
         "DEPLOY_ISO_URL": settings.deploy_iso_url or "",
@@ -60,5 +68,6 @@ def image_variables(lab: Lab) -> dict[str, str]:
         "IRONIC_INSPECTOR_VLAN_INTERFACES": settings.ironic_inspector_vlan_interfaces,
         "IRONIC_USE_MARIADB": settings.ironic_use_mariadb,
         "USE_IRONIC_INSPECTOR": False,
+        **{f"OS_{group}__{name}".upper(): value for (group, name), value in extra_options(lab).items()},
     }
     return {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in values.items() if v != ""}

@@ -1,36 +1,42 @@
 """The management cluster on kind."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from devenv.backends import kind
 from devenv.backends.cache import fingerprint
-from devenv.backends.commands import CommandError
 from devenv.backends.files import File, as_yaml, written
-from devenv.backends.kube import is_true
 from devenv.backends.services import ServiceStatus
-from devenv.backends.tools import Tool, pinned_version, tool
+from devenv.backends.tools import Tool, tool_of_version
 from devenv.engine.steps import Change, Confirm, Step, Work
-from devenv.engine.waiting import wait_for
 from devenv.errors import HostError
 from devenv.phases import prepare
-from devenv.phases.host import contexts, resources
-from devenv.phases.host.ironic_variables import no_proxy
-from devenv.phases.host.part import HostPart, Image
+from devenv.phases.host import resources
+from devenv.phases.host.clusters import legs
+from devenv.phases.host.clusters.base import OwnCluster
+from devenv.phases.host.ironic.variables import no_proxy
+from devenv.phases.host.part import Image
+
+if TYPE_CHECKING:
+    from devenv.phases.host.site import HostSite
 
 
-class KindCluster(HostPart):
-    """Its step `kubernetes` ends when the API answers, and `cluster` when pods can run."""
-
+class KindCluster(OwnCluster):
     name = "kind"
+
+    def __init__(self, site: "HostSite") -> None:
+        super().__init__(site)
+        self.context = f"kind-{self.name}"
 
     @cached_property
     def program(self) -> Tool:
-        wanted = self.site.train.kind.removeprefix("v")
-        if wanted == pinned_version("kind"):
-            return tool("kind", self.settings.devenv_cache_dir)
-        return kind.program_on_path(wanted)
+        return tool_of_version("kind", self.site.train.kind, self.settings.devenv_cache_dir)
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [self.program]
 
     def images(self) -> Iterator[Image]:
         yield self._image
@@ -38,8 +44,7 @@ class KindCluster(HostPart):
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step("kind", [self.program.artifact], needs=())
         yield Step("kubernetes", "launch", self._kubernetes, ("kind", self._image.step, "folder"), timeout=1200)
-        yield Step("context", "launch", partial(contexts.shared, self.site, self._context), ("kubernetes",))
-        yield Step("cluster", "launch", self._cluster, ("kubernetes",))
+        yield from super().steps()
 
     def files(self) -> Iterator[File]:
         yield File(self.site.layout.services / "kind.yaml", as_yaml(self._configuration))
@@ -51,7 +56,25 @@ class KindCluster(HostPart):
                 f"a kind cluster named {self.name} exists, and this lab did not make it",
                 hint=f"Remove it with `kind delete cluster --name {self.name}`, or use an embedded lab.",
             )
-        contexts.refuse(self.site)
+        super().refuse()
+
+    def warnings(self) -> Iterator[str]:
+        has_own_image = bool(self.settings.kind_node_image or self.settings.kind_node_image_version)
+        if has_own_image != bool(self.settings.kind_version):
+            pair = f"kind {self.site.train.kind} and {self.site.train.kind_node_image}"
+            yield f"{pair} are an untested pair: only one of KIND_VERSION and the node image is set"
+
+    def root_work(self) -> Work:
+        return self.attached()
+
+    def attached(self) -> Work:
+        return legs.of_container(self.legs, (self._state() or {}).get("Pid", 0))
+
+    def run(self, *argv: str) -> str:
+        return self._kind.run(*argv)
+
+    def is_running(self) -> bool:
+        return bool((self._state() or {}).get("Running"))
 
     def losses(self) -> Iterator[str]:
         if self._state() and self.site.ledger.fact("cluster") not in (None, self._revision):
@@ -62,16 +85,9 @@ class KindCluster(HostPart):
             state = self._state() or {}
             yield ServiceStatus(kind.node_name(self.name), bool(state.get("Running")), state.get("Pid") or None)
 
-    def logs(self) -> dict[str, Callable[[], str]]:
-        return {status.name: self._kind.log for status in self.statuses() if status.running}
-
     @property
     def _kind(self) -> kind.Kind:
         return kind.Kind(self.site.runtime.engine, self.name)
-
-    @property
-    def _context(self) -> str:
-        return f"kind-{self.name}"
 
     @property
     def _image(self) -> Image:
@@ -102,42 +118,16 @@ class KindCluster(HostPart):
             if not site.kubeconfig.exists():
                 export = partial(self._kind.export, self.program.path, site.kubeconfig)
                 yield Change("create", str(site.kubeconfig), export)
-        yield Confirm(partial(self._wait, "Kubernetes", site.kubernetes.is_ready))
+        yield Confirm(partial(self.wait, "Kubernetes", site.kubernetes.is_ready))
 
     def _create(self) -> None:
         site, ledger, address = self.site, self.site.ledger, self.site.runtime.address
         if not kind.has_network(site.runtime.engine):
             ledger.claim(resources.KIND_NETWORK, kind.NETWORK, **address)
         ledger.claim(resources.KIND_CLUSTER, self.name, **address)
-        ledger.record(**{"cluster": None, "trusted registry": None})
+        ledger.record(cluster=None)
         self._kind.remove()
         site.kubeconfig.unlink(missing_ok=True)
         image = site.images_in_use.reference(self._image)
         self._kind.create(self.program.path, image, self._configuration, site.kubeconfig, no_proxy(self.lab))
         ledger.record(cluster=self._revision)
-
-    def _cluster(self) -> Work:
-        ledger, registry = self.site.ledger, self.settings.registry
-
-        def trust() -> None:
-            self._kind.trust_registry(registry)
-            ledger.record(**{"trusted registry": registry})
-
-        def node_is_ready() -> bool:
-            return any(is_true(node, "Ready") for node in self.site.kubernetes.items("v1", "Node"))
-
-        if ledger.fact("trusted registry") != registry:
-            yield Change("create", f"the node's mirror {registry}", trust)
-        yield Confirm(partial(self._wait, "the cluster's node to be ready", node_is_ready))
-
-    def _wait(self, fact: str, probe: Callable[[], bool]) -> None:
-        def evidence() -> str:
-            try:
-                return "\n".join(f"  {line[:400]}" for line in self._kind.log().splitlines()[-15:])
-            except CommandError as error:
-                return error.message
-
-        def alive() -> bool:
-            return bool((self._state() or {}).get("Running"))
-
-        wait_for(fact, probe, timeout=300, interval=0.5, alive=alive, evidence=evidence)

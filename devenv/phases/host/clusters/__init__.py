@@ -1,0 +1,1 @@
+"""The management cluster of a host lab."""

@@ -1,0 +1,76 @@
+"""Following a Deployment and its pods."""
+
+import re
+from functools import partial
+from typing import TYPE_CHECKING
+
+from devenv.backends.kube import KubernetesError, Object
+from devenv.engine.waiting import NotYetError, wait_for
+from devenv.model.controllers_manifest import Manifest
+
+if TYPE_CHECKING:
+    from devenv.phases.host.site import HostSite
+
+
+class Rollout:
+    """A Deployment, known by its name alone, so that `status` and `verify` need no manifest."""
+
+    def __init__(self, site: "HostSite", namespace: str, name: str) -> None:
+        self._kubernetes, self.namespace, self.name = site.kubernetes, namespace, name
+
+    @classmethod
+    def of(cls, site: "HostSite", manifest: Manifest) -> "Rollout":
+        return cls(site, manifest.namespace, manifest.of_kind("Deployment")[0]["metadata"]["name"])
+
+    def find(self) -> Object | None:
+        return self._kubernetes.get("apps/v1", "Deployment", self.name, self.namespace)
+
+    def is_complete(self, reference: str = "") -> bool:
+        """Every replica is ready and of the newest ReplicaSet; and runs the digest that `reference` names."""
+        if (deployment := self.find()) is None:
+            raise NotYetError(f"there is no Deployment {self.name}")
+        status, wanted = deployment.get("status", {}), deployment["spec"]["replicas"]
+        counts = {status.get(key, 0) for key in ("replicas", "updatedReplicas", "readyReplicas")}
+        if status.get("observedGeneration") != deployment["metadata"]["generation"] or counts != {wanted}:
+            raise NotYetError(f"{self.name} has {status.get('readyReplicas', 0)} of {wanted} ready{self._troubles()}")
+        digest = reference.partition("@")[2]
+        for container in self._containers():
+            if not container["imageID"].endswith(digest):
+                raise NotYetError(f"{self.name} runs {container['imageID']}, not {digest}")
+        return True
+
+    def wait(self, reference: str, *, timeout: float) -> None:
+        probe = partial(self.is_complete, reference)
+        wait_for(f"{self.name} to roll out", probe, timeout=timeout, interval=1, evidence=partial(self.log, 15))
+
+    def log(self, lines: int = 5000, *, container: str = "") -> str:
+        """Of all containers, each under its name if there are several, or of one."""
+        texts = []
+        for pod in self._pods():
+            names = [one["name"] for key in ("initContainers", "containers") for one in pod["spec"].get(key, [])]
+            path = f"/api/v1/namespaces/{self.namespace}/pods/{pod['metadata']['name']}/log?tailLines={lines}"
+            for name in [container] if container else names:
+                texts += [f"The container {name}:"] * (len(names) > 1 and not container)
+                try:
+                    texts.append(str(self._kubernetes.request("GET", f"{path}&container={name}")))
+                except KubernetesError as error:
+                    texts.append(error.message)
+        return "\n".join(texts)
+
+    def _pods(self) -> list[Object]:
+        pods = self._kubernetes.items("v1", "Pod", self.namespace)
+        owned = re.compile(rf"{re.escape(self.name)}-\w+")
+        return [
+            pod
+            for pod in pods
+            if not pod["metadata"].get("deletionTimestamp")
+            and any(owned.fullmatch(owner["name"]) for owner in pod["metadata"].get("ownerReferences", []))
+        ]
+
+    def _containers(self) -> list[Object]:
+        keys = "initContainerStatuses", "containerStatuses"
+        return [container for pod in self._pods() for key in keys for container in pod["status"].get(key, [])]
+
+    def _troubles(self) -> str:
+        waits = filter(None, (container["state"].get("waiting") for container in self._containers()))
+        return "".join(f"; {wait.get('reason')} {wait.get('message', '')}".rstrip() for wait in waits)

@@ -1,0 +1,61 @@
+"""Ironic as a Deployment of our own, under upstream's name."""
+
+from functools import partial
+
+from devenv.backends.kube import Object
+from devenv.engine.steps import Confirm, Work
+from devenv.phases.host.ironic.pod import (
+    ACCOUNT,
+    CERTIFICATE,
+    DATABASE_ACCOUNT,
+    NETWORKING,
+    SHARED,
+    IronicPod,
+    environment,
+)
+
+
+class IronicDeployment(IronicPod):
+    @property
+    def deployment(self) -> str:
+        return f"{self.settings.nameprefix}-ironic"
+
+    def applied(self) -> Work:
+        yield from self.site.kubernetes.applied([self._manifest()])
+        yield Confirm(partial(self.rollout.wait, "", timeout=self.timeout))
+
+    def _manifest(self) -> Object:
+        labels = {"name": self.deployment}
+        pod = {
+            "hostNetwork": True,
+            "automountServiceAccountToken": False,
+            "terminationGracePeriodSeconds": 3,
+            "initContainers": [self.downloader()],
+            "containers": [*map(self.service, ("ironic", "httpd", "dnsmasq")), self.log_watch(), self._keepalived()],
+            "volumes": self._volumes(),
+        }
+        return {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": {"name": self.deployment, "namespace": self.settings.ironic_namespace},
+            "spec": {
+                "replicas": 1,
+                "strategy": {"type": "Recreate"},  # Two pods would want the same ports of the node.
+                "selector": {"matchLabels": labels},
+                "template": {"metadata": {"labels": labels, "annotations": self.revision()}, "spec": pod},
+            },
+        }
+
+    def _keepalived(self) -> Object:
+        address = {
+            "PROVISIONING_IP": str(self.lab.ironic_address),
+            "PROVISIONING_INTERFACE": self.settings.bare_metal_provisioner_interface,
+        }
+        image = self.site.images_in_use.for_pods(self.keepalived_image)
+        return {"name": "keepalived", "image": image, "env": environment(address), "securityContext": NETWORKING}
+
+    def _volumes(self) -> list[Object]:
+        present = {item["metadata"]["name"] for item in self.secrets()}
+        secrets = {ACCOUNT: ACCOUNT, "cert-ironic": CERTIFICATE, DATABASE_ACCOUNT: DATABASE_ACCOUNT}
+        volumes = [{"name": name, "secret": {"secretName": one}} for name, one in secrets.items() if one in present]
+        return [{"name": SHARED["name"], "emptyDir": {}}, *volumes]

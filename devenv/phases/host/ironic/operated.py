@@ -1,0 +1,159 @@
+"""Ironic through the Ironic Standalone Operator."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from devenv.backends.files import File, as_yaml
+from devenv.backends.kube import Object
+from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.engine.waiting import NotYetError, wait_for
+from devenv.model import irso
+from devenv.model.controllers import IRSO
+from devenv.phases.host.controllers import installing
+from devenv.phases.host.controllers.pod import Pod
+from devenv.phases.host.controllers.rollout import Rollout
+from devenv.phases.host.ironic import database
+from devenv.phases.host.ironic.pod import ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT, IronicPod
+from devenv.phases.host.ironic.variables import extra_options, ramdisk_ssh_key
+from devenv.phases.host.part import Image
+from devenv.phases.site import Check
+
+if TYPE_CHECKING:
+    from devenv.phases.host.site import HostSite
+
+API, KIND, NAME = "ironic.metal3.io/v1alpha1", "Ironic", "ironic"
+OPERATOR = "ironic-standalone-operator-system", "ironic-standalone-operator-controller-manager"
+
+
+class OperatedIronic(IronicPod):
+    needs = ("irso",)
+
+    def __init__(self, site: "HostSite") -> None:
+        super().__init__(site)
+        self._pod = Pod(site, IRSO)
+
+    @property
+    def deployment(self) -> str:
+        return f"{NAME}-service"
+
+    def images(self) -> Iterator[Image]:
+        yield from (*super().images(), self._pod.image)
+
+    def steps(self) -> Iterator[Step]:
+        yield from (*super().steps(), self._pod.fetching())
+        yield Step("irso", "launch", self._operator, ("cluster", "pod-mirror", self._pod.step), 1800)
+
+    def files(self) -> Iterator[File]:
+        yield File(self.site.layout.ironic / "ironic.yaml", as_yaml(self._resource()))
+
+    def refuse(self) -> None:
+        self._pod.source.refuse()
+        irso.ironic_version(self.settings)
+
+    def warnings(self) -> Iterator[str]:
+        yield from (*super().warnings(), *self._pod.source.warnings())
+        for name in "ironic_reverse_proxy_setup", "restart_container_certificate_updated":
+            if self.settings.ironic_tls_setup and not getattr(self.settings, name):
+                yield f"{name.upper()}=false has no effect: with TLS, the operator always does that"
+
+    def checks(self) -> Iterator[Check]:
+        yield Check("the Ironic Standalone Operator runs", Rollout(self.site, *OPERATOR).is_complete)
+        yield Check("the Ironic resource is Ready", self._is_reconciled)
+
+    def logs(self) -> dict[str, Callable[[], str]]:
+        logs = super().logs()
+        return logs | {"irso": Rollout(self.site, *OPERATOR).log} if logs else {}
+
+    def variables(self) -> dict[str, str]:
+        return {"IRSO_IRONIC_VERSION": irso.ironic_version(self.settings)}
+
+    def applied(self) -> Work:
+        for change in self.site.kubernetes.applied([self._resource()]):
+            yield replace(change, apply=partial(installing.once_accepted, change, 120))
+        fact, wait = "the Ironic resource to be Ready", partial(wait_for, timeout=self.timeout, interval=1)
+        yield Confirm(partial(wait, fact, self._is_reconciled, evidence=self._evidence))
+
+    def _operator(self) -> Work:
+        pod = self._pod
+        if not pod.is_fetched:
+            yield Change("create", "the Ironic Standalone Operator", lambda: None)  # Only a plan gets here.
+            return
+        yield Confirm(pod.source.record)
+        yield from installing.installed(self.site, pod.manifest, [], pod.deployed)
+        yield Confirm(lambda: Rollout.of(self.site, pod.manifest).wait(pod.reference, timeout=600))
+
+    def _resource(self) -> Object:
+        settings, images = self.settings, self.site.images_in_use
+        spec: Object = {
+            "version": irso.ironic_version(settings),
+            "apiCredentialsName": ACCOUNT,
+            "images": {
+                "ironic": images.for_pods(self.site.ironic_image),
+                "keepalived": images.for_pods(self.keepalived_image),
+            },
+            "networking": self._networking(),
+            "deployRamdisk": {
+                "disableDownloader": True,
+                "extraKernelParams": settings.ironic_kernel_params,
+                "sshKey": ramdisk_ssh_key(self.lab),
+            },
+            "inspection": {"vlanInterfaces": settings.ironic_inspector_vlan_interfaces.split(",")},
+            "extraConfig": [{"group": group, "name": name, "value": v} for (group, name), v in self._options().items()],
+            "overrides": {"annotations": self.revision(), "initContainers": [self.downloader()]},
+        }
+        if settings.ironic_tls_setup:
+            spec["tls"] = {"certificateName": CERTIFICATE, "disableVirtualMediaTLS": True}
+        if settings.ironic_use_mariadb:
+            host = self.site.database.host
+            spec["database"] = {"host": host, "name": database.NAME, "credentialsName": DATABASE_ACCOUNT}
+        if settings.build_ipxe:  # The operator's own dnsmasq sees neither the firmware nor its certificate.
+            spec["overrides"]["containers"] = [*map(self.service, ("ironic", "httpd", "dnsmasq"))]
+        metadata = {"name": NAME, "namespace": settings.ironic_namespace}
+        return {"apiVersion": API, "kind": KIND, "metadata": metadata, "spec": spec}
+
+    def _networking(self) -> Object:
+        settings, lab = self.settings, self.lab
+        has_section = (irso.series(settings) or max(irso.ACCEPTED)) >= irso.FIRST_WITH_KEEPALIVED_SECTION
+        return {
+            "interface": settings.bare_metal_provisioner_interface,
+            "ipAddress": str(lab.ironic_address),
+            **({"keepalived": {"enabled": True}} if has_section else {"ipAddressManager": "keepalived"}),
+            "apiPort": settings.ironic_api_port,
+            "imageServerPort": settings.http_port,
+            "dhcp": {
+                "networkCIDR": str(settings.bare_metal_provisioner_network),
+                "rangeBegin": str(settings.cluster_dhcp_range[0]),
+                "rangeEnd": str(settings.cluster_dhcp_range[1]),
+                "hosts": lab.dhcp_hosts,
+                "ignore": [lab.dhcp_ignore] if lab.dhcp_ignore else [],
+            },
+        }
+
+    def _options(self) -> dict[tuple[str, str], str]:
+        settings = self.settings
+        return extra_options(self.lab) | {
+            ("conductor", "deploy_kernel"): settings.deploy_kernel_url,
+            ("conductor", "deploy_ramdisk"): settings.deploy_ramdisk_url,
+            ("deploy", "fast_track"): str(settings.ironic_fast_track).lower(),
+            ("deploy", "ramdisk_image_download_source"): settings.ironic_boot_iso_source,
+            ("inspector", "power_off"): str(not settings.ironic_fast_track).lower(),
+        }
+
+    def _conditions(self) -> tuple[int, list[Object]]:
+        """The resource's generation, and its conditions."""
+        if (found := self.site.kubernetes.get(API, KIND, NAME, self.settings.ironic_namespace)) is None:
+            raise NotYetError("there is no Ironic resource")
+        return found["metadata"]["generation"], found.get("status", {}).get("conditions", [])
+
+    def _is_reconciled(self) -> bool:
+        generation, conditions = self._conditions()
+        for entry in conditions:
+            if (entry["type"], entry["status"], entry.get("observedGeneration")) == ("Ready", "True", generation):
+                return self.rollout.is_complete()
+        described = (f"{entry['type']}={entry['status']} ({entry.get('message', '')})" for entry in conditions)
+        raise NotYetError(f"its conditions are {', '.join(described) or 'not set yet'}")
+
+    def _evidence(self) -> str:
+        return f"{self.rollout.log(15)}\nThe operator:\n{Rollout(self.site, *OPERATOR).log(5)}".strip()

@@ -1,0 +1,154 @@
+"""Ironic as a pod on the cluster's node. Its Secrets and volumes have the names that the operator gives them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from devenv.backends.cache import fingerprint
+from devenv.backends.files import written
+from devenv.backends.kube import Object, secret
+from devenv.backends.services import ServiceStatus
+from devenv.engine.steps import Confirm, Step, Work
+from devenv.engine.waiting import wait_for
+from devenv.errors import DevenvError
+from devenv.phases import folder, manifests, prepare
+from devenv.phases.host.controllers.rollout import Rollout
+from devenv.phases.host.ironic import database
+from devenv.phases.host.ironic.base import HostIronic
+from devenv.phases.host.ironic.variables import image_variables, no_proxy
+from devenv.phases.ipxe import FIRMWARE
+
+ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT = "ironic-auth", "ironic-cert", "ironic-database"
+SHARED = {"name": "ironic-shared", "mountPath": "/shared"}
+OPERATORS_LABEL = {"environment.metal3.io/ironic-standalone-operator": "true"}
+# Its arguments are pairs of a URL and a path.
+DOWNLOAD = 'while [ $# -gt 0 ]; do curl -gfsS --noproxy "*" --create-dirs -o "$2" "$1" || exit; shift 2; done'
+NETWORKING = {"capabilities": {"add": ["NET_ADMIN", "NET_BIND_SERVICE", "NET_BROADCAST", "NET_RAW"]}}
+IRONIC_USER = {"runAsUser": 997, "runAsGroup": 994}
+
+
+def environment(variables: dict[str, str]) -> list[Object]:
+    """Kubernetes would expand a $(NAME) in a value."""
+    return [{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()]
+
+
+class IronicPod(HostIronic, ABC):
+    needs: tuple[str, ...] = ()
+
+    @property
+    @abstractmethod
+    def deployment(self) -> str: ...
+
+    @abstractmethod
+    def applied(self) -> Work:
+        """Ends when the pod that the settings describe is ready."""
+
+    @property
+    def rollout(self) -> Rollout:
+        return Rollout(self.site, self.settings.ironic_namespace, self.deployment)
+
+    @property
+    def timeout(self) -> float:
+        return 60 * self.settings.ironic_rollout_wait
+
+    def steps(self) -> Iterator[Step]:
+        yield from super().steps()
+        yield Step("firmware", "launch", self._firmware, ("ipxe", "folder"))
+        needs = "cluster", "pod-mirror", "credentials", "database", "images", "image-server", "firmware", "firewall"
+        yield Step("ironic", "launch", self._ironic, (*needs, *self.needs), 2 * self.timeout + 600)
+        yield Step("dhcp", "launch", lambda: iter(()), ("ironic", "vlans"))
+
+    def statuses(self) -> Iterator[ServiceStatus]:
+        if self.site.ledger.fact("ironic pod"):
+            try:
+                yield ServiceStatus(self.deployment, self.rollout.is_complete())
+            except DevenvError:
+                yield ServiceStatus(self.deployment, False)
+
+    def logs(self) -> dict[str, Callable[[], str]]:
+        names = ("ironic", "httpd", "dnsmasq", "keepalived") if self.site.ledger.fact("ironic pod") else ()
+        return {name: partial(self.rollout.log, container=name) for name in names}
+
+    def secrets(self) -> Iterator[Object]:
+        settings, credentials, texts = self.settings, self.site.credentials, self.certificates()
+        named = partial(secret, namespace=settings.ironic_namespace, labels=OPERATORS_LABEL)
+        account = {"username": credentials.username, "password": credentials.password}
+        account["htpasswd"] = credentials.htpasswd.text.strip()
+        # The operator has no volume for iPXE's certificate, but always has one for this Secret.
+        ipxe = {f"ipxe.{part}": texts[f"ipxe/tls.{part}"] for part in ("crt", "key") if settings.ipxe_enable_tls}
+        yield named(ACCOUNT, (account if settings.ironic_basic_auth else {}) | ipxe)
+        if settings.ironic_tls_setup:
+            places = {"tls.crt": "ironic/tls.crt", "tls.key": "ironic/tls.key", "ca.crt": "ca/ironic/tls.crt"}
+            yield named(CERTIFICATE, {key: texts[place] for key, place in places.items()}) | {
+                "type": "kubernetes.io/tls"
+            }
+        if settings.ironic_use_mariadb:
+            yield named(DATABASE_ACCOUNT, {"username": database.USER, "password": self.site.database.password})
+
+    def revision(self) -> dict[str, str]:
+        """An annotation that changes with what the pod reads only as it starts."""
+        site, agent = self.site, prepare.agent(self.lab) if self.lab.boots_agents else None
+        inputs = [site.credentials.htpasswd.text * self.settings.ironic_basic_auth, agent.path.name if agent else ""]
+        inputs += [site.ipxe.artifact.path.name] if self.settings.build_ipxe else []
+        inputs += self.certificates().values() if self.settings.restart_container_certificate_updated else []
+        return {manifests.REVISION: fingerprint(*inputs)}
+
+    def downloader(self) -> Object:
+        """Takes the agent and the firmware from the host, where they were fetched or built once."""
+        places = {name: f"html/images/{name}" for name in prepare.AGENT_FILES}
+        if self.settings.build_ipxe:
+            places |= {f"ipxe/{name}": f"custom_ipxe_firmware/{name}" for name in FIRMWARE}
+        source = f"{self.lab.image_server}/images"
+        pairs = [part for name, place in places.items() for part in (f"{source}/{name}", f"/shared/{place}")]
+        return self._container("download", "/bin/sh", "-c", DOWNLOAD, "download", *pairs)
+
+    def log_watch(self) -> Object:
+        return self._container("ramdisk-logs", "/bin/runlogwatch.sh")
+
+    def service(self, name: str) -> Object:
+        """`ironic`, `httpd` or `dnsmasq`."""
+        settings, mounts = self.settings, [SHARED]
+        # The operator's probes ask on the loopback address.
+        variables = image_variables(self.lab) | no_proxy(self.lab) | {"LISTEN_ALL_INTERFACES": "true"}
+        if settings.ironic_basic_auth:
+            mounts.append({"name": ACCOUNT, "mountPath": "/auth/ironic/htpasswd", "subPath": "htpasswd"})
+        if settings.ironic_tls_setup:
+            mounts.append({"name": "cert-ironic", "mountPath": "/certs/ironic"})
+            mounts.append({"name": "cert-ironic", "mountPath": "/certs/ca/ironic/tls.crt", "subPath": "ca.crt"})
+        for part in ("crt", "key") if settings.ipxe_enable_tls else ():
+            mounts.append({"name": ACCOUNT, "mountPath": f"/certs/ipxe/tls.{part}", "subPath": f"ipxe.{part}"})
+        if name == "ironic" and settings.ironic_use_mariadb:
+            mounts.append({"name": DATABASE_ACCOUNT, "mountPath": "/auth/mariadb"})
+            variables |= {"MARIADB_HOST": self.site.database.host, "MARIADB_DATABASE": database.NAME}
+        container = self._container(name, f"/bin/run{name}") | {"env": environment(variables), "volumeMounts": mounts}
+        if name == "dnsmasq":
+            container["securityContext"] = IRONIC_USER | NETWORKING
+        if name == "httpd":
+            listens = {"host": str(self.lab.ironic_address), "port": settings.ironic_api_port}
+            container["readinessProbe"] = {"tcpSocket": listens, "periodSeconds": 2}
+        return container
+
+    def _container(self, name: str, *command: str) -> Object:
+        return {
+            "name": name,
+            "image": self.site.images_in_use.for_pods(self.site.ironic_image),
+            "command": [part.replace("$", "$$") for part in command],
+            "volumeMounts": [SHARED],
+            "securityContext": IRONIC_USER,
+        }
+
+    def _firmware(self) -> Work:
+        if self.settings.build_ipxe:
+            yield from self.site.ipxe.installed(self.site.layout.images / "ipxe")
+
+    def _ironic(self) -> Work:
+        site = self.site
+        for file in self.files():
+            yield Confirm(partial(site.ledger.claim, folder.PATH, file.path))
+        yield from written(self.files())
+        yield from site.kubernetes.applied([manifests.namespace(self.settings.ironic_namespace)])
+        yield from site.kubernetes.applied(self.secrets())
+        yield Confirm(partial(site.ledger.record, **{"ironic pod": True}))
+        yield from self.applied()
+        evidence = partial(self.rollout.log, 15)
+        yield Confirm(partial(wait_for, "Ironic's conductor", self.is_ready, timeout=self.timeout, evidence=evidence))

@@ -1,0 +1,18 @@
+"""Upstream's fake-IPA, in a kind lab."""
+
+from tests.host import releases
+from tests.host.rig import fixtures
+from tests.labs import changed_steps, states
+
+
+@releases.real
+def test_fake_ipa_completes_an_inspection(lab):
+    image = fixtures.fake_ipa_image(releases.CONTROLLERS / "utility-images/fake-ipa")
+    lab.set(NODES_PLATFORM="fake", NUM_NODES=2, FAKE_IPA_IMAGE=lab.machine.publish("metal3-io/fake-ipa", image))
+    before = lab.machine.snapshot()
+    assert states(lab.up()) == {"node-0": "available", "node-1": "available"}
+    assert {"fake-ipa", "sushy-tools"} < lab.containers()
+    assert lab.run("logs", "httpd").stdout.count('continue_inspection HTTP/1.1" 200') == 2
+    assert changed_steps(lab.up()) == set()
+    lab.run("down")
+    assert lab.machine.snapshot() == before
