@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import crashing
+
 CHECKOUT = Path(__file__).parent.parent
 SHARED = CHECKOUT.parent / "shared"
 CACHE = Path(os.environ.get("DEVENV_CACHE_DIR") or Path.home() / ".cache/devenv")
@@ -89,6 +91,13 @@ class Lab:
         assert status in (None, process.returncode), f"status {process.returncode}\n{output}\n{errors[-4000:]}"
         assert "Traceback" not in errors or "The end of" in errors, errors
         return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+    def kill_during(self, verb, text, number):
+        with self.start(verb) as process:
+            crashing.kill_at(process, text, number)
+
+    def resources(self):
+        return json.loads(self.ledger.read_text())["resources"]
 
     def json(self, verb, *arguments):
         return json.loads(self.run(verb, "--json", *arguments).stdout)

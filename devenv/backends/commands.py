@@ -1,6 +1,7 @@
 """Running other programs, with a deadline and an error that quotes them."""
 
 import contextlib
+import functools
 import os
 import shutil
 import signal
@@ -29,6 +30,13 @@ def find_program(name: str) -> str | None:
     return shutil.which(name) or shutil.which(name, path=SYSTEM_PATH)
 
 
+@functools.cache
+def _ending_with_us() -> tuple[str, ...]:
+    """Or a `kind create` could outlive a killed `up`, and undo what the next command does."""
+    setpriv = find_program("setpriv")
+    return (setpriv, "--pdeathsig", "KILL") if setpriv else ()
+
+
 def run(
     argv: Sequence[str | Path],
     *,
@@ -47,7 +55,7 @@ def run(
     if program is None:
         raise HostError(f"{argv[0]} is not installed", hint="Install it, or run `devenv prepare`.")
     with subprocess.Popen(
-        [program, *argv[1:]],
+        [*(() if keep_terminal else _ending_with_us()), program, *argv[1:]],
         cwd=cwd,
         env={**os.environ, **(env or {})},
         stdin=subprocess.PIPE,

@@ -10,6 +10,7 @@ from devenv.backends.containers import Engine
 from devenv.backends.files import as_yaml
 
 NETWORK = "kind"
+SECONDS_TO_CREATE = 900
 REGISTRY_FOLDER = "/etc/containerd/certs.d"
 
 
@@ -62,7 +63,7 @@ class Kind:
 
     def _call(self, program: Path, arguments: list[str], env: Mapping[str, str], stdin: str = "") -> None:
         env = {**env, **self.engine.variables, "KIND_EXPERIMENTAL_PROVIDER": self.engine.runtime}
-        commands.run([program, *arguments, f"--name={self.name}"], env=env, stdin=stdin, timeout=900)
+        commands.run([program, *arguments, f"--name={self.name}"], env=env, stdin=stdin, timeout=SECONDS_TO_CREATE)
 
 
 def has_network(engine: Engine) -> bool:

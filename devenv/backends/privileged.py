@@ -6,6 +6,7 @@ import os
 import subprocess
 import threading
 from concurrent.futures import Future
+from pathlib import Path
 from typing import IO, Any, cast
 
 from devenv.backends.commands import CommandError, find_program
@@ -39,12 +40,15 @@ class Helper:
         self._numbers = itertools.count()
         self._calls: dict[int, Future[dict[str, Any]]] = {}
 
-    def start(self) -> subprocess.Popen[str]:
+    def start(self, lab_folder: Path | None = None) -> subprocess.Popen[str]:
         """Call this before drawing on the terminal, since sudo may ask for a password there."""
         with self._mutex:
             if self._process is None:
                 process = subprocess.Popen(
-                    helper_argv("session"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+                    helper_argv("session", *([str(lab_folder)] if lab_folder else [])),
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    text=True,
                 )
                 replies = cast(IO[str], process.stdout)
                 if replies.readline() != "ready\n":

@@ -30,7 +30,7 @@ def converge(
         convergence = Convergence.open(target, until=until, online=True)
         site, settings = convergence.site, convergence.site.settings
         say(f"Lab {target.lab}: {settings.bootstrap_cluster} ({settings.cluster_reason})")
-        warn(convergence.resolved.notices)
+        warn(convergence.notices)
         convergence.refuse_harm(recreate=recreate)
         convergence.require_consent(given=yes)
         convergence.get_ready()

@@ -1,6 +1,6 @@
 """`python -m devenv.helper OPERATION [REQUEST_FILE]`: a JSON request in, a JSON reply out.
 
-`session` reads one request after another, so that a long command asks for sudo once, however long it runs.
+`session [LAB_FOLDER]` reads one request after another, so that a command asks for sudo only once.
 """
 
 import importlib
@@ -22,7 +22,7 @@ OPERATIONS = {
 def main(operation: str, request_file: str | None = None) -> int:
     if operation not in OPERATIONS:
         sys.exit(f"unknown operation: {operation}")
-    request: Any = None
+    request: Any = request_file
     if operation != "session":
         request = json.loads(Path(request_file).read_text() if request_file else sys.stdin.read())
     try:

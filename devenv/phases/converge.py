@@ -39,6 +39,10 @@ class Convergence:
         os.environ.update(resolved.settings.proxies)  # A config file's proxies hold for every download.
         return cls(sites.open_site(resolved.settings, ledger, online=online), resolved, until)
 
+    @property
+    def notices(self) -> list[str]:
+        return [*self.resolved.notices, *(notice for part in self.site.parts for notice in part.notices())]
+
     @cached_property
     def missing_packages(self) -> list[str]:
         return missing_packages(section for part in self.site.parts for section in part.packages())
@@ -102,7 +106,7 @@ class Convergence:
         if self.site.lab.has_vms:
             hypervisor.bindings()
         if self.missing_packages or (self.until != "prepare" and self.site.needs_root()):
-            privileged.helper.start()
+            privileged.helper.start(self.site.ledger.folder)
 
     def plan(self) -> Iterator[tuple[Step, Change]]:
         return runner.plan(self.steps())

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from devenv.backends.files import File, as_json, present
 from devenv.engine.ledger import Ledger
-from devenv.engine.steps import Change, Step, Work
+from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.errors import HostError, UsageError
 from devenv.model.layout import Layout
 from devenv.phases.site import Site
@@ -14,6 +14,7 @@ from devenv.phases.site import Site
 # Kinds of resource: the first goes at `down`, the others at `down --purge`.
 PATH, KEEPSAKE, FOLDER = "path", "keepsake", "folder"
 MARKER = ".devenv-lab"
+IS_MADE = "folder is made"
 
 
 def own_paths(layout: Layout) -> list[Path]:
@@ -38,6 +39,11 @@ def refuse_foreign(site: Site) -> None:
         raise UsageError(f"{root} is the working folder of another lab ({owner})", hint="Set another WORKING_DIR.")
     if root.exists() and not root.is_dir():
         raise UsageError(f"{root} is not a folder", hint="Set another WORKING_DIR.")
+    if owner is None and site.ledger.fact(IS_MADE):
+        raise UsageError(
+            f"the working folder {root} was removed while the lab was up, with the disks and databases in it",
+            hint="Put it back, or run `devenv down` and start anew.",
+        )
     foreign = [path for path in own_paths(site.layout) if path.exists() and not site.ledger.owns(PATH, path)]
     if foreign and owner is None:
         raise UsageError(
@@ -66,6 +72,7 @@ def step(site: Site) -> Step:
         layout, ledger = site.layout, site.ledger
         if not (layout.root / MARKER).exists() or not all(ledger.owns(PATH, path) for path in own_paths(layout)):
             yield Change("create", str(layout.root), partial(_take, site))
+        yield Confirm(partial(ledger.record, **{IS_MADE: True}))
         for folder in layout.logs, layout.images, layout.services:
             yield from present(folder)
 

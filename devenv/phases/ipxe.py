@@ -75,7 +75,7 @@ class IpxeBuild(Part):
                 hint="`devenv up` with BUILD_IPXE=true makes both. Or set IPXE_CERT_FILE and IPXE_KEY_FILE.",
             )
 
-    def warnings(self) -> Iterator[str]:
+    def notices(self) -> Iterator[str]:
         settings = self._settings
         if settings.build_ipxe and settings.ipxe_source_dir.exists():
             for name in "IPXE_SOURCE_FORCE_UPDATE", "IPXE_RELEASE_BRANCH", "DEVENV_IPXE_REPO":

@@ -68,6 +68,10 @@ class Part:
         """What `doctor` reports about the host, and `up` requires of it."""
         yield from ()
 
+    def notices(self) -> Iterator[str]:
+        """Doubts about the settings, which are told before anything changes."""
+        yield from ()
+
     def refuse(self) -> None:
         """Raise for what is known to go wrong, before anything changes."""
 

@@ -65,7 +65,7 @@ class Teardown:
     def get_ready(self) -> None:
         """Ask for sudo while the terminal is still ours to ask on."""
         if any(r.kind not in FILES or _is_among_roots(Path(r.name)) for r in self._resources()):
-            privileged.helper.start()
+            privileged.helper.start(self._ledger.folder)
 
     def run(self, listener: events.Listener) -> None:
         runner.run([Step("down", "down", self._work)], listener)
@@ -84,6 +84,8 @@ class Teardown:
         return sorted(newest_first, key=lambda resource: resource.kind in FILES)
 
     def _work(self) -> Work:
+        with contextlib.suppress(OSError):
+            self._ledger.record(**{folder.IS_MADE: None})
         for resource in self._resources():
             label = resource.name if resource.kind in FILES else f"{resource.kind} {resource.name}"
             yield Change("remove", label, partial(self._remove, resource, label))

@@ -32,7 +32,10 @@ def test_a_labs_life(cache):
         finally:
             lab.run("down")
         eventually(lambda: machine.snapshot(user.uid, user.home)["processes"] <= before["processes"], 10)
-        assert machine.snapshot(user.uid, user.home) == before
+        after = machine.snapshot(user.uid, user.home)
+        for subject in "processes", "namespaces":  # Those of the machine's other programs may end meanwhile.
+            assert after.pop(subject) - before.pop(subject) == set()
+        assert after == before
         has_nothing_of_roots(user)
         assert {path.name for path in lab.working_dir.iterdir()} == {".devenv-lab", "certs", "ironic", "logs"}
         lab.run("down", "--purge")

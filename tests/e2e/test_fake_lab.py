@@ -178,6 +178,7 @@ def cleaning(host, kind):
 def deployment(host, kind):
     with host.suffering(kind):
         failed = host.deploy()
+    host.move("deleted")  # Or Ironic may find the agent's old failure, and take it for a new one.
     return failed, host.deploy()
 
 

@@ -71,10 +71,11 @@ def test_a_second_lab_runs_beside_the_first(lab):
     assert lab.pids() == before
 
 
-def test_the_supervisor_restarts_a_killed_service(lab):
+def test_the_supervisor_restarts_each_killed_service(lab):
     before = lab.pids()
-    kill(before["sushy-tools"])
-    eventually(lambda: lab.pids()["sushy-tools"] not in (None, before["sushy-tools"]))
+    for pid in before.values():
+        kill(pid)
+    eventually(lambda: all(pid not in (None, before[name]) for name, pid in lab.pids().items()))
     assert changed_steps(lab.up()) == set()
 
 

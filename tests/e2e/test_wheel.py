@@ -1,7 +1,11 @@
 """The wheel holds everything that a lab needs, with no checkout near it."""
 
+import shutil
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
 
 from tests.labs import CHECKOUT, Lab
 
@@ -24,3 +28,16 @@ def test_a_lab_from_the_wheel_without_libvirts_bindings(tmp_path):
         assert (tmp_path / "rendered/libvirt/node_0.xml").exists()
         assert list(environment.glob("lib/*/site-packages/devenv/data/playbooks/packages.yml"))
         assert lab.up("--platform", "fake")["ready"]
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
+def test_a_lab_from_pip_and_git(tmp_path, version):
+    pythons = [*Path.home().glob(f".pyenv/versions/{version}.*/bin/python"), shutil.which(f"python{version}")]
+    if not pythons[0]:
+        pytest.skip(f"this machine has no Python {version}")
+    subprocess.run([pythons[0], "-m", "venv", tmp_path / "environment"], check=True)
+    subprocess.run([tmp_path / "environment/bin/pip", "install", "--quiet", f"git+file://{CHECKOUT}"], check=True)
+    with Lab(tmp_path, NUM_NODES=1, NODES_PLATFORM="fake") as lab:
+        lab.command = [tmp_path / "environment/bin/devenv"]
+        assert lab.up()["ready"]

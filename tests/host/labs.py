@@ -83,6 +83,19 @@ class HostLab:
     def run(self, *arguments, status=0):
         return self.command("devenv", *arguments, status=status)
 
+    def run_with(self, patch, *arguments, status=0):
+        """After a line of Python that changes one of devenv's limits."""
+        return self.command(
+            "python", "-c", f"{patch}; from devenv.cli.main import main; main()", *arguments, status=status
+        )
+
+    def kill_during(self, verb, text, number):
+        self.command("python", "-m", "tests.crashing", int(number), text, "devenv", verb)
+
+    def resources(self):
+        ledger = self.home / ".local/state/devenv" / self.environment["DEVENV_LAB"] / "ledger.json"
+        return json.loads(self.file(ledger).read_text())["resources"]
+
     def json(self, verb, *arguments):
         return json.loads(self.run(verb, "--json", *arguments).stdout)
 

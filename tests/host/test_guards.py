@@ -1,5 +1,7 @@
 """What is not the lab's is refused before anything changes."""
 
+import re
+
 import pytest
 
 from tests.host.labs import HostLab
@@ -37,6 +39,13 @@ CASES = {
         {},
         "tcp port 80 held by httpd",
     ),
+    "a BMC's port": (
+        f"docker run --detach --name=tftp --net=host {BUSYBOX} nc -lu -p 6230\n"
+        "for _ in $(seq 50); do ss -Hlun | grep -q :6230 && break; sleep 0.1; done",
+        "docker rm --force tftp",
+        {"NUM_NODES": 1},
+        "udp port 6230 held by nc",
+    ),
     "a missing socket": ("", "", {"DOCKER_HOST": "unix:///tmp/absent.sock"}, "no socket at /tmp/absent.sock"),
     "a missing interface": ("", "", {"INT_IF": "absent0"}, "INT_IF is absent0"),
     "a missing bridge": ("", "", {"MANAGE_PRO_BRIDGE": "n"}, "MANAGE_PRO_BRIDGE=n, but the host has no link"),
@@ -59,3 +68,28 @@ def test_up_refuses(lab_machine, arrange, tidy, settings, message):
         assert not lab.file(".").exists()
     finally:
         lab.root(tidy)
+
+
+def test_a_low_inotify_limit_is_named_with_its_remedy(lab):
+    patch = "from devenv.phases.host import fitness; fitness.INOTIFY_LIMITS['max_user_instances'] = 2**31"
+    report = lab.run_with(patch, "doctor", status=3).stdout
+    assert re.search(
+        r"found \d+, needed 2147483648; run `sudo sysctl fs.inotify.max_user_instances=2147483648`", report
+    )
+
+
+def test_an_untested_pair_of_kind_and_its_node_gets_a_warning_first(lab):
+    assert "untested pair" not in lab.run("plan").stderr
+    lab.set(KIND_NODE_IMAGE_VERSION="v1.30.0")
+    assert "kindest/node:v1.30.0 are an untested pair" in lab.run("plan").stderr
+
+
+@pytest.mark.matrix
+def test_a_kind_that_hangs_is_ended_with_a_bundle(lab):
+    script = '[ "$1" = version ] && echo kind v0.31.0 || exec sleep 987'
+    lab.root(f"mkdir -p /tmp/hung; printf '#!/bin/sh\\n{script}' >/tmp/hung/kind; chmod +x /tmp/hung/kind")
+    lab.environment["PATH"] = f"/tmp/hung:{lab.machine.environment['PATH']}"
+    errors = lab.run_with("from devenv.backends import kind; kind.SECONDS_TO_CREATE = 2", "up", status=1).stderr
+    assert "kind did not end in 2 s" in errors
+    assert lab.file(errors.split()[-1]).exists()
+    assert "sleep 987" not in lab.root("ps -e -o args")

@@ -4,6 +4,7 @@ The tests share one lab, and run in order.
 """
 
 import shutil
+import signal
 
 import pytest
 import yaml
@@ -34,6 +35,7 @@ def lab(lab_machine):
         lab.file(CONFIG).parent.mkdir(parents=True, exist_ok=True)
         lab.file(CONFIG).write_text(USERS_CONFIG)
         lab.before = machine.snapshot()
+        lab.kill_during("up", " operator: creating Deployment", signal.SIGKILL)  # clusterctl is at work just then.
         lab.command("make")
         yield lab
 
@@ -86,6 +88,7 @@ def test_reload_builds_pushes_and_rolls_out(lab):
     lab.up()
     digests.append(manager(lab, "capm3-system")["imageID"])
     (checkout / "edit").write_text("two")
+    assert any("checkout has changed" in warning for warning in lab.json("status")["warnings"])
     lab.run("reload", "capm3")
     digests.append(manager(lab, "capm3-system")["imageID"])
     assert len(set(digests)) == 3

@@ -29,7 +29,7 @@ def build(target: "Target") -> None:
         ipxe = Convergence.open(replace(target, flags={"BUILD_IPXE": "true"}), online=True).site.ipxe
         ipxe.refuse()
         ipxe.refuse_without_a_lab()
-        warn(ipxe.warnings())
+        warn(ipxe.notices())
         with progress() as listener:
             runner.run(list(ipxe.steps()), listener)
     click.echo(ipxe.artifact.path)

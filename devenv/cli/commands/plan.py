@@ -20,7 +20,7 @@ def command(target: "Target", until: str, recreate: bool, as_json: bool) -> None
     from devenv.phases.status import SCHEMA
 
     convergence = Convergence.open(target, until=until)
-    warn(convergence.resolved.notices)
+    warn(convergence.notices)
     convergence.refuse_harm(recreate=True)
     if not recreate:
         warn(f"needs --recreate: {loss}" for loss in convergence.losses())

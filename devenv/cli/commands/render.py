@@ -19,7 +19,7 @@ def command(target: "Target", folder: str) -> None:
     from devenv.phases.converge import Convergence
 
     convergence = Convergence.open(target)
-    warn(convergence.resolved.notices)
+    warn(convergence.notices)
     files = list(convergence.files(Path(folder)))
     for file in files:
         file.write()

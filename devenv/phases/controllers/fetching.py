@@ -15,7 +15,7 @@ class Fetch:
         if convergence.site.settings.devenv_controllers == "auto":  # To go without would leave the cache unfilled.
             target = replace(target, flags={**target.flags, "DEVENV_CONTROLLERS": "all"})
             convergence = Convergence.open(target, until="prepare", online=True)
-        self.notices = convergence.resolved.notices
+        self.notices = convergence.notices
         self._site = convergence.site
         self._update = update
 

@@ -23,7 +23,8 @@ class Fitness(HostPart):
     def findings(self) -> Iterator[Finding]:
         yield from (self._engine(), self._subnets(), self._ports())
         for name, needed in INOTIFY_LIMITS.items():
-            found, remedy = int(Path("/proc/sys/fs/inotify", name).read_text()), f"raise fs.inotify.{name} with sysctl"
+            found = int(Path("/proc/sys/fs/inotify", name).read_text())
+            remedy = f"run `sudo sysctl fs.inotify.{name}={needed}`"
             yield Finding(f"inotify's {name}", str(found), str(needed), remedy, found >= needed)
 
     def _engine(self) -> Finding:

@@ -12,6 +12,7 @@ from devenv.backends.services import ServiceStatus
 from devenv.backends.tools import Tool, tool_of_version
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.errors import HostError
+from devenv.model.trains import pins
 from devenv.phases import prepare
 from devenv.phases.host import resources
 from devenv.phases.host.clusters import legs
@@ -58,11 +59,10 @@ class KindCluster(OwnCluster):
             )
         super().refuse()
 
-    def warnings(self) -> Iterator[str]:
-        has_own_image = bool(self.settings.kind_node_image or self.settings.kind_node_image_version)
-        if has_own_image != bool(self.settings.kind_version):
-            pair = f"kind {self.site.train.kind} and {self.site.train.kind_node_image}"
-            yield f"{pair} are an untested pair: only one of KIND_VERSION and the node image is set"
+    def notices(self) -> Iterator[str]:
+        train, pinned = self.site.train, pins()[self.site.train.name]
+        if (train.kind == pinned["kind"]) != train.kind_node_image.endswith(f":{pinned['kind_node']}"):
+            yield f"kind {train.kind} and {train.kind_node_image} are an untested pair; the train has both pinned"
 
     def root_work(self) -> Work:
         return self.attached()

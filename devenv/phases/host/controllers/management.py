@@ -87,6 +87,9 @@ class PodControllers(OperatedHosts, HostPart):
             if pod.source.kind == "clone" and not (pod.runs_locally or pod.image.build):
                 build = pod.source.setting("BUILD_{}_LOCALLY")
                 warnings.append(f"the {pod.source.describe()} gives only the manifest; {build}=true runs its code")
+            checkout, started_from = pod.source.checkout, record_of(self.site, pod.name).get("revision")
+            if checkout and started_from and checkout.revision() != started_from:
+                warnings.append(f"{pod.name}'s checkout has changed since it started: run `devenv reload {pod.name}`")
         yield from dict.fromkeys(warnings)
 
     def checks(self) -> Iterator[Check]:
@@ -171,6 +174,7 @@ class PodControllers(OperatedHosts, HostPart):
             "namespace": rollout.namespace,
             "deployment": rollout.name,
             "source": pod.source.describe(),
+            "revision": checkout.revision() if checkout else "",
             "version": f"{code} ({'process' if pod.runs_locally else f'image {digest}'})".strip(),
         }
         self.site.ledger.record(**{f"controller {pod.name}": record})

@@ -1,0 +1,110 @@
+"""Things that happen to a lab's surroundings. One lab of fake nodes meets them in turn, on a small disk of its own."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+
+import psutil
+import pytest
+
+from tests.labs import CACHE, Lab, as_root, changed_steps, eventually
+
+
+def listeners():
+    return set(as_root("ss", "--no-header", "--listening", "--numeric", "--tcp", "--udp").splitlines())
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    disk = tmp_path_factory.mktemp("disk")
+    as_root("mount", "-t", "tmpfs", "-o", f"size=1g,uid={os.getuid()}", "tmpfs", disk)
+    try:
+        with Lab(disk, NODES_PLATFORM="fake", NUM_NODES=1) as lab:
+            lab.listeners_before = listeners()
+            lab.report = lab.up()
+            yield lab
+    finally:
+        as_root("umount", "--lazy", disk)
+
+
+@contextlib.contextmanager
+def full_disk(lab):
+    filler = lab.folder / "filler"
+    subprocess.run(["fallocate", f"--length={shutil.disk_usage(lab.folder).free}", filler], check=True)
+    yield
+    filler.unlink()
+
+
+def reboot(lab):
+    as_root("sh", "-c", f"kill -KILL {psutil.Process(lab.pids()['etcd']).ppid()}")
+    eventually(lambda: not any(lab.pids().values()))
+
+
+def test_only_its_two_endpoints_listen_on_the_host_and_no_command_line_has_a_password(lab):
+    addresses = {line.split()[4] for line in listeners() - lab.listeners_before}
+    assert addresses == {url.partition("//")[2] for url in lab.report["endpoints"].values()}
+    assert all(address.startswith("127.0.0.1:") for address in addresses)
+    assert lab.json("env")["IRONIC_PASSWORD"] not in as_root("ps", "-eww", "-o", "args")
+
+
+def test_a_port_that_was_taken_meanwhile_is_replaced(lab):
+    reboot(lab)
+    with socket.create_server(("127.0.0.1", int(lab.report["endpoints"]["kubernetes"].rpartition(":")[2]))):
+        assert lab.up()["endpoints"]["kubernetes"] != lab.report["endpoints"]["kubernetes"]
+        assert lab.objects("baremetalhost", "node-0")
+
+
+def test_without_its_ledger_up_finds_the_lab_with_its_data(lab):
+    lab.kubectl("create", "configmap", "keepsake")
+    lab.ledger.unlink()
+    assert not changed_steps(lab.up()) & {"namespaces", "hosts"}
+    assert lab.objects("configmap", "keepsake")
+
+
+def test_a_removed_working_folder_is_named_and_can_be_put_back(lab):
+    lab.working_dir.rename(aside := lab.folder / "aside")
+    assert "was removed while the lab was up" in lab.run("up", status=2).stderr
+    aside.rename(lab.working_dir)
+    assert changed_steps(lab.up()) == set()
+
+
+def test_a_full_disk_is_named_and_down_still_works(lab):
+    ledger, ironic = lab.ledger.read_bytes(), psutil.Process(lab.pids()["ironic"])
+    with full_disk(lab):
+        assert "found 0.0 GiB, needed 0.5 GiB" in lab.run("up", "--nodes", "2", status=3).stderr
+        assert lab.ledger.read_bytes() == ledger
+        lab.run("down")
+    assert not ironic.is_running()
+    assert lab.resources() == [resource for resource in lab.resources() if resource["kind"] in ("keepsake", "folder")]
+
+
+def test_down_works_without_the_working_folder(lab):
+    lab.run("configure")
+    portal = psutil.Process(lab.pids()["portal"])
+    shutil.rmtree(lab.working_dir)
+    lab.run("down")
+    assert not portal.is_running()
+    lab.run("configure")
+
+
+def test_purge_keeps_a_folder_that_the_lab_did_not_make(tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/notes").write_text("mine")
+    with Lab(tmp_path, NODES_PLATFORM="fake", WORKING_DIR=tmp_path / "mine") as lab:
+        lab.run("configure")
+    assert [path.name for path in (tmp_path / "mine").iterdir()] == ["notes"]
+
+
+def test_two_labs_fill_one_cache_at_once(tmp_path):
+    labs = [Lab(tmp_path, name, NODES_PLATFORM="fake", DEVENV_CACHE_DIR=tmp_path / "cache") for name in ("one", "two")]
+    (tmp_path / "cache").mkdir()
+    for kept in CACHE.iterdir():
+        if kept.name != "tools":
+            (tmp_path / "cache" / kept.name).symlink_to(kept)
+    processes = [lab.start("fetch") for lab in labs]
+    reports = [process.communicate(timeout=900)[1] for process in processes]
+    assert [process.returncode for process in processes] == [0, 0], reports
+    assert any("waiting for another command to finish" in report for report in reports)
+    assert "creating" not in labs[0].run("fetch").stderr
