@@ -3,8 +3,18 @@
 import subprocess
 import sys
 
-from benchmarks.measuring import heading, median_seconds, row, scratch_lab, up_against_its_critical_path
+from benchmarks.measuring import heading, median_seconds, row, scratch_lab, timed, up_against_its_critical_path
 from tests.controllers.real import real_settings
+from tests.labs import eventually
+
+
+def seconds_to_power_off(lab):
+    def power():
+        return lab.json("status")["nodes"][1]["power"]
+
+    eventually(lambda: power() == "on" and lab.objects("bmh", "node-1")["status"]["poweredOn"], 120)
+    lab.kubectl("patch", "bmh", "node-1", "--type=merge", '--patch={"spec": {"online": false}}')
+    return timed(eventually, lambda: power() == "off")[0]
 
 
 def main():
@@ -15,6 +25,7 @@ def main():
         up_against_its_critical_path(lab)
         row("up, nothing to do", median_seconds(lab.run, "up"), "a bare Python start", python, "about 2 s")
         row("status", median_seconds(lab.run, "status"), "a bare Python start", python, "about 1 s")
+        row("from online: false to off", seconds_to_power_off(lab))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
-"""`python -m benchmarks.fake [--stock] [NODES ...]`: fake nodes to `available`, in time, processor time and memory.
+"""`python -m benchmarks.fake [--stock] [--mariadb] [NODES ...]`: fake nodes to `available`, in time and memory.
 
-The first count is the one that the others are compared with. `--stock` repeats it on an Ironic as it ships.
+The first count is the one that the others are compared with. `--stock` repeats it on an Ironic as it ships, and
+`--mariadb` on that database.
 """
 
 import argparse
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import fake_stock
+from benchmarks import fake_mariadb, fake_stock
 from benchmarks.measuring import heading, row, scratch_lab, timed, up_against_its_critical_path
 from tests.labs import states
 
@@ -41,9 +42,9 @@ def peak_megabytes(pid):
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
-def measure(lab, nodes, work):
+def measure(lab, nodes, work, **more_pids):
     """The lab's services run already, so their start does not count. `work` returns how many became available."""
-    pids = lab.pids()
+    pids = lab.pids() | more_pids
     before = cpu_seconds(pids)
     seconds, available = timed(work)
     run = Run(nodes, available, seconds, {name: now - before[name] for name, now in cpu_seconds(pids).items()})
@@ -81,6 +82,13 @@ def stock(nodes):
         return measure(lab, nodes, lambda: fake_stock.enrol(site))
 
 
+def on_mariadb(nodes):
+    with scratch_lab(NODES_PLATFORM="fake") as lab, fake_mariadb.database_of(lab) as server:
+        lab.up("--nodes", "0")
+        heading(f"{nodes} fake nodes on MariaDB")
+        return measure(lab, nodes, lambda: enrol(lab, nodes), mariadb=server)
+
+
 def compare(run, base, name, target):
     row("time per node", run.seconds / run.nodes, name, base.seconds / base.nodes, target)
     row("Ironic's CPU per node", run.cpu["ironic"] / run.nodes, name, base.cpu["ironic"] / base.nodes)
@@ -97,11 +105,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("counts", metavar="NODES", type=int, nargs="*", default=[30])
     parser.add_argument("--stock", action="store_true")
+    parser.add_argument("--mariadb", action="store_true")
     arguments = parser.parse_args()
     from_nothing()
     first = tuned(arguments.counts[0])
     if arguments.stock:
         compare(stock(first.nodes), first, "devenv's", "5 or more")
+    if arguments.mariadb:
+        compare(on_mariadb(first.nodes), first, "SQLite's", "")
     for nodes in arguments.counts[1:]:
         compare(tuned(nodes), first, f"that of {first.nodes}", "1.3")
 

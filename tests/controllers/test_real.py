@@ -76,3 +76,10 @@ def test_all_six_run_and_an_edit_to_capm3_is_live(tmp_path):
         lab.run("verify")
         for controller in ALL:
             assert "is forbidden" not in lab.run("logs", controller.name).stdout
+
+
+@pytest.mark.matrix
+def test_bmo_takes_a_hundred_fake_nodes_to_available(tmp_path):
+    with real_lab(tmp_path, DEVENV_CONTROLLERS="bmo", NUM_NODES=100) as lab:
+        assert list(states(lab.up()).values()) == ["available"] * 100
+        assert all(host["status"]["hardware"]["nics"] for host in lab.objects("bmh")["items"])

@@ -13,7 +13,8 @@ from tests.labs import CACHE, Lab, as_root, changed_steps, eventually
 
 
 def listeners():
-    return set(as_root("ss", "--no-header", "--listening", "--numeric", "--tcp", "--udp").splitlines())
+    lines = as_root("ss", "--no-header", "--listening", "--numeric", "--tcp", "--udp").splitlines()
+    return {line.split()[4] for line in lines}
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def reboot(lab):
 
 
 def test_only_its_two_endpoints_listen_on_the_host_and_no_command_line_has_a_password(lab):
-    addresses = {line.split()[4] for line in listeners() - lab.listeners_before}
+    addresses = listeners() - lab.listeners_before
     assert addresses == {url.partition("//")[2] for url in lab.report["endpoints"].values()}
     assert all(address.startswith("127.0.0.1:") for address in addresses)
     assert lab.json("env")["IRONIC_PASSWORD"] not in as_root("ps", "-eww", "-o", "args")

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.host.labs import HostLab
 from tests.labs import changed_steps, states
 
 DOMAIN = "<domain type='qemu'><name>minikube</name><memory>65536</memory><os><type>hvm</type></os></domain>"
@@ -26,12 +25,7 @@ def test_minikube_accepts_the_kvm2_arguments_and_its_domain_gets_both_networks(l
 
     lab.root(f'echo "{DOMAIN}" | virsh define /dev/stdin')
     try:
-        assert (
-            "a minikube cluster exists"
-            in HostLab(lab.machine, NUM_NODES=0, BOOTSTRAP_CLUSTER="minikube")
-            .command("python", "-c", f"{CLUSTER}cluster.refuse()", status=1)
-            .stderr
-        )
+        assert "a minikube cluster exists" in lab.command("python", "-c", f"{CLUSTER}cluster.refuse()", status=1).stderr
         lab.command("python", "-c", f"{CLUSTER}cluster.attach(); cluster.attach()")
         lab.root("virsh start minikube")
         nics = [line.split() for line in lab.root("virsh --quiet domiflist minikube").splitlines() if line]

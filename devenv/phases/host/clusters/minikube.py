@@ -1,6 +1,7 @@
 """The management cluster on minikube: in a VM of the host's libvirt, or in a container."""
 
 import shlex
+from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property, partial
 
@@ -45,8 +46,12 @@ class MinikubeCluster(OwnCluster):
         ours = minikube.start_arguments(settings.minikube_driver, settings.libvirt_default_uri, image)
         return ours + shlex.split(settings.devenv_minikube_args)
 
-    def driver_variables(self) -> dict[str, str]:
-        return {}
+    @abstractmethod
+    def driver_variables(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def has_node(self) -> bool:
+        """Whether there is a domain or a container of minikube's name, whoever made it."""
 
     def before_use(self) -> Work:
         """Whatever restarts the node."""
@@ -63,7 +68,7 @@ class MinikubeCluster(OwnCluster):
 
     def refuse(self) -> None:
         super().refuse()
-        if not self._is_ours and (self._minikube.exists or self.is_running()):
+        if not self._is_ours and (self._minikube.exists or self.has_node()):
             raise HostError(
                 "a minikube cluster exists, and this lab did not make it",
                 hint="Remove it with `minikube delete`, or use another kind of lab.",
@@ -134,6 +139,9 @@ class MinikubeInContainer(MinikubeCluster):
     def driver_variables(self) -> dict[str, str]:
         return self.site.runtime.engine.variables if self.site.runtime.answers else {}
 
+    def has_node(self) -> bool:
+        return self.site.runtime.answers and self.site.runtime.engine.state_of(PROFILE) is not None
+
     def is_running(self) -> bool:
         return bool(self._pid)
 
@@ -167,9 +175,11 @@ class MinikubeInVm(MinikubeCluster):
     def root_work(self) -> Work:
         return daemons.libvirt_started(self.settings.libvirt_default_uri)
 
+    def has_node(self) -> bool:
+        return self._power() is not None
+
     def is_running(self) -> bool:
-        with hypervisor.connected(self.settings.libvirt_default_uri) as libvirt:
-            return libvirt.power().get(PROFILE) == "on"
+        return self._power() == "on"
 
     def before_use(self) -> Work:
         """minikube's system does not see a NIC that is plugged in while it runs."""
@@ -180,6 +190,10 @@ class MinikubeInVm(MinikubeCluster):
         with hypervisor.connected(self.settings.libvirt_default_uri) as libvirt:
             for leg in self._missing_legs():
                 libvirt.attach(libvirt.domains()[PROFILE], render("libvirt/leg.xml", leg=leg))
+
+    def _power(self) -> str | None:
+        with hypervisor.connected(self.settings.libvirt_default_uri) as libvirt:
+            return libvirt.power().get(PROFILE)
 
     def _missing_legs(self) -> list[legs.Leg]:
         with hypervisor.connected(self.settings.libvirt_default_uri) as libvirt:
