@@ -24,7 +24,7 @@ pivot repivot test:
 
 setup:
 	@./devenv-cli --setup dev
-	@$(BIN)/python -m tests.set_up
+	@$(BIN)/python -m tests.set_up $(MAKECMDGOALS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,8 +1,20 @@
-"""`python -m tests.set_up`: installs the system packages that the checks need, with devenv's own installer."""
+"""`python -m tests.set_up [TARGET...]`: installs the system packages for those targets, with devenv's own installer.
+
+It does so beforehand, because two test runs at once would compete for the package manager.
+"""
+
+import sys
 
 from devenv.backends import privileged
 from devenv.backends.packages import missing_packages
+from tests.host.rig.debian import install_host_packages
 
-if __name__ == "__main__" and (names := missing_packages(["lab", "checks"])):
-    print("installing", *names)
-    privileged.helper.call("packages", {"names": names}, timeout=3600)
+LABS = ["vms", "boot", "image-build", "tpm", "iso"]
+
+if __name__ == "__main__":
+    targets = set(sys.argv[1:])
+    if names := missing_packages(["lab", "checks", *(LABS if targets - {"lint", "setup"} else [])]):
+        print("installing", *names)
+        privileged.helper.call("packages", {"names": names}, timeout=3600)
+    if targets & {"check-host", "check-matrix"}:
+        install_host_packages()

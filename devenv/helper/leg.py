@@ -1,4 +1,4 @@
-"""Plugs a container into a bridge of the host, with a veth pair."""
+"""Plugs a container into a bridge of the host, with a veth pair. Without a `cable`, only unplugs it."""
 
 import os
 from typing import Any
@@ -10,13 +10,19 @@ from devenv.errors import DevenvError
 
 def main(request: dict[str, Any]) -> None:
     name = request["name"]
-    namespace = os.open(f"/proc/{int(request['pid'])}/ns/net", os.O_RDONLY)
     try:
         with IPRoute() as kernel:
-            if not kernel.link_lookup(ifname=name):
-                peer = {"ifname": name, "address": request["mac"], "net_ns_fd": namespace}
-                kernel.link("add", ifname=name, kind="veth", peer=peer)
-            (index,), (bridge,) = kernel.link_lookup(ifname=name), kernel.link_lookup(ifname=request["bridge"])
-            kernel.link("set", index=index, master=bridge, state="up")
+            for link in list(kernel.get_links()):
+                if link.get("ifname") == name and (link.get("ifalias") or "").startswith(f"{request['label']} "):
+                    kernel.link("del", index=link["index"])
+            if "cable" in request:
+                _plug(kernel, name, **request["cable"])
     except NetlinkError as error:
-        raise DevenvError(f"cannot make the link {name}: {error.args[-1]}") from error
+        raise DevenvError(f"cannot change the link {name}: {error.args[-1]}") from error
+
+
+def _plug(kernel: Any, name: str, bridge: str, mac: str, pid: int, alias: str) -> None:
+    namespace = os.open(f"/proc/{int(pid)}/ns/net", os.O_RDONLY)
+    kernel.link("add", ifname=name, kind="veth", peer={"ifname": name, "address": mac, "net_ns_fd": namespace})
+    (index,), (master,) = kernel.link_lookup(ifname=name), kernel.link_lookup(ifname=bridge)
+    kernel.link("set", index=index, master=master, state="up", ifalias=alias)

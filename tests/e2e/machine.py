@@ -1,41 +1,39 @@
 """What a lab could leave behind on this machine."""
 
-import contextlib
 import json
 import os
+from collections import namedtuple
 from pathlib import Path
 
-import psutil
-
 from tests.labs import as_root
+
+Process = namedtuple("Process", "network mounts pids uid pid command")
 
 
 def _rules(program):
     return {line for line in as_root(program).splitlines() if line.startswith("-")}
 
 
-def _namespaces():
-    return set(as_root("lsns", "--noheadings", "--raw", "--output", "NS,TYPE").splitlines())
+def _processes():
+    """Without those in the host labs' test machines, which may run meanwhile and have host names of their own."""
+    ours = str(Path("/proc/self/ns/uts").stat().st_ino)
+    lines = as_root("ps", "-eww", "--no-headers", "-o", "utsns,netns,mntns,pidns,uid,pid,args").splitlines()
+    return [Process(*fields[1:]) for line in lines if (fields := line.split(maxsplit=6))[0] == ours]
 
 
-def _processes(uid, folder):
-    """Those that could be a lab's; the machine's own come and go."""
-    found = set()
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            line = " ".join(process.cmdline())
-            suspect = str(folder) in line or "devenv.helper" in line or process.name() in ("libvirtd", "dnsmasq")
-            if line and (suspect or process.uids().real == uid != os.getuid()):
-                found.add((process.pid, line))
-    return found
+def _could_be_a_labs(process, uid, folder):
+    """The machine's own processes come and go."""
+    is_suspect = any(word in process.command for word in (str(folder), "devenv.helper", "libvirtd", "dnsmasq"))
+    return is_suspect or int(process.uid) == uid != os.getuid()
 
 
 def snapshot(uid, folder):
+    processes = _processes()
     return {
         "links": {link["ifname"] for link in json.loads(as_root("ip", "-json", "link"))},
-        "namespaces": _namespaces(),
+        "namespaces": {namespace for one in processes for namespace in (one.network, one.mounts, one.pids)},
         "mounts": set(Path("/proc/self/mounts").read_text().splitlines()),
         "firewall": _rules("iptables-save") | _rules("ip6tables-save") | {as_root("nft", "list", "ruleset")},
-        "processes": _processes(uid, folder),
+        "processes": {one for one in processes if _could_be_a_labs(one, uid, folder)},
         "folders": {str(path) for top in ("/run", "/var/lib") for path in Path(top).glob("devenv/e2e-*")},
     }

@@ -15,13 +15,13 @@ from tests.labs import Lab, changed_steps, eventually, states, warm_cache
 def test_a_labs_life(cache):
     prepared = warm_cache()
     with newcomer(prepared if cache == "warm" else []) as user:
-        lab = Lab(user.home, "e2e")
+        lab = Lab(user.home, "e2e", NODE_2_BOOT_MODE="legacy")
         lab.command = user.command
         lab.environment |= {"PATH": "/usr/bin:/bin", "DEVENV_CACHE_DIR": ""}
         before = machine.snapshot(user.uid, user.home)
         try:
             comes_up(lab, user)
-            assert machine.snapshot(user.uid, user.home)["namespaces"] > before["namespaces"]
+            assert len(machine.snapshot(user.uid, user.home)["namespaces"] - before["namespaces"]) >= 3
             answers_its_clients(lab)
             changes_nothing_the_second_time(lab, user)
             grows_and_shrinks(lab)
@@ -96,6 +96,7 @@ def grows_and_shrinks(lab):
     before = first_two()
     assert states(lab.up("--nodes", "3")) == dict.fromkeys(["node-0", "node-1", "node-2"], "available")
     assert lab.ironic().get_node("node-2").boot_interface == "redfish-virtual-media"
+    assert lab.ironic().get_node_inventory("node-2")["inventory"]["boot"]["current_boot_mode"] == "bios"
     assert first_two() == before
 
     assert set(states(lab.up("--nodes", "2"))) == {node.name for node in lab.ironic().nodes()} == {"node-0", "node-1"}

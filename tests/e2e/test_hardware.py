@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.labs import Lab, changed_steps, eventually, states
+from tests.provision.clusters import KEY, lab_with_key
 
 GIB = 2**30
 AGENT_PORT = 9999
@@ -49,11 +50,11 @@ def agent_answers(lab, mac, interface):
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    with Lab(
+    with lab_with_key(
         tmp_path_factory.mktemp("hardware"),
         IP_STACK="v4v6",
         EXTERNAL_SUBNET_V4="10.71.0.0/24",
-        BARE_METAL_PROVISIONER_NETWORK="10.72.0.0/24",
+        BARE_METAL_PROVISIONER_NETWORK="fd00:72::/64",
         EXTRA_NETWORK_NAMES="storage",
         STORAGE_NETWORK_SUBNET_V4="10.73.0.0/24",
         EXTERNAL_VLAN_ID=3,
@@ -62,7 +63,6 @@ def lab(tmp_path_factory):
         IRONIC_PASSWORD="it's a $ecret",
         BMC_PASSWORD='a "b" $c %d',
         TARGET_NODE_DISK=12,
-        NODE_0_BOOT_MODE="legacy",
         NODE_0_VM_DISK_BUS="sata",
         NODE_0_VM_NIC_MODEL="e1000e",
         NODE_0_VM_DATA_DISKS="1G:ext4,2G",
@@ -83,10 +83,10 @@ def test_the_inventory_shows_the_configured_hardware(lab):
     first, second = inventory(lab, "node-0"), inventory(lab, "node-1")
     assert disks(first) == {"/dev/sda": 12, "/dev/vda": 1, "/dev/vdb": 2}
     assert disks(second) == {"/dev/vda": 12, "/dev/vdb": 8}
-    assert [found["boot"]["current_boot_mode"] for found in (first, second)] == ["bios", "uefi"]
+    assert [found["boot"]["current_boot_mode"] for found in (first, second)] == ["uefi", "uefi"]
     assert second["memory"]["physical_mb"] == 1280
     assert (nics(first)["enp1s0"]["driver"], nics(second)["enp1s0"]["driver"]) == ("e1000e", "virtio_net")
-    assert nics(second)["enp1s0"]["ipv4_address"].startswith("10.72.0.")
+    assert nics(second)["enp1s0"]["ipv6_address"].startswith("fd00:72::")
     assert {"enp2s0", "enp3s0", "enp4s0"} < set(nics(second))
     eventually(lambda: leased(lab, "external", "10.71.0.21/24", "fd55::") and leased(lab, "storage", "10.73.0.21/24"))
     assert "<tpm model='tpm-tis'>" in lab.inside("virsh", "dumpxml", "node_1")
@@ -125,6 +125,17 @@ def test_the_trunk_carries_the_listed_vlans_only(lab):
     assert (reached(100), reached(300)) == ([True, True], [True, False])
 
 
+def test_a_vm_boots_the_test_image_and_comes_back(lab):
+    lab.run("provision", "host", "node-0")
+    assert states(lab.json("status"))["node-0"] == "active"
+    eventually(lambda: "CONFIG-DRIVE" in lab.run("console", "node-0").stdout, 900, pause=5)
+    booted = lab.run("console", "node-0").stdout.partition("DEVENV-TEST-IMAGE-UP")[2]
+    assert KEY in booted.partition("user_data:")[2]
+    assert "DEVENV-CONFIG-DRIVE-READ" in booted
+    lab.run("deprovision", "host", "node-0")
+    assert states(lab.json("status"))["node-0"] == "available"
+
+
 def inspect(folder, family, *makes):
     """A lab with a node of each make, all of which must boot the way that they were told to."""
     settings = {f"NODE_{index}_{name}": value for index, make in enumerate(makes) for name, value in make.items()}
@@ -137,10 +148,6 @@ def inspect(folder, family, *makes):
             provisioning = min(found["interfaces"], key=lambda nic: nic["mac_address"])
             assert provisioning[f"{family}_address"].startswith("172.22.0." if family == "ipv4" else "fd2e:6f44:")
         eventually(lambda: leased(lab, "external", "192.168.111.20/" if family == "ipv4" else "fd55::"))
-
-
-def test_a_lab_without_ipv4(tmp_path):
-    inspect(tmp_path, "ipv6", {"BMC_DRIVER": "redfish", "BOOT_MODE": "UEFI"})
 
 
 DRIVERS = ("ipmi", "redfish", "redfish-virtualmedia", "redfish-uefihttp")

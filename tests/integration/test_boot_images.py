@@ -100,6 +100,7 @@ def blank_disk(name, gib):
     return ["-blockdev", f"driver=null-co,node-name={name},size={gib << 30},read-zeroes=on"]
 
 
+@pytest.mark.matrix
 def test_the_agent_boots_from_a_cd_with_secure_boot_and_reports_every_kind_of_device(boot, callback, tmp_path):
     agent = boot_images.small_agent(CACHE).ensure()
     reports, forward = callback

@@ -67,6 +67,7 @@ def test_a_checkout_that_does_not_build_is_explained_by_uv_and_left_alone(tmp_pa
     assert fingerprint(checkout) == before
 
 
+@pytest.mark.matrix
 def test_an_older_ironic_gets_libraries_that_it_starts_with(tmp_path):
     built = ironic_environment(CACHE, version="37.0", source=None, sushy_source=None, emulators=True).ensure()
     assert output(built / "bin/ironic-dbsync", "--version", home=tmp_path).startswith("37.0.")

@@ -5,27 +5,12 @@ import subprocess
 
 import pytest
 
-from tests.labs import changed_steps, eventually, states
-from tests.provision.clusters import KEY, lab_with_key
+from tests.labs import changed_steps
 
 
 def make_image(path, size, *options):
     subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", *options, path, size], check=True)
     return path
-
-
-def test_a_vm_boots_the_test_image_and_comes_back(tmp_path):
-    with lab_with_key(tmp_path, NUM_NODES=1, BMC_DRIVER="redfish") as lab:
-        lab.up()
-        lab.run("provision", "host", "node-0")
-        assert states(lab.json("status")) == {"node-0": "active"}
-        eventually(lambda: "CONFIG-DRIVE" in lab.run("console", "node-0").stdout, 900, pause=5)
-        booted = lab.run("console", "node-0").stdout.partition("DEVENV-TEST-IMAGE-UP")[2]
-        assert KEY in booted.partition("user_data:")[2]
-        assert "DEVENV-CONFIG-DRIVE-READ" in booted
-
-        lab.run("deprovision", "host", "node-0")
-        assert states(lab.json("status")) == {"node-0": "available"}
 
 
 def test_an_image_from_a_url_is_served_with_its_checksum_until_the_host_is_wiped(fake_lab, tmp_path, served):

@@ -22,6 +22,7 @@ from devenv.phases.host import daemons
 TENANCY = "tenancy"
 LINKS = "links"
 INTERFACE = "interface"
+LEG = "link"
 FIREWALL = "firewall"
 LIBVIRT = "libvirt"
 CONTAINERS = "containers"
@@ -116,6 +117,7 @@ REMOVERS: dict[str, Callable[[Resource], None]] = {
     TENANCY: lambda resource: privileged.helper.call("tenancy", {"leave": resource.name}),
     LINKS: _remove_links,
     INTERFACE: _give_back,
+    LEG: lambda resource: privileged.helper.call("leg", {"name": resource.name, **resource.details}),
     FIREWALL: _remove_firewall,
     LIBVIRT: _remove_libvirt_objects,
     CONTAINERS: _remove_containers,

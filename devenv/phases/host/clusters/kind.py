@@ -68,7 +68,7 @@ class KindCluster(OwnCluster):
         return self.attached()
 
     def attached(self) -> Work:
-        return legs.of_container(self.legs, (self._state() or {}).get("Pid", 0))
+        return legs.of_container(self.legs, self.site, (self._state() or {}).get("Pid", 0))
 
     def run(self, *argv: str) -> str:
         return self._kind.run(*argv)

@@ -10,6 +10,8 @@ from devenv.helper import interfaces
 from devenv.model.lab import Lab
 from devenv.model.networks import EXTERNAL, PROVISIONING
 from devenv.model.nodes import stable_mac
+from devenv.phases.host import resources
+from devenv.phases.site import Site
 
 NO_NODES_INDEX = 0xFFFF
 EXTERNAL_HOST = 9
@@ -44,9 +46,15 @@ def legs(lab: Lab) -> list[Leg]:
     ]
 
 
-def of_container(wanted: list[Leg], pid: int) -> Iterator[Change]:
-    """They need no place in the ledger: a veth pair ends with the container."""
+def of_container(wanted: list[Leg], site: Site, pid: int) -> Iterator[Change]:
+    """A veth pair can outlast its container, so its alias says which start of that it leads to."""
+    alias = f"{site.label} {pid}"
+
+    def plug(leg: Leg) -> None:
+        site.ledger.claim(resources.LEG, leg.link, label=site.label)
+        cable = {"bridge": leg.network, "mac": leg.mac, "pid": pid, "alias": alias}
+        privileged.helper.call("leg", {"name": leg.link, "label": site.label, "cable": cable})
+
     for leg in wanted:
-        if (interfaces.describe(leg.link) or {}).get("master") != leg.network:
-            request = {"name": leg.link, "bridge": leg.network, "mac": leg.mac, "pid": pid}
-            yield Change("create", f"the node's NIC on {leg.network}", partial(privileged.helper.call, "leg", request))
+        if leg.link not in interfaces.labelled(alias) or (interfaces.describe(leg.link) or {})["master"] != leg.network:
+            yield Change("create", f"the node's NIC on {leg.network}", partial(plug, leg))

@@ -149,7 +149,7 @@ class MinikubeInContainer(MinikubeCluster):
         return self.attached()
 
     def attached(self) -> Work:
-        return legs.of_container(self.legs, self._pid)
+        return legs.of_container(self.legs, self.site, self._pid)
 
     @property
     def _pid(self) -> int:
