@@ -136,7 +136,8 @@ class IpxeBuild(Part):
 
         site, engine, source = self._site, self._site.engine(), self._source()
         assert source
-        mounts = [Mount(source, "/shared/ipxe-source", read_only=True)]
+        # Without its repository, in which iPXE's Makefile would look for a tag, and fail if it is shallow.
+        mounts = [Mount(source / "src", "/shared/ipxe-source/src", read_only=True)]
         if self._settings.ipxe_enable_tls:
             mounts.append(Mount(self.certificate.certificate, "/certs/ipxe/tls.crt", read_only=True))
         image, containers = self._image(Images(engine)), Containers(engine, site.label)

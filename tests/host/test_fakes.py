@@ -12,7 +12,7 @@ def test_fake_ipa_completes_an_inspection(lab):
     before = lab.machine.snapshot()
     assert states(lab.up()) == {"node-0": "available", "node-1": "available"}
     assert {"fake-ipa", "sushy-tools"} < lab.containers()
-    assert lab.run("logs", "httpd").stdout.count('continue_inspection HTTP/1.1" 200') == 2
+    assert lab.run("logs", "httpd").stdout.count('continue_inspection HTTP/1.1" 202') == 2
     assert changed_steps(lab.up()) == set()
     lab.run("down")
     assert lab.machine.snapshot() == before

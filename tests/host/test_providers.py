@@ -35,7 +35,7 @@ def lab(lab_machine):
         lab.file(CONFIG).parent.mkdir(parents=True, exist_ok=True)
         lab.file(CONFIG).write_text(USERS_CONFIG)
         lab.before = machine.snapshot()
-        lab.kill_during("up", " operator: creating Deployment", signal.SIGKILL)  # clusterctl is at work just then.
+        lab.kill_during("up", " operator: done", signal.SIGKILL)  # clusterctl is at work just then.
         lab.command("make")
         yield lab
 

@@ -33,7 +33,10 @@ def no_proxy(lab: Lab, *also: str) -> dict[str, str]:
 
 def extra_options(lab: Lab) -> dict[tuple[str, str], str]:
     """Ironic's own options, by group and name, for which the image has no variable."""
-    return {("agent", "require_tls"): "false"} if FAKE_IPA.in_use(lab.settings) else {}
+    if not FAKE_IPA.in_use(lab.settings):
+        return {}
+    # fake-IPA tells that a step has ended only with its next regular heartbeat.
+    return {("agent", "require_tls"): "false", ("api", "ramdisk_heartbeat_timeout"): "30"}
 
 
 def image_variables(lab: Lab) -> dict[str, str]:
