@@ -54,19 +54,24 @@ def run(
     program = find_program(str(argv[0]))
     if program is None:
         raise HostError(f"{argv[0]} is not installed", hint="Install it, or run `devenv prepare`.")
-    with subprocess.Popen(
-        [*(() if keep_terminal else _ending_with_us()), program, *argv[1:]],
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        errors="replace",
-        start_new_session=not keep_terminal,
-    ) as process:
+    # A file in memory, not a pipe: once communicate() has timed out, it never writes the rest of its input.
+    with os.fdopen(os.memfd_create("stdin"), "w+", encoding="utf-8") as source:
+        source.write(stdin)
+        source.seek(0)
+        process = subprocess.Popen(
+            [*(() if keep_terminal else _ending_with_us()), program, *argv[1:]],
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            stdin=source,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            errors="replace",
+            start_new_session=not keep_terminal,
+        )
+    with process:
         try:
             with scope.waiting():
-                output, errors = _communicate(process, stdin, timeout, name)
+                output, errors = _communicate(process, timeout, name)
         except BaseException:
             with contextlib.suppress(OSError):
                 process.terminate() if keep_terminal else os.killpg(process.pid, signal.SIGKILL)
@@ -76,13 +81,12 @@ def run(
     return output
 
 
-def _communicate(process: subprocess.Popen[str], stdin: str | None, timeout: float, name: str) -> tuple[str, str]:
+def _communicate(process: subprocess.Popen[str], timeout: float, name: str) -> tuple[str, str]:
     deadline = time.monotonic() + timeout
     while True:
         try:
-            return process.communicate(stdin, timeout=0.2)
+            return process.communicate(timeout=0.2)
         except subprocess.TimeoutExpired as running:
-            stdin = None
             if time.monotonic() > deadline:
                 output = (running.stdout or b"") + (running.stderr or b"")
                 raise CommandError(f"{name} did not end in {timeout:.0f} s:", output.decode(errors="replace")) from None
