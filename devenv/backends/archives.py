@@ -8,6 +8,7 @@ import tarfile
 import zlib
 from pathlib import Path, PurePosixPath
 
+from devenv.backends.files import remove
 from devenv.engine import scope
 from devenv.errors import DevenvError
 
@@ -40,11 +41,11 @@ def _apply_whiteouts(members: list[tarfile.TarInfo], root: Path) -> list[tarfile
         path = PurePosixPath(member.name)
         if path.name == OPAQUE:
             for child in list(_follow(_place(str(path.parent), root), root).glob("*")):
-                _remove(child)
+                remove(child)
         elif not path.name.startswith(WHITEOUT):
             others.append(member)
         elif path.name.removeprefix(WHITEOUT).strip("."):
-            _remove(_place(f"{path.parent}/{path.name.removeprefix(WHITEOUT)}", root))
+            remove(_place(f"{path.parent}/{path.name.removeprefix(WHITEOUT)}", root))
     return others
 
 
@@ -53,7 +54,7 @@ def _extract_member(tar: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -
     if path == root or member.isdev() or (member.isdir() and path.is_dir()):
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    _remove(path)
+    remove(path)
     if member.isdir():
         path.mkdir()
     elif member.issym():
@@ -81,10 +82,3 @@ def _follow(path: Path, root: Path) -> Path:
     if not real.is_relative_to(root):
         raise tarfile.TarError(f"{path} leads outside the folder")
     return real
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

@@ -4,7 +4,8 @@ import base64
 import hashlib
 import json
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from devenv.engine.steps import Change
-from devenv.engine.waiting import NotYetError
+from devenv.engine.waiting import NotYetError, wait_for
 from devenv.errors import DevenvError
 
 Object = dict[str, Any]
@@ -52,6 +53,22 @@ def annotations(item: Object) -> dict[str, str]:
 def is_true(item: Object | None, condition: str) -> bool:
     conditions = ((item or {}).get("status") or {}).get("conditions") or []
     return any(entry["type"] == condition and entry["status"] == "True" for entry in conditions)
+
+
+def patiently(change: Change, statuses: Container[int], timeout: float) -> Change:
+    """The change, tried again for as long as Kubernetes answers with one of these."""
+
+    def accepted() -> bool:
+        try:
+            change.apply()
+        except KubernetesError as error:
+            if error.status in statuses:
+                raise NotYetError(error.message) from error
+            raise
+        return True
+
+    fact = f"Kubernetes to accept {change.resource}"
+    return replace(change, apply=partial(wait_for, fact, accepted, timeout=timeout, interval=0.5))
 
 
 def _is_near(host: str) -> bool:

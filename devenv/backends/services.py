@@ -115,8 +115,17 @@ class Services:
 
         return wait_for(fact, probe, timeout=timeout, alive=alive, evidence=partial(last_lines, self.log(name)))
 
-    def supervisor_answers(self) -> bool:
-        return bool(self._call("getState"))
+    def start_supervisor(self) -> None:
+        sandbox, log = self._sandbox, self.log("supervisor")
+        sandbox.start(log)
+        wait_for(
+            "the lab's supervisor",
+            partial(self._call, "getState"),
+            timeout=60,
+            interval=0.02,
+            alive=lambda: sandbox.running,
+            evidence=partial(last_lines, log),
+        )
 
     def _describe(self, service: Service) -> File:
         inputs = json.dumps([*(file.text for file in service.files), *service.inputs])

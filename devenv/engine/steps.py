@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from devenv.errors import DevenvError
+
 Action = Literal["create", "update", "remove"]
 
 
@@ -12,6 +14,15 @@ class Change:
     action: Action
     resource: str
     apply: Callable[[], object]
+
+
+def planned(resource: str, action: Action = "create") -> Change:
+    """What a plan names before the cache can tell its details. A run gets that far only with a full cache."""
+
+    def refuse() -> None:
+        raise DevenvError(f"the cache lost a file that {resource} needs", hint="Run the command again.")
+
+    return Change(action, resource, refuse)
 
 
 @dataclass(frozen=True)

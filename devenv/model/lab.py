@@ -10,7 +10,7 @@ from devenv.config.servers import UNKNOWN_HOSTS
 from devenv.config.values import url_host
 from devenv.errors import UsageError
 from devenv.model.layout import Layout
-from devenv.model.networks import Address, Network, networks
+from devenv.model.networks import EXTERNAL, Address, Network, Subnet, networks
 from devenv.model.nodes import FIRST_IPMI_PORT, REDFISH_PORT, TRUNK, Bmc, Nic, Node, Server, stable_mac, stable_uuid
 
 Agent = Literal["small", "upstream"]
@@ -45,6 +45,10 @@ class Lab:
     @cached_property
     def networks(self) -> tuple[Network, ...]:
         return networks(self.settings)
+
+    @property
+    def external_subnets(self) -> tuple[Subnet, ...]:
+        return next(network.subnets for network in self.networks if network.name == EXTERNAL)
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:

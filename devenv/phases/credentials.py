@@ -1,4 +1,4 @@
-"""Ironic's user, password and certificates, and the clouds.yaml that holds them."""
+"""Ironic's user, password and certificates, the clouds.yaml that holds them, and the user's SSH keys."""
 
 import base64
 import hashlib
@@ -22,6 +22,17 @@ def htpasswd_line(username: str, password: str, label: str) -> str:
     characters = base64.b64encode(hashlib.sha256(f"{label}:{username}".encode()).digest(), b"./")[:21]
     salt = b"$2b$%02d$%b." % (BCRYPT_COST, characters)
     return f"{username}:{bcrypt.hashpw(password.encode(), salt).decode()}\n"
+
+
+def ssh_keys(settings: Settings) -> list[str]:
+    """Without their comments, which cloud-init would read as a template, and a boot script as commands."""
+    path = settings.ssh_pub_key
+    lines = map(str.split, path.read_text(errors="replace").splitlines() if path.is_file() else [])
+    return [" ".join(words[:2]) for words in lines if words and not words[0].startswith("#")]
+
+
+def ramdisk_ssh_key(settings: Settings) -> str:
+    return next(iter(ssh_keys(settings)), "")
 
 
 class Credentials:

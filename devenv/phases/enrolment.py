@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from devenv.backends.ironic_api import IronicNode
 from devenv.engine import scope
-from devenv.engine.waiting import last_lines, wait_for
+from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
 from devenv.model import hosts
 from devenv.model.nodes import Node
@@ -27,6 +27,7 @@ class Enrolment:
     def __init__(self, site: Site, nodes: Sequence[Node]) -> None:
         self._site = site
         self._nodes = nodes
+        self._console = site.platform.console_tail
         self._finished: dict[str, IronicNode] = {}
         self._asked: dict[str, set[str]] = {}
         self._inspected_at: dict[str, float] = {}
@@ -120,7 +121,3 @@ class Enrolment:
         found = self._site.ironic.nodes()
         stuck = [node for node in self._nodes if found.get(node.name, {}).get("provision_state") in ON_THE_WAY]
         return "\n".join(f"{n.name} is `{found[n.name]['provision_state']}`. {self._console(n)}" for n in stuck[:3])
-
-    def _console(self, node: Node) -> str:
-        log = self._site.platform.console_log(node)
-        return last_lines(log) if log else ""

@@ -21,6 +21,10 @@ def service_addresses(lab: Lab) -> list[str]:
     return [f"{address}/{settings.bare_metal_provisioner_cidr}" for address in addresses]
 
 
+def external_gateways(lab: Lab) -> list[str]:
+    return [f"{subnet.gateway}/{subnet.cidr.prefixlen}" for subnet in lab.external_subnets]
+
+
 def provisioning_links(lab: Lab, addresses: list[str]) -> Links:
     """The bridge, and the veth pair on whose far end the lab's services listen."""
     return {

@@ -15,6 +15,7 @@ from devenv.backends.services import ServiceStatus
 from devenv.backends.web import LabClient
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Step
+from devenv.engine.waiting import last_lines
 from devenv.errors import UsageError
 from devenv.model.lab import Lab
 from devenv.model.nodes import Node
@@ -116,6 +117,10 @@ class Platform(Part, ABC):
 
     def console_log(self, node: Node) -> Path | None:
         return None
+
+    def console_tail(self, node: Node, lines: int = 15) -> str:
+        log = self.console_log(node)
+        return last_lines(log, lines) if log else ""
 
     def console_command(self, node: Node) -> list[str] | None:
         return None

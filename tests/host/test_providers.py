@@ -24,6 +24,31 @@ pytestmark = [
 CONFIG = "/root/.config/cluster-api/clusterctl.yaml"
 USERS_CONFIG = '# Set by CI before `make`.\nEXP_RUNTIME_SDK: "true"\n'
 PROVIDERS = {"cluster-api", "bootstrap-kubeadm", "control-plane-kubeadm", "infrastructure-metal3", "ipam-metal3"}
+LOCAL = {"capm3": "cluster-api-provider-metal3", "bmo": "baremetal-operator"}
+HAND_OVER = """package main
+
+import "os"
+import "syscall"
+
+func main() {
+    println("%s")
+    panic(syscall.Exec("%s", os.Args, os.Environ()))
+}
+"""
+INVALID = {
+    "capm3": {
+        "apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1",
+        "kind": "Metal3Machine",
+        "metadata": {"name": "bad"},
+        "spec": {"image": {"url": "no-url", "checksum": "x"}},
+    },
+    "bmo": {
+        "apiVersion": "metal3.io/v1alpha1",
+        "kind": "BareMetalHost",
+        "metadata": {"name": "bad"},
+        "spec": {"online": False, "bmc": {"address": "telepathy://192.168.111.1", "credentialsName": "none"}},
+    },
+}
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +118,29 @@ def test_reload_builds_pushes_and_rolls_out(lab):
     digests.append(manager(lab, "capm3-system")["imageID"])
     assert len(set(digests)) == 3
     assert changed_steps(lab.up()) == set()
+
+
+@pytest.mark.parametrize(("name", "checkout"), LOCAL.items(), ids=LOCAL)
+def test_a_controller_runs_on_the_host_and_its_webhooks_reach_it(lab, name, checkout):
+    """The machine has no Go modules, so the checkout's program hands over to the one that was built from them."""
+    folder = lab.file(f"/tmp/local-{name}")
+    shutil.copytree(CONTROLLERS / checkout / "config", folder / "config")
+    if name == "capm3":
+        shutil.copy(CONTROLLERS / checkout / "metadata.yaml", folder)
+    (folder / "go.mod").write_text("module local\n")
+    (folder / "main.go").write_text(HAND_OVER % ("first build", CONTROLLERS / "bin" / name))
+    lab.root(f"ln -sf {shutil.which('go')} /usr/local/bin/go")
+    lab.set(
+        CAPM3_LOCAL_IMAGE=None, **{f"{name.upper()}_RUN_LOCAL": "true", f"{name.upper()}PATH": f"/tmp/local-{name}"}
+    )
+    assert states(lab.up()) == {"node-0": "available", "node-1": "available"}
+    assert changed_steps(lab.up()) == set()
+
+    (folder / "main.go").write_text(HAND_OVER % ("second build", CONTROLLERS / "bin" / name))
+    lab.run("reload", name)
+    assert "second build" in lab.run("logs", name).stdout
+    refusal = lab.command("kubectl", "create", "-nmetal3", "-f-", stdin=yaml.dump(INVALID[name]), status=1).stderr
+    assert {"capm3": "not a valid URL", "bmo": "Unknown BMC type"}[name] in refusal
 
 
 def test_make_clean_restores_the_host_and_the_users_configuration(lab):

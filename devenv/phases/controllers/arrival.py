@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from devenv.backends.kube import Object
 from devenv.engine import scope
-from devenv.engine.waiting import last_lines, wait_for
+from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
 from devenv.model import hosts
 from devenv.model.nodes import Node
@@ -61,8 +61,9 @@ class Arrival:
         self._pending = {node: host for node, host in mine.items() if state_of(host) in ON_THE_WAY}
         for node, host in self._pending.items():
             if message := status_of(host).get("errorMessage"):
+                console = self._site.platform.console_tail(node)
                 raise DevenvError(
-                    f"{node.name} has a {shown_state(host)}: {message}\n{self._console(node)}".strip(),
+                    f"{node.name} has a {shown_state(host)}: {message}\n{console}".strip(),
                     hint="See `devenv logs bmo` and `devenv logs ironic`. Running `devenv up` again retries the host.",
                 )
         if time.monotonic() - self._looked_at > SECONDS_BETWEEN_LOOKS_AT_THE_LOG:
@@ -83,13 +84,10 @@ class Arrival:
 
     def _evidence(self) -> str:
         stuck = list(self._pending.items())[:3]
-        lines = [f"{node.name} is `{shown_state(host)}`. {self._console(node)}" for node, host in stuck]
+        console = self._site.platform.console_tail
+        lines = [f"{node.name} is `{shown_state(host)}`. {console(node)}" for node, host in stuck]
         ending = [f"  {line[:400]}" for line in self._operator_log().splitlines()[-10:]]
         return "\n".join([*lines, "The end of BMO's log:", *ending])
-
-    def _console(self, node: Node) -> str:
-        log = self._site.platform.console_log(node)
-        return last_lines(log) if log else ""
 
 
 def _error_in(line: str) -> str:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from devenv.backends.ironic_api import IronicNode
-from devenv.engine.waiting import last_lines
 from devenv.errors import DevenvError
 from devenv.model import hosts
 from devenv.model.nodes import Node
 from devenv.phases import bmc, logs
+from devenv.phases.controllers.eviction import ironic_name
 from devenv.phases.site import Site
 from devenv.phases.status import SETTLED
 
@@ -55,9 +55,8 @@ class Chain:
 
     @cached_property
     def _record(self) -> IronicNode | None:
-        """BMO puts the namespace before the name."""
         known = self._site.ironic.nodes()
-        found = known.get(f"{self._site.settings.namespace}~{self._node.name}") or known.get(self._node.name)
+        found = known.get(ironic_name(self._site.settings.namespace, self._node.name)) or known.get(self._node.name)
         return found and self._site.ironic.node(found["uuid"])
 
     def _should_have_an_agent(self) -> bool:
@@ -157,8 +156,7 @@ class Chain:
         return [line.strip()[:500] for line in text.splitlines() if re.search(pattern, line)]
 
     def _console_tail(self) -> str:
-        log = self._site.platform.console_log(self._node)
-        return last_lines(log, 8) if log else ""
+        return self._site.platform.console_tail(self._node, 8)
 
 
 def broken_links(site: Site, most: int = 3) -> Iterator[tuple[Node, Link]]:

@@ -30,7 +30,5 @@ class EmbeddedFakes(SimulatedNodes):
         yield from super().checks()
 
     def _wanted_links(self) -> links.Links:
-        subnets = [subnet for network in self.lab.networks if network.name == EXTERNAL for subnet in network.subnets]
-        gateways = [f"{subnet.gateway}/{subnet.cidr.prefixlen}" for subnet in subnets]
-        external = {EXTERNAL: {"kind": "bridge", "addresses": gateways}}
+        external = {EXTERNAL: {"kind": "bridge", "addresses": links.external_gateways(self.lab)}}
         return links.provisioning_links(self.lab, links.service_addresses(self.lab)) | external

@@ -17,6 +17,7 @@ from devenv.config.values import MAX_NODES
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.model.lab import Lab
 from devenv.phases import prepare
+from devenv.phases.credentials import ramdisk_ssh_key
 from devenv.resources import TEMPLATES
 
 if TYPE_CHECKING:
@@ -70,9 +71,8 @@ def _kernel_arguments(lab: Lab) -> str:
     if lab.agent == "small":
         # Under emulation the console and the self-tests are slow, and a busy host fails the timer check.
         arguments.insert(0, "quiet cryptomgr.notests no_timer_check")
-    elif lab.settings.ssh_pub_key.is_file():
-        # Without its comment, which a boot script could take for commands.
-        arguments.append('sshkey="{}"'.format(" ".join(lab.settings.ssh_pub_key.read_text().split()[:2])))
+    elif key := ramdisk_ssh_key(lab.settings):
+        arguments.append(f'sshkey="{key}"')
     return " ".join(arguments)
 
 

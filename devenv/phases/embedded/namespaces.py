@@ -8,7 +8,7 @@ from devenv.backends import machine
 from devenv.backends.services import Service
 from devenv.backends.web import LabClient
 from devenv.engine.steps import Change, Confirm, Step, Work
-from devenv.engine.waiting import NotYetError, last_lines, wait_for
+from devenv.engine.waiting import NotYetError
 from devenv.phases.site import Check
 
 if TYPE_CHECKING:
@@ -48,19 +48,11 @@ def choose_ports(site: "EmbeddedSite") -> dict[str, int]:
 
 
 def _namespaces(site: "EmbeddedSite") -> Work:
-    services, log = site.services, site.layout.log("supervisor")
+    services = site.services
 
     def start() -> None:
         site.ledger.claim(SANDBOX, site.label)
-        site.sandbox.start(log)
-        wait_for(
-            "the lab's supervisor",
-            services.supervisor_answers,
-            timeout=60,
-            interval=0.02,
-            alive=lambda: site.sandbox.running,
-            evidence=partial(last_lines, log),
-        )
+        services.start_supervisor()
 
     if not site.sandbox.running:
         yield Change("create", "network, mount and process namespaces", start)

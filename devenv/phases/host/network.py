@@ -80,12 +80,8 @@ class HostNetwork(HostPart):
         if self.plain_bridges and settings.manage_int_bridge:
             lent = resources.owned(self.site.ledger, resources.INTERFACE)
             moved = [address for port in lent for address in port.details["before"]["addresses"]]
-            wanted[EXTERNAL] = {"kind": "bridge", "addresses": self._gateways(), "others": moved}
+            wanted[EXTERNAL] = {"kind": "bridge", "addresses": links.external_gateways(self.lab), "others": moved}
         return wanted | links.vlan_links(self.lab)
-
-    def _gateways(self) -> list[str]:
-        (external,) = (network for network in self.lab.networks if network.name == EXTERNAL)
-        return [f"{subnet.gateway}/{subnet.cidr.prefixlen}" for subnet in external.subnets]
 
     def _links(self) -> Iterator[Change]:
         wanted, label = self._wanted(), self.site.label
@@ -137,7 +133,7 @@ class HostNetwork(HostPart):
             endpoint = settings.bare_metal_provisioner_interface
             needs.append(("MANAGE_PRO_BRIDGE", endpoint, links.service_addresses(self.lab)[:1]))
         if self.plain_bridges and not settings.manage_int_bridge:
-            needs.append(("MANAGE_INT_BRIDGE", EXTERNAL, self._gateways()))
+            needs.append(("MANAGE_INT_BRIDGE", EXTERNAL, links.external_gateways(self.lab)))
         for setting, name, wanted in needs:
             if name not in addresses or not set(wanted) <= set(addresses[name]):
                 link = " with the address ".join([name, *([" and ".join(wanted)] if wanted else [])])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
@@ -17,7 +17,6 @@ from devenv.backends.tools import Tool, tool
 from devenv.backends.web import LabClient
 from devenv.config.features import IRONIC_POD
 from devenv.engine.steps import Change, Step, Work
-from devenv.engine.waiting import last_lines, wait_for
 from devenv.errors import DevenvError, UsageError
 from devenv.model.controllers import ALL, BY_CHOICE, Controller
 from devenv.model.trains import Train
@@ -56,7 +55,7 @@ class HostSite(Site):
 
     @cached_property
     def services(self) -> Services:
-        """The few things that run as processes, under a supervisor that `supervised` starts."""
+        """The few things that run as processes, under a supervisor that the step `supervisor` starts."""
         return Services(Sandbox(self.label), self.layout.logs)
 
     @cached_property
@@ -158,15 +157,11 @@ class HostSite(Site):
         commands.run(argv, stdin=manifest, env=self.proxies_for_the_cluster())
 
     def _supervisor(self) -> Work:
-        sandbox, log = Sandbox(self.label), self.layout.log("supervisor")
-
         def start() -> None:
             self.ledger.claim("sandbox", self.label)
-            sandbox.start(log)
-            answers, evidence = self.services.supervisor_answers, partial(last_lines, log)
-            wait_for("the lab's supervisor", answers, timeout=60, alive=lambda: sandbox.running, evidence=evidence)
+            self.services.start_supervisor()
 
-        if any(part.has_processes() for part in self.host_parts) and not sandbox.running:
+        if any(part.has_processes() for part in self.host_parts) and not Sandbox(self.label).running:
             yield Change("create", "the lab's supervisor", start)
 
     def needs_root(self) -> bool:

@@ -15,11 +15,12 @@ from devenv.model.workload_network import usual_nic_names
 from devenv.phases import folder, sites
 from devenv.phases.controllers.arrival import hosts_of
 from devenv.phases.controllers.eviction import status_of
+from devenv.phases.credentials import ssh_keys
 from devenv.phases.direct import A_DAY
 from devenv.phases.manifests import LAB_LABEL
 from devenv.phases.provision import cni, fkas, images, refusals
 from devenv.phases.provision.machines import Machines
-from devenv.phases.provision.opening import key_warnings, ssh_keys
+from devenv.phases.provision.opening import key_warnings
 from devenv.phases.site import Site
 
 
@@ -43,7 +44,7 @@ class ClusterProvisioning:
         real_endpoint = Endpoint(str(settings.cluster_apiendpoint_ip), settings.cluster_apiendpoint_port)
         endpoint = self._fkas.endpoint if self._fkas else real_endpoint
         labels = {LAB_LABEL: site.label}
-        return Workload(site.lab, self._image.served, endpoint, self._nics, ssh_keys(site), labels).objects()
+        return Workload(site.lab, self._image.served, endpoint, self._nics, ssh_keys(settings), labels).objects()
 
     def warnings(self) -> Iterator[str]:
         yield from key_warnings(self._site)

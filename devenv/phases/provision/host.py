@@ -7,8 +7,8 @@ from devenv.engine.steps import Step, Work
 from devenv.errors import UsageError
 from devenv.model.workload_guest import SUDO
 from devenv.phases.controllers.operated import OperatedHosts
+from devenv.phases.credentials import ssh_keys
 from devenv.phases.provision import images
-from devenv.phases.provision.opening import ssh_keys
 from devenv.phases.provision.through_bmo import ThroughBmo
 from devenv.phases.provision.through_ironic import ThroughIronic
 from devenv.phases.provision.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer
@@ -46,7 +46,7 @@ class HostProvisioning:
 
     def _config_drive(self) -> ConfigDrive:
         """The keys are in the metadata too, for systems with less than the whole of cloud-init."""
-        name, keys = self.node.name, ssh_keys(self._site)
+        name, keys = self.node.name, ssh_keys(self._site.settings)
         user = {"name": self._site.settings.image_username, "sudo": SUDO, "shell": "/bin/bash"}
         users = [user | ({"ssh_authorized_keys": keys} if keys else {})]
         user_data = "#cloud-config\n" + yaml.safe_dump({"users": users}, sort_keys=False, width=2**20)

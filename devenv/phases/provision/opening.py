@@ -12,6 +12,7 @@ from devenv.engine.ledger import Ledger
 from devenv.engine.waiting import NotYetError
 from devenv.errors import DevenvError
 from devenv.phases import sites
+from devenv.phases.credentials import ssh_keys
 from devenv.phases.site import Site
 from devenv.phases.target import Target
 
@@ -46,14 +47,7 @@ def site_as_wished(target: Target, ledger: Ledger) -> Site:
     return sites.open_site(config.restore(stored | wishes, os.environ), ledger)
 
 
-def ssh_keys(site: Site) -> list[str]:
-    """Without their comments, which cloud-init would read as a template."""
-    path = site.settings.ssh_pub_key
-    lines = map(str.split, path.read_text(errors="replace").splitlines() if path.is_file() else [])
-    return [" ".join(words[:2]) for words in lines if words and not words[0].startswith("#")]
-
-
 def key_warnings(site: Site) -> list[str]:
-    if ssh_keys(site) or site.settings.nodes_platform == "fake":
+    if ssh_keys(site.settings) or site.settings.nodes_platform == "fake":
         return []
     return [f"nobody will be able to log in, since there is no key in {site.settings.ssh_pub_key}; see SSH_PUB_KEY"]

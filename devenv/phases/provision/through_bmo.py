@@ -14,7 +14,7 @@ from devenv.phases import manifests
 from devenv.phases.controllers.arrival import shown_state
 from devenv.phases.controllers.eviction import state_of, status_of
 from devenv.phases.provision.watching import HostWatch, require_controllers
-from devenv.phases.provision.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer, console_of, seconds_between_looks
+from devenv.phases.provision.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer, seconds_between_looks
 
 OURS_TO_CHANGE = {"available", "preparing", "provisioning", "provisioned", "deprovisioning"}
 
@@ -77,7 +77,7 @@ class ThroughBmo(Writer):
         return host
 
     def _wait(self, watch: HostWatch, wanted: str) -> None:
-        name, console = self._node.name, partial(console_of, self._site, self._node)
+        name, console = self._node.name, partial(self._site.platform.console_tail, self._node)
 
         def has_arrived() -> bool:
             host = self._host()

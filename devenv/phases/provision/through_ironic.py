@@ -10,7 +10,7 @@ from devenv.engine.steps import Change, Confirm, Work
 from devenv.engine.waiting import NotYetError, wait_for
 from devenv.errors import DevenvError, UsageError
 from devenv.model.workload import DiskImage
-from devenv.phases.provision.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer, console_of, seconds_between_looks
+from devenv.phases.provision.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer, seconds_between_looks
 
 HAS_AN_IMAGE = {"deploying", "wait call-back", "active"}
 FAILED = {"deploy failed", "clean failed", "error"}
@@ -63,7 +63,7 @@ class ThroughIronic(Writer):
         self._site.ironic.move(self._node.name, "active", configdrive=asdict(drive))
 
     def _wait(self, fact: str, wanted: Collection[str]) -> None:
-        name, console = self._node.name, partial(console_of, self._site, self._node)
+        name, console = self._node.name, partial(self._site.platform.console_tail, self._node)
 
         def has_arrived() -> bool:
             found = self._found()

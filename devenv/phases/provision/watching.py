@@ -10,7 +10,6 @@ from devenv.engine.waiting import NotYetError
 from devenv.errors import DevenvError, UsageError
 from devenv.phases.controllers.arrival import shown_state
 from devenv.phases.controllers.eviction import ironic_name, state_of, status_of
-from devenv.phases.provision.writer import console_of
 from devenv.phases.site import Site
 
 NUDGED = "devenv.metal3.io/nudged"
@@ -46,7 +45,7 @@ class HostWatch:
 
     def _verdict(self, host: Object) -> str:
         name = host["metadata"]["name"]
-        consoles = [console_of(self._site, node) for node in self._site.lab.nodes if node.name == name]
+        consoles = [self._site.platform.console_tail(node) for node in self._site.lab.nodes if node.name == name]
         return "\n".join([f"{name} has a {shown_state(host)}: {status_of(host)['errorMessage']}", *consoles]).strip()
 
     def _nudge(self, hosts: Sequence[Object]) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from devenv.engine.steps import Work
-from devenv.engine.waiting import last_lines
 from devenv.model.nodes import Node
 from devenv.model.workload import DiskImage
 from devenv.phases.site import Site
@@ -43,8 +42,3 @@ class Writer(ABC):
 def seconds_between_looks(site: Site) -> float:
     """Each look costs Ironic and Kubernetes time that VMs need, and more with every node."""
     return min((2 if site.lab.boots_agents else 0.5) + len(site.lab.nodes) / 50, 10)
-
-
-def console_of(site: Site, node: Node) -> str:
-    log = site.platform.console_log(node)
-    return last_lines(log) if log else ""

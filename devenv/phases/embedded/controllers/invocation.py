@@ -1,6 +1,5 @@
 """A controller's arguments, environment and files: in the lab, or in the user's own shell."""
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,26 +7,15 @@ from typing import TYPE_CHECKING
 
 from devenv.backends.files import SECRET, File, as_json
 from devenv.backends.services import Service
-from devenv.model.controllers import ALL, BMO, CERTIFICATES, Controller
+from devenv.model.controllers import BMO, Controller
 from devenv.model.controllers_manifest import Manifest
+from devenv.phases.controllers.outside_a_pod import Ports, flags, run_script
 from devenv.phases.controllers.programs import Executable
 
 if TYPE_CHECKING:
     from devenv.phases.embedded.site import EmbeddedSite
 
 FOLDER_IN_AN_IMAGE = Path("/devenv")
-
-
-@dataclass(frozen=True)
-class Ports:
-    webhook: int
-    health: int
-    metrics: int
-
-    @classmethod
-    def in_the_lab(cls, controller: Controller) -> "Ports":
-        index = ALL.index(controller)
-        return cls(9450 + index, 9460 + index, 9470 + index)
 
 
 @dataclass(frozen=True)
@@ -47,7 +35,7 @@ class Invocation:
             self.controller.name,
             [
                 "/" / path.relative_to(root) if root else path,
-                *self._arguments(folder, Ports.in_the_lab(self.controller)),
+                *self._arguments(folder, Ports.of(self.controller)),
             ],
             env={**self.executable.environment, **environment, "HOME": folder},
             files=list(self._ironic_files()) if self.controller is BMO else [],
@@ -60,29 +48,14 @@ class Invocation:
         """A script that runs it, and the same as data for an editor's debugger."""
         arguments = self._arguments(self.folder, ports)
         environment = self._environment(self.folder, self.site.endpoints()["ironic"], is_inside=False)
-        script = [
-            "#!/bin/sh",
-            f"# Runs {self.controller.name} against the lab. Arguments replace the program: run dlv debug . --",
-            *(f"export {shlex.quote(f'{name}={value}')}" for name, value in environment.items()),
-            f'[ "$#" -gt 0 ] || set -- {shlex.quote(str(self.executable.path))}',
-            f'exec "$@" {shlex.join(arguments)}\n',
-        ]
         document = {"program": str(self.executable.path), "args": arguments, "env": environment}
         return [
-            File(self.folder / "run", "\n".join(script), 0o700),
+            run_script(self.folder, [self.executable.path, *arguments], environment),
             File(self.folder / "run.json", as_json(document), SECRET),
         ]
 
     def _arguments(self, folder: Path, ports: Ports) -> list[str]:
-        flags = {"webhook-port": str(ports.webhook), "health-addr": f"127.0.0.1:{ports.health}"}
-        if self.controller is BMO:
-            flags["metrics-addr"] = f"127.0.0.1:{ports.metrics}"
-        else:
-            flags |= {
-                "diagnostics-address": f"127.0.0.1:{ports.metrics}",
-                "webhook-cert-dir": str(folder / CERTIFICATES),
-            }
-        return self.manifest.arguments(flags)
+        return self.manifest.arguments(flags(self.controller, ports, folder))
 
     def _environment(self, folder: Path, ironic: str, *, is_inside: bool) -> dict[str, str]:
         ours = {"KUBECONFIG": str(folder / "kubeconfig"), "TMPDIR": str(folder / "tmp")}

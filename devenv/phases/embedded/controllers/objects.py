@@ -3,15 +3,14 @@
 import base64
 import json
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from devenv.backends.files import File, absent, as_json
-from devenv.backends.kube import KubernetesError, Object, name_of
+from devenv.backends.kube import Object, name_of, patiently
 from devenv.engine.steps import Change, Confirm, Together, Work
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.engine.waiting import wait_for
 from devenv.model.controllers_manifest import CRD, conversion_webhook, stored_kind
 from devenv.phases import manifests
 from devenv.phases.controllers.parsing import ParsedManifest
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from devenv.phases.embedded.site import EmbeddedSite
 
 HOLD_USERS_OBJECTS = (CRD, "Namespace")
+# The API server takes seconds over a large CRD, and on a busy machine it gives up.
 OVERLOADED = (429, 503, 504)
 
 
@@ -54,7 +54,7 @@ class Installation:
         yield from File(self._list, as_json(entries + kept)).changes()
         yield from kubernetes.applied(manifest.of_kind("Namespace") or [manifests.namespace(manifest.namespace)])
         changes = kubernetes.applied(item for item in objects if item["kind"] != "Namespace")
-        yield Together(map(_patiently, changes), 2)
+        yield Together((patiently(change, OVERLOADED, 300) for change in changes), 2)
         for api_version, kind in map(stored_kind, manifest.of_kind(CRD)):
             is_served = partial(kubernetes.path, api_version, kind)
             yield Confirm(partial(wait_for, f"Kubernetes to serve {kind}", is_served, timeout=120))
@@ -65,21 +65,6 @@ class Installation:
 
     def _mark(self, parsed: ParsedManifest) -> File:
         return File(self._list.with_suffix(".origin"), parsed.key)
-
-
-def _patiently(change: Change) -> Change:
-    """The API server takes seconds over a large CRD, and on a busy machine it gives up."""
-
-    def accepted() -> bool:
-        try:
-            change.apply()
-        except KubernetesError as error:
-            if error.status in OVERLOADED:
-                raise NotYetError(error.message) from error
-            raise
-        return True
-
-    return replace(change, apply=partial(wait_for, f"Kubernetes to accept {change.resource}", accepted, timeout=300))
 
 
 def _identity(item: Object) -> tuple[Any, ...]:

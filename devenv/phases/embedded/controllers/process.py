@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 from devenv.backends import machine
 from devenv.backends.files import absent, written
 from devenv.engine import scope
-from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.engine.steps import Change, Confirm, Step, Work, planned
 from devenv.engine.waiting import NotYetError
-from devenv.errors import DevenvError
 from devenv.model.controllers import BMO, BMO_TUNING, CERTIFICATES, Controller
 from devenv.phases.controllers import expansion
+from devenv.phases.controllers.outside_a_pod import Ports
 from devenv.phases.controllers.parsing import ParsedManifest
 from devenv.phases.controllers.programs import choose_program
 from devenv.phases.controllers.sources import Source
 from devenv.phases.embedded import control_plane
-from devenv.phases.embedded.controllers.invocation import Invocation, Ports
+from devenv.phases.embedded.controllers.invocation import Invocation
 from devenv.phases.embedded.controllers.objects import Installation
 from devenv.phases.embedded.controllers.record import Record, folder_of
 from devenv.phases.embedded.controllers.tokens import Token
@@ -33,11 +33,6 @@ def relay_of(name: str) -> str:
     return f"{name}-webhooks"
 
 
-def _only_planned() -> None:
-    """A plan names a change before the cache can tell its details. A run gets that far only with a full cache."""
-    raise DevenvError("the cache lost a file that this command had just put there", hint="Run it again.")
-
-
 class Process:
     def __init__(self, site: "EmbeddedSite", controller: Controller, *, is_reload: bool = False) -> None:
         self.name = controller.name
@@ -46,7 +41,7 @@ class Process:
         self._site = site
         self._controller = controller
         self._folder = folder_of(site.layout, self.name)
-        self._ports = Ports.in_the_lab(controller)
+        self._ports = Ports.of(controller)
         self._record = Record.read(self._folder)
         self._installation = Installation(site, self._folder)
         self._is_reload = is_reload
@@ -152,7 +147,7 @@ class Process:
 
     def _objects(self) -> Work:
         if not self._is_parsed:
-            yield Change("create", f"{self.name}'s CRDs, roles and webhooks", _only_planned)
+            yield planned(f"{self.name}'s CRDs, roles and webhooks")
         elif not self._has_same_objects:
             yield from self._installation.applied(self._parsed, self._webhook_origin)
 
@@ -161,7 +156,7 @@ class Process:
 
         services, name = self._site.services, self.name
         if not (self._is_parsed and self.program.is_fetched):
-            yield Change("update" if services.is_running(name) else "create", f"service {name}", _only_planned)
+            yield planned(f"service {name}", "update" if services.is_running(name) else "create")
             return
         yield Confirm(self.source.record)
         yield Confirm(self.program.record)

@@ -9,7 +9,7 @@ from devenv.backends.files import SECRET, File
 from devenv.backends.kube import Kubernetes, Object
 from devenv.backends.kube_guest import Guest, identity
 from devenv.backends.kubeconfig import Kubeconfig
-from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.engine.steps import Confirm, Step, Work, planned
 from devenv.engine.waiting import wait_for
 from devenv.errors import HostError, UsageError
 from devenv.model import hosts
@@ -88,7 +88,7 @@ class ExistingCluster(Cluster):
     def _kubernetes(self) -> Work:
         site = self.site
         if not site.kubectl.path.exists():
-            yield Change("create", str(site.kubeconfig), lambda: None)  # Only a plan gets here.
+            yield planned(str(site.kubeconfig))
             return
         options = f"--kubeconfig={self._users.path}", f"--context={self.context}", "--minify", "--flatten"
         yield from File(

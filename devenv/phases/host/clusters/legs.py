@@ -38,8 +38,7 @@ class Leg:
 def legs(lab: Lab) -> list[Leg]:
     settings = lab.settings
     own = f"{settings.initial_bare_metal_provisioner_bridge_ip}/{settings.bare_metal_provisioner_cidr}"
-    (subnets,) = (network.subnets for network in lab.networks if network.name == EXTERNAL)
-    external = tuple(f"{subnet.cidr[EXTERNAL_HOST]}/{subnet.cidr.prefixlen}" for subnet in subnets)
+    external = tuple(f"{subnet.cidr[EXTERNAL_HOST]}/{subnet.cidr.prefixlen}" for subnet in lab.external_subnets)
     return [
         Leg(PROVISIONING, stable_mac(lab.name, NO_NODES_INDEX, 0), settings.bare_metal_provisioner_interface, (own,)),
         Leg(EXTERNAL, stable_mac(lab.name, NO_NODES_INDEX, 1), "", external),

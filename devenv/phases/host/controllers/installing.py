@@ -1,13 +1,12 @@
 """Applying an operator's own manifest, in an order that its webhook's certificate allows."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from devenv.backends.kube import KubernetesError, Object
-from devenv.engine.steps import Change, Confirm, Together, Work
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.backends.kube import Object, patiently
+from devenv.engine.steps import Confirm, Together, Work
+from devenv.engine.waiting import wait_for
 from devenv.model.controllers_manifest import Manifest
 from devenv.phases import manifests
 
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
     from devenv.phases.host.site import HostSite
 
 SECONDS_FOR_CERT_MANAGER = 900
+WEBHOOK_STARTS = (404, *range(500, 600))  # What the API answers meanwhile.
 
 
 def installed(site: "HostSite", manifest: Manifest, more: list[Object], adapt: Callable[[Object], Object]) -> Work:
@@ -25,24 +25,9 @@ def installed(site: "HostSite", manifest: Manifest, more: list[Object], adapt: C
     yield from kubernetes.applied(first)
     yield Together(kubernetes.applied(item for item in objects if item not in [*first, *certificates, *last]), 4)
     for change in kubernetes.applied(certificates):
-        yield replace(change, apply=partial(once_accepted, change, SECONDS_FOR_CERT_MANAGER))
+        yield patiently(change, WEBHOOK_STARTS, SECONDS_FOR_CERT_MANAGER)
     # A pod that finds no certificate to mount is retried only after a growing pause.
     for certificate in manifest.of_kind("Certificate"):
         issued = partial(kubernetes.get, "v1", "Secret", certificate["spec"]["secretName"], manifest.namespace)
         yield Confirm(partial(wait_for, "the webhook's certificate", issued, timeout=300, interval=0.5))
     yield from kubernetes.applied(last)
-
-
-def once_accepted(change: Change, timeout: float) -> None:
-    """For an object whose webhook is still starting."""
-
-    def accepted() -> bool:
-        try:
-            change.apply()
-        except KubernetesError as error:
-            if error.status == 404 or error.status >= 500:
-                raise NotYetError(error.message) from error
-            raise
-        return True
-
-    wait_for(f"Kubernetes to accept {change.resource}", accepted, timeout=timeout, interval=1)

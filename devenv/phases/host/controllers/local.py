@@ -1,7 +1,6 @@
 """A controller as a process on the host, in place of its pod. Its Service leads to the process."""
 
 import base64
-import shlex
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,8 +11,9 @@ from devenv.backends.services import Service
 from devenv.engine import scope
 from devenv.engine.steps import Confirm, Work
 from devenv.engine.waiting import wait_for
-from devenv.model.controllers import ALL, BMO, CERTIFICATES
+from devenv.model.controllers import BMO, CERTIFICATES
 from devenv.model.controllers_manifest import Manifest
+from devenv.phases.controllers.outside_a_pod import Ports, flags, run_script
 from devenv.phases.controllers.programs import Build
 from devenv.phases.host.controllers import operator
 from devenv.phases.host.controllers.pod import Pod
@@ -22,13 +22,12 @@ from devenv.phases.manifests import deletion
 if TYPE_CHECKING:
     from devenv.phases.host.site import HostSite
 
-FIRST_WEBHOOK_PORT, FIRST_HEALTH_PORT, FIRST_METRICS_PORT = 9450, 9460, 9470
 SLICES = "discovery.k8s.io/v1", "EndpointSlice"
 
 
 class LocalProcess:
     def __init__(self, site: "HostSite", pod: Pod) -> None:
-        self._site, self._pod, self._index = site, pod, ALL.index(pod.controller)
+        self._site, self._pod, self._ports = site, pod, Ports.of(pod.controller)
         self._folder = site.layout.services / "controllers" / pod.name
         self.program = Build(site, pod.source)
 
@@ -42,12 +41,7 @@ class LocalProcess:
     def stopped(self, manifest: Manifest) -> Work:
         """Leaves a script with which the user runs it instead."""
         service = self._service(manifest)
-        exports = "".join(f"export {shlex.quote(f'{name}={value}')}\n" for name, value in service.env.items())
-        program, *arguments = map(str, service.argv)
-        text = (
-            f'#!/bin/sh\n{exports}[ "$#" -gt 0 ] || set -- {shlex.quote(program)}\nexec "$@" {shlex.join(arguments)}\n'
-        )
-        script = File(self._folder / "run", text, 0o700)
+        script = run_script(self._folder, service.argv, service.env)
         yield from (*self._site.services.removed(self._pod.name), *script.changes())
         yield Confirm(partial(scope.notice, f"{script.path} runs it; its arguments replace the program"))
 
@@ -87,7 +81,7 @@ class LocalProcess:
             "metadata": {"name": self._slice_name, "namespace": manifest.namespace, "labels": labels},
             "addressType": f"IPv{address.version}",
             "endpoints": [{"addresses": [str(address)]}],
-            "ports": [{"name": service["spec"]["ports"][0].get("name", ""), "port": FIRST_WEBHOOK_PORT + self._index}],
+            "ports": [{"name": service["spec"]["ports"][0].get("name", ""), "port": self._ports.webhook}],
         }
 
     def _files(self, manifest: Manifest) -> Iterator[File]:
@@ -98,26 +92,19 @@ class LocalProcess:
             yield from (File(self._folder / place / name, text, SECRET) for name, text in content.items())
 
     def _service(self, manifest: Manifest) -> Service:
-        site, folder, is_bmo = self._site, self._folder, self._pod.controller is BMO
+        site, folder = self._site, self._folder
         executable = self.program.executable(manifest.command)
-        flags = {
-            "webhook-port": str(FIRST_WEBHOOK_PORT + self._index),
-            "health-addr": f"127.0.0.1:{FIRST_HEALTH_PORT + self._index}",
-            "metrics-addr" if is_bmo else "diagnostics-address": f"127.0.0.1:{FIRST_METRICS_PORT + self._index}",
-        }
         env = {"KUBECONFIG": str(site.kubeconfig), "TMPDIR": str(folder / "tmp"), "HOME": str(folder)}
-        if is_bmo:
+        if self._pod.controller is BMO:
             env |= operator.variables(site) | {
                 "METAL3_AUTH_ROOT_DIR": str(folder / ("auth" if site.settings.ironic_basic_auth else "no-auth")),
                 "IRONIC_CACERT_FILE": str(folder / "certs/ca/tls.crt"),
                 "PROVISIONER_PLUGIN_DIR": str(executable.plugins),
             }
-        else:
-            flags["webhook-cert-dir"] = str(folder / CERTIFICATES)
-        argv = [str(executable.path), *manifest.arguments(flags)]
+        argv = [str(executable.path), *manifest.arguments(flags(self._pod.controller, self._ports, folder))]
         files, inputs = list(self._files(manifest)), [self.program.revision]
         return Service(self._pod.name, argv, manifest.environment | env, files, inputs, on_host_network=True)
 
     def _is_ready(self, manifest: Manifest) -> bool:
-        with self._site.http(f"http://127.0.0.1:{FIRST_HEALTH_PORT + self._index}") as client:
+        with self._site.http(f"http://127.0.0.1:{self._ports.health}") as client:
             return client.get(manifest.ready_path).is_success

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.engine.steps import Confirm, Step, Work, planned
 from devenv.engine.waiting import NotYetError, last_lines
 from devenv.errors import DevenvError, UsageError
 from devenv.model.controllers import BMO, Controller, named
@@ -154,7 +154,7 @@ class PodControllers(OperatedHosts, HostPart):
 
     def _running(self, pod: Pod) -> Work:
         if not pod.is_fetched:
-            yield Change("create", f"controller {pod.name}", lambda: None)  # Only a plan gets here.
+            yield planned(f"controller {pod.name}")
             return
         manifest, process = self._manifest(pod), self._processes[pod]
         rollout = Rollout.of(self.site, manifest)

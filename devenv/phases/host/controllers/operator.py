@@ -5,8 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from devenv.backends.cache import fingerprint
-from devenv.backends.kube import Object, secret
-from devenv.engine.steps import Change, Work
+from devenv.backends.kube import Object, patiently, secret
+from devenv.engine.steps import Change, Work, planned
 from devenv.model import hosts
 from devenv.model.controllers import BMO_TUNING
 from devenv.model.controllers_manifest import Manifest
@@ -58,7 +58,7 @@ class Operator:
 
     def applied(self) -> Work:
         if not self._pod.is_fetched:
-            yield Change("create", "the Bare Metal Operator", lambda: None)  # Only a plan gets here.
+            yield planned("the Bare Metal Operator")
             return
         manifest = self.manifest
         more = [
@@ -71,7 +71,7 @@ class Operator:
         metadata = {"name": "devenv-probe", "namespace": self._site.settings.ironic_namespace}
         host = {"apiVersion": hosts.HOST_API, "kind": "BareMetalHost", "metadata": metadata, "spec": {"online": False}}
         attempt = partial(self._site.kubernetes.apply, host, dry_run=True)
-        installing.once_accepted(Change("create", "a host", attempt), 120)
+        patiently(Change("create", "a host", attempt), installing.WEBHOOK_STARTS, 120).apply()
 
     def _overlaid(self, item: Object) -> Object:
         if item["kind"] == "ConfigMap" and item["metadata"]["name"].startswith("ironic"):

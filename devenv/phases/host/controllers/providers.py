@@ -12,7 +12,7 @@ from devenv.backends.files import File, as_yaml, written
 from devenv.backends.kube import Object, annotations
 from devenv.backends.tools import Tool
 from devenv.engine import scope
-from devenv.engine.steps import Change, Confirm, Together, Work
+from devenv.engine.steps import Change, Confirm, Together, Work, planned
 from devenv.engine.waiting import wait_for
 from devenv.model.controllers import IPAM, Provider
 from devenv.model.controllers_manifest import definition
@@ -82,7 +82,7 @@ class Providers:
 
     def installed(self) -> Work:
         if not (self._cert_manager.artifact.ready and all(pod.is_fetched for pod in self._pods)):
-            yield Change("create", "the providers", lambda: None)  # Only a plan gets here.
+            yield planned("the providers")
             return
         yield from written(self._files())
         inventory = self._inventory()

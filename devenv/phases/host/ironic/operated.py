@@ -1,22 +1,22 @@
 """Ironic through the Ironic Standalone Operator."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from devenv.backends.files import File, as_yaml
-from devenv.backends.kube import Object
-from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.backends.kube import Object, patiently
+from devenv.engine.steps import Confirm, Step, Work, planned
 from devenv.engine.waiting import NotYetError, wait_for
 from devenv.model import irso
 from devenv.model.controllers import IRSO
+from devenv.phases.credentials import ramdisk_ssh_key
 from devenv.phases.host.controllers import installing
 from devenv.phases.host.controllers.pod import Pod
 from devenv.phases.host.controllers.rollout import Rollout
 from devenv.phases.host.ironic import database
 from devenv.phases.host.ironic.pod import ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT, IronicPod
-from devenv.phases.host.ironic.variables import extra_options, ramdisk_ssh_key
+from devenv.phases.host.ironic.variables import extra_options
 from devenv.phases.host.part import Image
 from devenv.phases.site import Check
 
@@ -71,14 +71,14 @@ class OperatedIronic(IronicPod):
 
     def applied(self) -> Work:
         for change in self.site.kubernetes.applied([self._resource()]):
-            yield replace(change, apply=partial(installing.once_accepted, change, 120))
+            yield patiently(change, installing.WEBHOOK_STARTS, 120)
         fact, wait = "the Ironic resource to be Ready", partial(wait_for, timeout=self.timeout, interval=1)
         yield Confirm(partial(wait, fact, self._is_reconciled, evidence=self._evidence))
 
     def _operator(self) -> Work:
         pod = self._pod
         if not pod.is_fetched:
-            yield Change("create", "the Ironic Standalone Operator", lambda: None)  # Only a plan gets here.
+            yield planned("the Ironic Standalone Operator")
             return
         yield Confirm(pod.source.record)
         yield from installing.installed(self.site, pod.manifest, [], pod.deployed)
@@ -97,7 +97,7 @@ class OperatedIronic(IronicPod):
             "deployRamdisk": {
                 "disableDownloader": True,
                 "extraKernelParams": settings.ironic_kernel_params,
-                "sshKey": ramdisk_ssh_key(self.lab),
+                "sshKey": ramdisk_ssh_key(settings),
             },
             "inspection": {"vlanInterfaces": settings.ironic_inspector_vlan_interfaces.split(",")},
             "extraConfig": [{"group": group, "name": name, "value": v} for (group, name), v in self._options().items()],

@@ -4,18 +4,13 @@ from urllib.parse import urlsplit
 
 from devenv.config.features import FAKE_IPA
 from devenv.model.lab import Lab
+from devenv.phases.credentials import ramdisk_ssh_key
 
 
 def certificate_hosts(lab: Lab) -> list[str]:
     """Every name under which the API is called."""
     urls = lab.ironic_origin, lab.settings.ironic_url, lab.settings.ironic_endpoint
     return list(dict.fromkeys(str(urlsplit(url).hostname) for url in urls))
-
-
-def ramdisk_ssh_key(lab: Lab) -> str:
-    """Without its comment, which a boot script could take for commands."""
-    key = lab.settings.ssh_pub_key
-    return " ".join(key.read_text().split()[:2]) if key.is_file() else ""
 
 
 def no_proxy(lab: Lab, *also: str) -> dict[str, str]:
@@ -66,7 +61,7 @@ def image_variables(lab: Lab) -> dict[str, str]:
         "CACHEURL": settings.cacheurl,
         "IRONIC_FAST_TRACK": settings.ironic_fast_track,
         "IRONIC_KERNEL_PARAMS": settings.ironic_kernel_params,
-        "IRONIC_RAMDISK_SSH_KEY": ramdisk_ssh_key(lab),
+        "IRONIC_RAMDISK_SSH_KEY": ramdisk_ssh_key(settings),
         "IRONIC_BOOT_ISO_SOURCE": settings.ironic_boot_iso_source,
         "IRONIC_INSPECTOR_VLAN_INTERFACES": settings.ironic_inspector_vlan_interfaces,
         "IRONIC_USE_MARIADB": settings.ironic_use_mariadb,

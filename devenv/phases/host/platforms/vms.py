@@ -16,7 +16,6 @@ from devenv.engine import scope
 from devenv.engine.steps import Confirm, Step, Together, Work
 from devenv.errors import UsageError
 from devenv.model import hosts
-from devenv.model.networks import EXTERNAL
 from devenv.model.nodes import REDFISH_PORT, Node
 from devenv.phases import bmc
 from devenv.phases.host import daemons, resources
@@ -114,7 +113,6 @@ class HostVms(Vms, HostPart):
 
     def _bmc_list(self) -> File:
         """In the form that the Bare Metal Operator's end-to-end tests read."""
-        (subnets,) = (network.subnets for network in self.lab.networks if network.name == EXTERNAL)
 
         def entry(node: Node) -> dict[str, Any]:
             spec = hosts.bare_metal_host(node)["spec"]
@@ -126,7 +124,7 @@ class HostVms(Vms, HostPart):
                 "disableCertificateVerification": node.bmc.is_redfish,
                 "bootMacAddress": node.mac,
                 "bootMode": spec["bootMode"],
-                "ipAddress": str(subnets[0].first_lease + node.index),
+                "ipAddress": str(self.lab.external_subnets[0].first_lease + node.index),
                 "rootDeviceHints": spec["rootDeviceHints"],
             }
 
