@@ -20,15 +20,8 @@ class NotPublishedError(DevenvError):
         self.url = url
 
 
-def download(
-    url: str,
-    destination: Path,
-    *,
-    sha256: str | None = None,
-    checksum_url: str | None = None,
-    lab_addresses: Sequence[str] = (),
-) -> None:
-    """Fetch an http(s) or file URL or a local path. `lab_addresses` (names, addresses, networks) bypass the proxy.
+def download(url: str, destination: Path, *, sha256: str | None = None, checksum_url: str | None = None) -> None:
+    """Fetch an http(s) or file URL or a local path.
 
     What an interrupted call fetched stays beside `destination` for the next; so callers that share one must take turns.
     """
@@ -37,13 +30,26 @@ def download(
         destination.parent.mkdir(parents=True, exist_ok=True)
         checksum = Checksum("sha256", sha256.lower()) if sha256 else None
         if checksum_url and not checksum:
-            checksum = _published_checksum(url, checksum_url, part.with_suffix(".checksum"), lab_addresses)
+            checksum = _published_checksum(url, checksum_url, part.with_suffix(".checksum"))
         if checksum and destination.is_file() and checksum.matches(destination):
             return
-        _fetch_checked(url, part, checksum, lab_addresses)
+        _fetch_checked(url, part, checksum)
         part.replace(destination)
     except OSError as error:
         raise DevenvError(f"cannot download {shown(url)} to {destination}: {error.strerror or error}") from error
+
+
+def download_checked_if_possible(url: str, destination: Path, checksum_suffixes: Sequence[str]) -> None:
+    """Against the first checksum file that is published beside it."""
+    for suffix in checksum_suffixes:
+        try:
+            download(url, destination, checksum_url=url + suffix)
+            return
+        except NotPublishedError as error:
+            if error.url == url:
+                raise
+    download(url, destination)
+    scope.notice(f"{shown(url)} is used unchecked, because no checksum is published beside it")
 
 
 def shown(url: str) -> str:
@@ -55,9 +61,9 @@ def file_name(url: str) -> str:
     return PurePosixPath(unquote(urlsplit(url).path) if "://" in url else url).name
 
 
-def _published_checksum(url: str, checksum_url: str, listing: Path, lab_addresses: Sequence[str]) -> Checksum:
+def _published_checksum(url: str, checksum_url: str, listing: Path) -> Checksum:
     try:
-        _fetch(checksum_url, listing, lab_addresses)
+        _fetch(checksum_url, listing)
         checksum = find_checksum(listing.read_text(errors="replace"), file_name(url))
     finally:
         listing.unlink(missing_ok=True)
@@ -66,10 +72,10 @@ def _published_checksum(url: str, checksum_url: str, listing: Path, lab_addresse
     return checksum
 
 
-def _fetch_checked(url: str, part: Path, checksum: Checksum | None, lab_addresses: Sequence[str]) -> None:
+def _fetch_checked(url: str, part: Path, checksum: Checksum | None) -> None:
     # A wrong result gets a second try, from the first byte: the fault may have been in a part that was resumed.
     for _ in range(2):
-        _fetch(url, part, lab_addresses)
+        _fetch(url, part)
         if checksum is None or (found := checksum.of(part)) == checksum.digest:
             return
         part.unlink()
@@ -80,7 +86,7 @@ def _fetch_checked(url: str, part: Path, checksum: Checksum | None, lab_addresse
     )
 
 
-def _fetch(url: str, part: Path, lab_addresses: Sequence[str]) -> None:
+def _fetch(url: str, part: Path) -> None:
     scheme, separator, _ = url.partition("://")
     if not separator:
         _copy(url, Path(url), part)
@@ -89,7 +95,7 @@ def _fetch(url: str, part: Path, lab_addresses: Sequence[str]) -> None:
     elif scheme.lower() in ("http", "https"):
         from devenv.backends.http_transfer import fetch
 
-        if not fetch(url, part, label=file_name(url), shown=shown(url), lab_addresses=lab_addresses):
+        if not fetch(url, part, label=file_name(url), shown=shown(url)):
             raise NotPublishedError(url)
     else:
         raise UsageError(f"cannot download {shown(url)}: only http, https, file and plain paths are supported")

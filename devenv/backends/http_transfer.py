@@ -7,7 +7,6 @@ import re
 import ssl
 import time
 import urllib.request
-from collections.abc import Sequence
 from pathlib import Path
 
 import httpx
@@ -52,11 +51,11 @@ class Part:
         self.version_file.write_text(version)
 
 
-def fetch(url: str, path: Path, *, label: str, shown: str, lab_addresses: Sequence[str]) -> bool:
+def fetch(url: str, path: Path, *, label: str, shown: str) -> bool:
     """Complete the file at `path`. False means that the server has no such file."""
     part = Part(path)
     tries, furthest = 0, part.size
-    with httpx.Client(transport=Router(lab_addresses), follow_redirects=True, timeout=STALL_SECONDS) as client:
+    with httpx.Client(transport=Router(), follow_redirects=True, timeout=STALL_SECONDS) as client:
         while True:
             try:
                 found = _try_once(client, url, part, label)
@@ -139,12 +138,11 @@ def _refusal(response: httpx.Response) -> Exception:
 class Router(httpx.BaseTransport):
     """Chooses for each request, and so anew after a redirect, between the proxy and a direct connection."""
 
-    def __init__(self, lab_addresses: Sequence[str]) -> None:
-        self.lab_addresses = lab_addresses
+    def __init__(self) -> None:
         self.transports: dict[str | None, httpx.HTTPTransport] = {}
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        proxy = proxy_for(request.url, self.lab_addresses)
+        proxy = proxy_for(request.url)
         if proxy not in self.transports:
             try:
                 self.transports[proxy] = httpx.HTTPTransport(proxy=proxy, verify=ssl.create_default_context())
@@ -157,10 +155,10 @@ class Router(httpx.BaseTransport):
             transport.close()
 
 
-def proxy_for(url: httpx.URL, lab_addresses: Sequence[str]) -> str | None:
+def proxy_for(url: httpx.URL) -> str | None:
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    direct = [*LOOPBACK, *lab_addresses, *proxies.get("no", "").split(",")]
+    direct = [*LOOPBACK, *proxies.get("no", "").split(",")]
     if not proxy or urllib.request.proxy_bypass(url.netloc.decode()) or any(_covers(d, url.host) for d in direct):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"

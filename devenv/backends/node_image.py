@@ -12,7 +12,7 @@ from typing import Any
 from devenv.backends import commands
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.checksums import Checksum
-from devenv.backends.downloads import CHUNK, NotPublishedError, download, shown
+from devenv.backends.downloads import CHUNK, NotPublishedError, download_checked_if_possible
 from devenv.backends.files import copied
 from devenv.engine import scope
 from devenv.engine.steps import Change
@@ -59,7 +59,7 @@ def copied_sparsely(source: Path, target: Path) -> Iterator[Change]:
 
 def _build(url: str, downloaded: Path, name: str, raw_name: str, folder: Path) -> None:
     try:
-        _download(url, downloaded)
+        download_checked_if_possible(url, downloaded, CHECKSUM_SUFFIXES)
     except NotPublishedError as error:
         raise DevenvError(
             error.message, hint="Check IMAGE_LOCATION and IMAGE_NAME, or set SKIP_NODE_IMAGE_PREPULL=true."
@@ -72,17 +72,6 @@ def _build(url: str, downloaded: Path, name: str, raw_name: str, folder: Path) -
             unpacked.unlink()
     for path in {image, folder / raw_name}:
         path.with_name(f"{path.name}.sha256sum").write_text(Checksum("sha256", "").of(path) + "\n")
-
-
-def _download(url: str, destination: Path) -> None:
-    for suffix in CHECKSUM_SUFFIXES:
-        try:
-            return download(url, destination, checksum_url=url + suffix)
-        except NotPublishedError as error:
-            if error.url == url:
-                raise
-    download(url, destination)
-    return scope.notice(f"{shown(url)} is used unchecked, because no checksum is published beside it")
 
 
 def _unpack(image: Path) -> Path:

@@ -106,15 +106,6 @@ def expected_host_file(name: str) -> Path:
     return next((place for place in places if place.exists()), usual)
 
 
-def host_file(name: str) -> Path:
-    path = expected_host_file(name)
-    if not path.exists():
-        raise HostError(
-            f"{name} is not installed: there is no {' or '.join(HOST_FILES[name])}", hint="Run `devenv prepare`."
-        )
-    return path
-
-
 def _exists(proof: str) -> bool:
     if proof in HOST_FILES:
         return expected_host_file(proof).exists()

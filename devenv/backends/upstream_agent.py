@@ -6,8 +6,7 @@ from pathlib import Path
 
 from devenv.backends.archives import extract
 from devenv.backends.cache import Artifact, fingerprint
-from devenv.backends.downloads import NotPublishedError, download, shown
-from devenv.engine import scope
+from devenv.backends.downloads import NotPublishedError, download_checked_if_possible, shown
 from devenv.errors import DevenvError, UsageError
 
 STEM = "ironic-python-agent"
@@ -37,23 +36,13 @@ def local_agent(cache: Path, folder: Path) -> Artifact:
 
 def _fetch(url: str, archive: Path, folder: Path) -> None:
     try:
-        _download_checked_if_possible(url, archive)
+        download_checked_if_possible(url, archive, [".sha256"])
     except NotPublishedError as error:
         raise DevenvError(error.message, hint="Check IPA_BASEURI, IPA_FLAVOR and IPA_BRANCH.") from error
     try:
         _unpack(archive, shown(url), folder)
     finally:
         archive.unlink()
-
-
-def _download_checked_if_possible(url: str, archive: Path) -> None:
-    try:
-        download(url, archive, checksum_url=f"{url}.sha256")
-    except NotPublishedError as error:
-        if error.url == url:
-            raise
-        download(url, archive)
-        scope.notice(f"{shown(url)} is used unchecked, because no checksum is published beside it")
 
 
 def _unpack(archive: Path, origin: str, folder: Path) -> None:

@@ -13,10 +13,10 @@ from devenv.phases.status import SETTLED
 MOST_NODES_IN_A_TABLE = 40
 
 
-def show(renderable: RenderableType, *, stderr: bool = False) -> None:
+def show(renderable: RenderableType) -> None:
     """In a pipe, nothing is cut to fit."""
-    console = Console(stderr=stderr, highlight=False)
-    (console if console.is_terminal else Console(stderr=stderr, highlight=False, width=1000)).print(renderable)
+    console = Console(highlight=False)
+    (console if console.is_terminal else Console(highlight=False, width=1000)).print(renderable)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

@@ -1,6 +1,5 @@
 """`up`, `plan` and `render`: one graph of steps, run, only observed, or asked for its files."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,6 +16,7 @@ from devenv.engine.waiting import NotYetError
 from devenv.errors import DevenvError, UsageError
 from devenv.phases import folder, manifests, prepare, sites, verify
 from devenv.phases.doctor import fitness
+from devenv.phases.proxies import adopt_proxies
 from devenv.phases.site import Consent, Site
 from devenv.phases.target import Target
 
@@ -36,8 +36,9 @@ class Convergence:
     def open(cls, target: Target, *, until: str = PHASES[-1], online: bool = False) -> "Convergence":
         ledger = Ledger.read(target.state_folder)
         resolved = sites.resolve(target, ledger)
-        os.environ.update(resolved.settings.proxies)  # A config file's proxies hold for every download.
-        return cls(sites.open_site(resolved.settings, ledger, online=online), resolved, until)
+        site = sites.open_site(resolved.settings, ledger, online=online)
+        adopt_proxies(site.lab)
+        return cls(site, resolved, until)
 
     @property
     def notices(self) -> list[str]:

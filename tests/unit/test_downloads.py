@@ -9,8 +9,11 @@ import pytest
 from devenv.backends import http_transfer
 from devenv.backends.checksums import Checksum, find_checksum
 from devenv.backends.downloads import NotPublishedError, download
+from devenv.config import restore
 from devenv.engine import events, scope
 from devenv.errors import DevenvError, InterruptError, UsageError
+from devenv.model.lab import Lab
+from devenv.phases.proxies import proxies
 
 IMAGE = random.Random(0).randbytes(200_000)
 SHA256 = hashlib.sha256(IMAGE).hexdigest()
@@ -238,14 +241,15 @@ def test_goes_through_the_proxy_until_a_redirect_to_loopback(server, target, mon
 @pytest.mark.parametrize(
     ("host", "direct"),
     [
-        *((host, True) for host in ("localhost", "[::1]", "172.22.0.2:6180", "[fd2e::1]", "a.corp.test", "10.1.2.3")),
+        *((host, True) for host in ("localhost", "[::1]", "172.22.0.2:6180", "[fd55::1]", "a.corp.test", "10.1.2.3")),
         *((host, False) for host in ("images.test", "172.22.1.2", "notcorp.test")),
     ],
 )
 def test_lab_addresses_and_no_proxy_bypass_the_proxy(monkeypatch, host, direct):
-    monkeypatch.setenv("HTTPS_PROXY", "proxy.test:3128")
-    monkeypatch.setenv("no_proxy", ".corp.test, 10.0.0.0/8")
-    proxy = http_transfer.proxy_for(httpx.URL(f"https://{host}/"), ["172.22.0.0/24", "fd2e::1"])
+    settings = restore({"IP_STACK": "v4v6"}, {"HTTPS_PROXY": "proxy.test:3128", "no_proxy": ".corp.test, 10.0.0.0/8"})
+    for name, value in proxies(Lab(settings, "small", "qemu")).items():
+        monkeypatch.setenv(name, value)
+    proxy = http_transfer.proxy_for(httpx.URL(f"https://{host}/"))
     assert proxy == (None if direct else "http://proxy.test:3128")
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from devenv.backends import packages
-from devenv.backends.packages import Distribution, Need, expected_host_file, host_file, missing_packages, needs
+from devenv.backends.packages import Distribution, Need, expected_host_file, missing_packages, needs
 from devenv.errors import HostError, UsageError
 from devenv.helper import packages as installer
 
@@ -67,10 +67,8 @@ def test_a_host_file_is_found_wherever_it_is_and_expected_where_it_will_be(host,
     monkeypatch.setitem(packages.HOST_FILES, "snponly.efi", list(map(str, places)))
     host("centos", "10")
     assert expected_host_file("snponly.efi") == places[1]
-    with pytest.raises(HostError, match=r"snponly\.efi is not installed"):
-        host_file("snponly.efi")
     places[2].touch()
-    assert host_file("snponly.efi") == places[2]
+    assert expected_host_file("snponly.efi") == places[2]
 
 
 @pytest.mark.parametrize("names", [None, "git", [1], ["--help"], ["devenv-a-"], ["{{ 1 }}"], ["./a.deb"], ["a b"]])

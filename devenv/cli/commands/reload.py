@@ -26,16 +26,16 @@ def command(target: "Target", component: str, watch: bool, stop: bool) -> None:
 
 
 def _reload(target: "Target", component: str, *, stop: bool = False) -> None:
-    import os
 
     from devenv.cli.progress import progress
     from devenv.engine import runner
     from devenv.engine.ledger import locked
     from devenv.phases import sites
+    from devenv.phases.proxies import adopt_proxies
 
     with locked(target.state_folder):
         site = sites.existing_site(target, online=True)
-        os.environ.update(site.settings.proxies)
+        adopt_proxies(site.lab)
         steps = site.management.reload(component, stop=stop)
         with progress(site.layout.log("devenv")) as listener:
             runner.run(steps, listener)

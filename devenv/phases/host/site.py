@@ -28,11 +28,11 @@ from devenv.phases.host.fitness import Fitness
 from devenv.phases.host.image_server import ImageServer
 from devenv.phases.host.images import LabImages
 from devenv.phases.host.ironic.database import Database
-from devenv.phases.host.ironic.variables import no_proxy
 from devenv.phases.host.machine import Tenancy
 from devenv.phases.host.network import HostNetwork
 from devenv.phases.host.part import HostPart, Image
 from devenv.phases.host.runtime import Runtime
+from devenv.phases.proxies import proxies
 from devenv.phases.site import Management, Part, Platform, Site
 
 
@@ -141,7 +141,7 @@ class HostSite(Site):
     def proxies_for_the_cluster(self) -> dict[str, str]:
         """For kubectl and clusterctl, which must reach a node of the lab's own directly."""
         own = [str(urlsplit(self.kubernetes.server).hostname)] if self.cluster.pulls_from_the_lab else []
-        return no_proxy(self.lab, *own)
+        return proxies(self.lab, *own)
 
     def refuse(self) -> None:
         if dropped := [c.name for c in ALL if c not in self.controllers and self.ledger.fact(f"controller {c.name}")]:

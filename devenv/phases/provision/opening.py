@@ -13,6 +13,7 @@ from devenv.engine.waiting import NotYetError
 from devenv.errors import DevenvError
 from devenv.phases import sites
 from devenv.phases.credentials import ssh_keys
+from devenv.phases.proxies import adopt_proxies
 from devenv.phases.site import Site
 from devenv.phases.target import Target
 
@@ -42,9 +43,10 @@ def site_as_wished(target: Target, ledger: Ledger) -> Site:
         return sites.open_site(sites.resolve(target, ledger).settings, ledger)
     stored: dict[str, str] = ledger.fact("settings")
     now = config.load(config.Request(target.lab, target.config_file, {}, stored, os.environ, Path.cwd()))
-    os.environ.update(now.settings.proxies)
     wishes = {name: text for name, text in now.saved.items() if name in OF_THE_WORKLOAD}
-    return sites.open_site(config.restore(stored | wishes, os.environ), ledger)
+    site = sites.open_site(config.restore(stored | wishes, {**os.environ, **now.settings.proxies}), ledger)
+    adopt_proxies(site.lab)
+    return site
 
 
 def key_warnings(site: Site) -> list[str]:

@@ -17,8 +17,8 @@ from devenv.phases import prepare
 from devenv.phases.host import resources
 from devenv.phases.host.clusters import legs
 from devenv.phases.host.clusters.base import OwnCluster
-from devenv.phases.host.ironic.variables import no_proxy
 from devenv.phases.host.part import Image
+from devenv.phases.proxies import proxies
 
 if TYPE_CHECKING:
     from devenv.phases.host.site import HostSite
@@ -129,5 +129,5 @@ class KindCluster(OwnCluster):
         self._kind.remove()
         site.kubeconfig.unlink(missing_ok=True)
         image = site.images_in_use.reference(self._image)
-        self._kind.create(self.program.path, image, self._configuration, site.kubeconfig, no_proxy(self.lab))
+        self._kind.create(self.program.path, image, self._configuration, site.kubeconfig, proxies(self.lab))
         ledger.record(cluster=self._revision)

@@ -19,8 +19,8 @@ from devenv.phases import prepare
 from devenv.phases.host import daemons, resources
 from devenv.phases.host.clusters import legs
 from devenv.phases.host.clusters.base import OwnCluster
-from devenv.phases.host.ironic.variables import no_proxy
 from devenv.phases.host.part import Image
+from devenv.phases.proxies import proxies
 from devenv.phases.site import Finding
 
 ATTEMPTS = 3
@@ -109,7 +109,7 @@ class MinikubeCluster(OwnCluster):
 
     @property
     def _minikube(self) -> Minikube:
-        return Minikube(self.program.path, self._place | no_proxy(self.lab, *NODE_SUBNETS))
+        return Minikube(self.program.path, self._place | proxies(self.lab, *NODE_SUBNETS))
 
     @property
     def _revision(self) -> str:

@@ -13,8 +13,9 @@ from devenv.engine.steps import Confirm, Step, Together, Work
 from devenv.helper import interfaces
 from devenv.phases import folder
 from devenv.phases.host.ironic.base import HostIronic
-from devenv.phases.host.ironic.variables import image_variables, no_proxy
+from devenv.phases.host.ironic.variables import image_variables
 from devenv.phases.host.part import Image, Listener
+from devenv.phases.proxies import proxies
 
 IRONIC, HTTPD, DNSMASQ, LOG_WATCH = "ironic", "httpd", "dnsmasq", "ironic-log-watch"
 KEEPALIVED = "ironic-endpoint-keepalived"
@@ -74,7 +75,7 @@ class IronicContainers(HostIronic):
         return replace(
             self._container(name, site.ironic_image),
             entrypoint=(f"/bin/run{name}",),
-            env=image_variables(self.lab) | no_proxy(self.lab) | database,
+            env=image_variables(self.lab) | proxies(self.lab) | database,
             mounts=tuple(mounts),
             privileged=name == DNSMASQ,
             revision=fingerprint(*inputs),

@@ -15,8 +15,9 @@ from devenv.phases import folder, manifests, prepare
 from devenv.phases.host.controllers.rollout import Rollout
 from devenv.phases.host.ironic import database
 from devenv.phases.host.ironic.base import HostIronic
-from devenv.phases.host.ironic.variables import image_variables, no_proxy
+from devenv.phases.host.ironic.variables import image_variables
 from devenv.phases.ipxe import FIRMWARE
+from devenv.phases.proxies import proxies
 
 ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT = "ironic-auth", "ironic-cert", "ironic-database"
 SHARED = {"name": "ironic-shared", "mountPath": "/shared"}
@@ -109,7 +110,7 @@ class IronicPod(HostIronic, ABC):
         """`ironic`, `httpd` or `dnsmasq`."""
         settings, mounts = self.settings, [SHARED]
         # The operator's probes ask on the loopback address.
-        variables = image_variables(self.lab) | no_proxy(self.lab) | {"LISTEN_ALL_INTERFACES": "true"}
+        variables = image_variables(self.lab) | proxies(self.lab) | {"LISTEN_ALL_INTERFACES": "true"}
         if settings.ironic_basic_auth:
             mounts.append({"name": ACCOUNT, "mountPath": "/auth/ironic/htpasswd", "subPath": "htpasswd"})
         if settings.ironic_tls_setup:

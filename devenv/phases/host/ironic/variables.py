@@ -13,19 +13,6 @@ def certificate_hosts(lab: Lab) -> list[str]:
     return list(dict.fromkeys(str(urlsplit(url).hostname) for url in urls))
 
 
-def no_proxy(lab: Lab, *also: str) -> dict[str, str]:
-    """The user's proxies, with the lab's own addresses exempt."""
-    settings = lab.settings
-    if not settings.proxies:
-        return {}
-    subnets = [settings.bare_metal_provisioner_network, *(s.cidr for net in lab.networks for s in net.subnets)]
-    addresses = [lab.ironic_address, settings.bare_metal_provisioner_ip, lab.bmc_host]
-    exempt = ",".join(
-        filter(None, [settings.no_proxy, "localhost,127.0.0.1", *map(str, [*addresses, *subnets, *also])])
-    )
-    return settings.proxies | {"NO_PROXY": exempt, "no_proxy": exempt}
-
-
 def extra_options(lab: Lab) -> dict[tuple[str, str], str]:
     """Ironic's own options, by group and name, for which the image has no variable."""
     if not FAKE_IPA.in_use(lab.settings):

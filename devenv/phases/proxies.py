@@ -1,0 +1,23 @@
+"""The user's proxies, which never carry a request for one of the lab's addresses."""
+
+import os
+
+from devenv.model.lab import Lab
+
+
+def proxies(lab: Lab, *also: str) -> dict[str, str]:
+    """For another program's environment. `also` are more addresses to exempt."""
+    settings = lab.settings
+    if not settings.proxies:
+        return {}
+    subnets = [settings.bare_metal_provisioner_network, *(s.cidr for net in lab.networks for s in net.subnets)]
+    addresses = [lab.ironic_address, settings.bare_metal_provisioner_ip, lab.bmc_host]
+    exempt = ",".join(
+        filter(None, [settings.no_proxy, "localhost,127.0.0.1", *map(str, [*addresses, *subnets, *also])])
+    )
+    return settings.proxies | {"NO_PROXY": exempt, "no_proxy": exempt}
+
+
+def adopt_proxies(lab: Lab) -> None:
+    """For our own downloads, and the programs that we start. They may have come from a config file."""
+    os.environ.update(proxies(lab))
