@@ -21,8 +21,9 @@ def installed(site: "HostSite", manifest: Manifest, more: list[Object], adapt: C
     kubernetes, objects = site.kubernetes, [*more, *map(adapt, manifest.objects)]
     certificates = [item for item in objects if item["apiVersion"].startswith("cert-manager.io/")]
     last = [item for item in objects if item["kind"] == "Deployment"]
-    first = manifest.of_kind("Namespace") or [manifests.namespace(manifest.namespace)]
-    yield from kubernetes.applied(first)
+    first = manifest.of_kind("Namespace")
+    # Not the manifest's own: Ironic's pod may share the namespace, and each step would undo the other's.
+    yield from kubernetes.applied([manifests.namespace(manifest.namespace)])
     yield Together(kubernetes.applied(item for item in objects if item not in [*first, *certificates, *last]), 4)
     for change in kubernetes.applied(certificates):
         yield patiently(change, WEBHOOK_STARTS, SECONDS_FOR_CERT_MANAGER)
