@@ -59,5 +59,6 @@ def test_a_vm_boots_the_real_build_and_chains_over_https(lab_machine, cluster):
     with HostLab(machine, BOOTSTRAP_CLUSTER=cluster, NUM_NODES=1, **settings) as lab:
         assert states(lab.up()) == {"node-0": "available"}
         console = lab.run("logs", "node-0").stdout
-        assert "Start chainloading https://172.22.0.2:8084/boot.ipxe" in console
+        # This build writes each character to the serial port and to the firmware's console, which is that port too.
+        assert "".join(2 * letter for letter in "Start chainloading https://172.22.0.2:8084/boot.ipxe") in console
         assert "Starting ironic-python-agent" in console
