@@ -10,6 +10,7 @@ from tests.host.rig import public
 BUSYBOX = f"{public.REGISTRY}/library/busybox"
 DOMAIN = "<domain type='qemu'><name>node_0</name><memory>65536</memory><os><type>hvm</type></os></domain>"
 INTERFACE = "ip link add uplink0 up type veth peer name uplink1; ip link set uplink1 up"
+HOLD_UDP = 'import socket, time; (s := socket.socket(type=socket.SOCK_DGRAM)).bind(("", 6230)); time.sleep(600)'
 CASES = {
     "a container": (f"docker create --name=ironic {BUSYBOX}", "docker rm ironic", {}, "ironic exists and was not made"),
     "a kind cluster": (
@@ -40,11 +41,11 @@ CASES = {
         "tcp port 80 held by httpd",
     ),
     "a BMC's port": (
-        f"docker run --detach --name=tftp --net=host {BUSYBOX} nc -lu -p 6230\n"
-        "for _ in $(seq 50); do ss -Hlun | grep -q :6230 && break; sleep 0.1; done",
-        "docker rm --force tftp",
+        f"python -c '{HOLD_UDP}' >/dev/null 2>&1 & echo $! >/tmp/holder\n"
+        "for _ in $(seq 300); do ss -Hlun | grep -q :6230 && break; sleep 0.1; done",
+        "kill $(cat /tmp/holder)",
         {"NUM_NODES": 1},
-        "udp port 6230 held by nc",
+        "udp port 6230 held by python",
     ),
     "a missing socket": ("", "", {"DOCKER_HOST": "unix:///tmp/absent.sock"}, "no socket at /tmp/absent.sock"),
     "a missing interface": ("", "", {"INT_IF": "absent0"}, "INT_IF is absent0"),
@@ -67,6 +68,7 @@ def test_up_refuses(lab_machine, arrange, tidy, settings, message):
         assert lab.machine.snapshot() == before
         assert not lab.file(".").exists()
     finally:
+        lab.run("down", "--purge")  # Or a lab that was not refused would spoil the tests that follow.
         lab.root(tidy)
 
 
