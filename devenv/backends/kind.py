@@ -57,6 +57,10 @@ class Kind:
         if self.state() is not None:
             with self.engine.attempt(f"remove the container {self.node}"):
                 self.engine.api.remove_container(self.node, v=True, force=True)
+        # On podman, kind makes the node's /var apart from it, and labels that with the node's name.
+        with self.engine.attempt(f"remove the volume of {self.node}"):
+            for volume in self.engine.api.volumes(filters={"label": f"{self.node}=true"})["Volumes"] or []:
+                self.engine.api.remove_volume(volume["Name"])
 
     def run(self, *argv: str) -> str:
         return commands.run([*self.engine.cli, "exec", self.node, *argv], timeout=60)
