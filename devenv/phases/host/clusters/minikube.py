@@ -96,7 +96,8 @@ class MinikubeCluster(OwnCluster):
             except CommandError as error:
                 if attempt == ATTEMPTS:
                     raise
-                scope.notice(f"minikube did not start (attempt {attempt} of {ATTEMPTS}): {error.output.strip()[-300:]}")
+                reason = error.output.rpartition("Exiting due to ")[2].strip().partition("\n")[0][:300]
+                scope.notice(f"minikube did not start (attempt {attempt} of {ATTEMPTS}): {reason}")
 
     @property
     def _is_ours(self) -> bool:
