@@ -40,7 +40,10 @@ def node_image(*more_layers):
 
 def minikube_image():
     """For `minikube start --base-image`: the node with an SSH server, and with kubelet left to minikube."""
-    return node_image(layer("minikube-files", {".": DATA / "images/minikube"}))
+    # minikube needs its user at once, and on a busy machine systemd would make that too late.
+    entries = {"etc/passwd": "docker:*:1000:1000::/home/docker:/bin/bash\n", "etc/group": "docker:*:1000:\n"}
+    accounts = {path: (root_file_system() / path).read_text() + entry for path, entry in entries.items()}
+    return node_image(layer("minikube-files", {".": DATA / "images/minikube", **accounts}))
 
 
 def shell_layer():
