@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from devenv.config import root_hints
 from devenv.config.hardware import BmcDriver, BootMode
-from devenv.config.values import MAX_FILE_BYTES, MAX_NODES, Mac
+from devenv.config.values import MAX_FILE_BYTES, MAX_NODES, Mac, read_within_limit
 
 UNKNOWN_HOSTS = "tag:!known"  # dnsmasq's name for every host without a dhcp-host line.
 DRIVERS: dict[str, BmcDriver] = {
@@ -51,11 +51,10 @@ class ServerEntry:
 def read(path: Path) -> str:
     """Raises ValueError."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+        content = read_within_limit(path)
     except OSError as error:
         raise ValueError(f"cannot read it: {error.strerror}") from error
-    if len(content) > MAX_FILE_BYTES:
+    if content is None:
         raise ValueError(f"it is larger than {MAX_FILE_BYTES // 10**6} MB")
     return content.decode(json.detect_encoding(content))
 

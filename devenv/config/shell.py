@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from devenv.config import places
-from devenv.config.values import MAX_FILE_BYTES
+from devenv.config.values import MAX_FILE_BYTES, read_within_limit
 from devenv.errors import HostError, UsageError
 
 TIME_LIMIT = 20.0
@@ -103,11 +103,10 @@ def _environment(path: Path, environ: Mapping[str, str]) -> dict[str, str]:
 
 def _read(path: Path) -> bytes:
     try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_FILE_BYTES + 1)
+        raw = read_within_limit(path)
     except OSError as error:
         raise UsageError(f"cannot read the config file {path}: {error.strerror}") from None
-    if len(raw) > MAX_FILE_BYTES:
+    if raw is None:
         raise UsageError(f"the config file {path} is larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB")
     return raw
 

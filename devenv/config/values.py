@@ -50,6 +50,13 @@ def words_or_none(text: str) -> list[str]:
     return [] if text.lower() == "none" else words(text)
 
 
+def read_within_limit(path: Path) -> bytes | None:
+    """None for a file of more than MAX_FILE_BYTES, which is not read to its end."""
+    with path.open("rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
+    return content if len(content) <= MAX_FILE_BYTES else None
+
+
 def url_host(address: Address) -> str:
     return f"[{address}]" if address.version == 6 else str(address)
 
