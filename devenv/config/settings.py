@@ -76,14 +76,6 @@ class Settings(
         return Hardware(data_disks=data_disks, **values)
 
     @property
-    def http_proxy(self) -> str:
-        return self._proxy("HTTP_PROXY")
-
-    @property
-    def https_proxy(self) -> str:
-        return self._proxy("HTTPS_PROXY")
-
-    @property
     def no_proxy(self) -> str:
         return self._proxy("NO_PROXY")
 

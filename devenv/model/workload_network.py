@@ -45,10 +45,9 @@ def pools(lab: Lab) -> list[Pool]:
         start, end = (getattr(lab.settings, f"ipam_{subject}_pool_range_{side}") for side in ("start", "end"))
         return Pool(subject, short_name, start, end, prefix, gateway)
 
-    external = next(network for network in lab.networks if network.name == EXTERNAL)
     return [pool(PROVISIONING, "prov", lab.settings.bare_metal_provisioner_cidr)] + [
         pool(f"{EXTERNAL}v{subnet.cidr.version}", f"bmv{subnet.cidr.version}", subnet.cidr.prefixlen, subnet.gateway)
-        for subnet in external.subnets
+        for subnet in lab.external_subnets
     ]
 
 

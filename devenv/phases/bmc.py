@@ -1,6 +1,7 @@
 """The BMC emulators' files, which are the same in every kind of lab, and asking a BMC for its power state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,14 @@ from devenv.backends.commands import CommandError
 from devenv.backends.files import SECRET, File
 from devenv.backends.templates import render
 from devenv.engine import scope
-from devenv.engine.steps import Change
+from devenv.engine.steps import Change, Confirm
 from devenv.engine.waiting import NotYetError
 from devenv.model.lab import Lab
 from devenv.model.nodes import REDFISH_PORT, Node, Server
 from devenv.phases.credentials import htpasswd_line
 from devenv.phases.site import Check, Site
+
+SECONDS_TO_ANSWER = 180
 
 
 def ipmi_nodes(lab: Lab) -> list[Node]:
@@ -92,6 +95,15 @@ def _ipmi_power(site: Site, node: Node) -> str:
         except CommandError as error:
             complaint = error.output.strip()
     raise NotYetError(f"the BMC of {node.name} at {bmc.address} does not answer: {complaint}")
+
+
+def all_answer(site: Site, wait: Callable[..., object], emulator_of: Callable[[Node], object]) -> Confirm:
+    """`wait` is that of the lab's services or containers, and watches what `emulator_of` names."""
+
+    def answers(node: Node) -> None:
+        wait(emulator_of(node), f"the BMC of {node.name}", partial(power_state, site, node), timeout=SECONDS_TO_ANSWER)
+
+    return Confirm(partial(scope.in_parallel, answers, site.lab.nodes))
 
 
 def check(site: Site, nodes: Sequence[Node]) -> Check:

@@ -44,6 +44,10 @@ def containers(engine):
         containers.remove(name)
 
 
+def inside(machine, *argv):
+    return machine.run([machine.engine, "exec", "idle", *argv]).stdout
+
+
 def python_in(machine, code, **options):
     imports = "from pathlib import Path; from devenv.backends.containers import *"
     return machine.run([sys.executable, "-c", f"{imports}\n{code}"], **options)
@@ -60,7 +64,7 @@ def test_asking_for_the_other_engine_names_the_one_that_is_installed(machine):
     assert f"CONTAINER_RUNTIME is {other}, but only {machine.engine} is installed" in failed.stderr
 
 
-def test_a_container_is_created_once_and_replaced_when_its_description_changes(containers):
+def test_a_container_is_created_once_and_replaced_when_its_description_changes(machine, containers):
     creation = containers.change(IDLE)
     assert (creation.action, containers.names()) == ("create", [])
     creation.apply()
@@ -71,7 +75,7 @@ def test_a_container_is_created_once_and_replaced_when_its_description_changes(c
     edited = dataclasses.replace(IDLE, env={"WORD": "two words; $HOME"})
     containers.change(edited).apply()
     assert containers.observe("idle").id != first.id
-    assert containers.exec("idle", ["sh", "-c", 'echo "$WORD"']) == "two words; $HOME\n"
+    assert inside(machine, "sh", "-c", 'echo "$WORD"') == "two words; $HOME\n"
     assert containers.change(edited) is None
 
     containers.remove("idle")
@@ -114,20 +118,20 @@ def test_mounts_devices_and_the_hosts_network_reach_the_container(machine, conta
     (folder / "note").write_text("hello")
     mounts = (Mount(folder, "/writable"), Mount(folder / "note", "/note", read_only=True))
     containers.create(dataclasses.replace(IDLE, mounts=mounts, devices=("/dev/net/tun",), host_network=True))
-    containers.exec("idle", ["sh", "-c", "test -c /dev/net/tun && cp /note /writable/copy"])
+    inside(machine, "sh", "-c", "test -c /dev/net/tun && cp /note /writable/copy")
     assert (folder / "copy").read_text() == "hello"
-    assert public.ADDRESS in containers.exec("idle", ["ip", "address"])
+    assert public.ADDRESS in inside(machine, "ip", "address")
     with pytest.raises(CommandError, match="Read-only"):
-        containers.exec("idle", ["touch", "/note"])
+        inside(machine, "touch", "/note")
 
 
-def test_only_a_privileged_container_may_add_a_link(containers):
+def test_only_a_privileged_container_may_add_a_link(machine, containers):
     add_link = ["ip", "link", "add", "inner", "type", "bridge"]
     containers.create(IDLE)
     with pytest.raises(CommandError, match="not permitted"):
-        containers.exec("idle", add_link)
+        inside(machine, *add_link)
     containers.replace(dataclasses.replace(IDLE, privileged=True))
-    containers.exec("idle", add_link)
+    inside(machine, *add_link)
 
 
 def test_a_bad_description_does_not_cost_the_running_container(containers):
@@ -167,7 +171,7 @@ def test_an_image_is_mirrored_to_a_registry_on_loopback(machine, engine, contain
         images.push(mirrored)
 
 
-def test_a_pull_is_reported_and_leaves_a_digest(machine, engine):
+def test_a_pull_is_reported(machine, engine):
     reference = machine.publish("tools/curl:1", controller_image("/usr/bin/curl"))
     seen = []
     token = scope.CURRENT.set(scope.Scope(listener=seen.append))
@@ -178,7 +182,6 @@ def test_a_pull_is_reported_and_leaves_a_digest(machine, engine):
     assert events.Activity("", f"pulling {reference}") in seen
     transfers = [event for event in seen if isinstance(event, events.Transfer)]
     assert transfers[-1].done == transfers[-1].total > 0 if transfers else machine.engine == "podman"
-    Images(engine).pull(f"{reference}@{Images(engine).digest(reference)}")
 
 
 def test_an_image_that_is_not_published_is_named(engine):

@@ -6,7 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from devenv.backends.boot_images.debian import Debian, read_list, remove
+from devenv.backends.boot_images.debian import Debian, prune, read_list
 from devenv.backends.boot_images.initramfs import STORAGE_MODULES, initramfs_inputs, pack_initramfs
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import run
@@ -33,7 +33,7 @@ def _build(debian: Debian, cache: Path, path: Path) -> None:
         system, initramfs = Path(work, "system"), Path(work, "initramfs")
         shutil.copytree(debian.agent, system, symlinks=True)
         _install_agent(system, cache)
-        remove(system, read_list(INPUTS / "unwanted-files.txt"))
+        prune(system, read_list(INPUTS / "unwanted-files.txt"))
         _compile(debian, system)
         _add_our_files(debian, system)
         debian.copy_modules([*read_list(STORAGE_MODULES), *read_list(INPUTS / "modules.txt")], system)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import find_program, run
+from devenv.backends.files import remove
 from devenv.errors import HostError
 from devenv.resources import VM_SETUP
 
 HOST_PROGRAMS = {"apt-get": "apt", "dpkg-deb": "dpkg"}
-HOST_PACKAGES = ("debian-archive-keyring", "python-apt-common")
 
 SUITE = "bookworm"
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
@@ -31,12 +31,9 @@ def read_list(file: Path) -> list[str]:
     return re.sub(r"#.*", "", file.read_text()).split()
 
 
-def remove(root: Path, patterns: Iterable[str]) -> None:
+def prune(root: Path, patterns: Iterable[str]) -> None:
     for path in [path for pattern in patterns for path in root.glob(pattern)]:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink(missing_ok=True)
+        remove(path)
 
 
 class Debian:
@@ -95,7 +92,7 @@ class Debian:
             apt.unpack(agent, self.agent)
             apt.unpack(tools, self.tools)
             apt.unpack({*kernel, *read_list(LISTS / "boot.txt")}, self.boot)
-        remove(self.boot, (f"lib/modules/*/kernel/{folder}" for folder in read_list(LISTS / "unwanted-modules.txt")))
+        prune(self.boot, (f"lib/modules/*/kernel/{folder}" for folder in read_list(LISTS / "unwanted-modules.txt")))
         self._index_modules(self.boot)
 
 

@@ -34,12 +34,6 @@ class Images:
         found = self._inspect(reference)
         return found["Id"] if found else None
 
-    def digest(self, reference: str) -> str | None:
-        """The digest that it was pulled by or pushed as, in the reference's own repository, if the engine knows."""
-        repository, _ = split_reference(reference)
-        known = (entry.partition("@") for entry in (self._inspect(reference) or {}).get("RepoDigests") or [])
-        return next((digest for name, _, digest in known if _short(name) == _short(repository)), None)
-
     def pull(self, reference: str, *, platform: str | None = None) -> None:
         repository, tag = split_reference(reference)
         self._transfer("pull", reference, "create", {"fromImage": repository, "tag": tag, "platform": platform})
@@ -116,10 +110,6 @@ class Images:
                 yield from (json.loads(line) for line in response.iter_lines() if line)
             else:
                 yield {"error": _reason(response.text)}
-
-
-def _short(repository: str) -> str:
-    return repository.removeprefix("docker.io/").removeprefix("library/")
 
 
 def _reason(body: str) -> str:

@@ -117,18 +117,6 @@ class Containers:
                     raise DevenvError(f"{path} in {name} is not a file")
                 return file.read()
 
-    def exec(self, name: str, argv: list[str], *, env: dict[str, str] | None = None) -> str:
-        """Run a command in the container and return its standard output. Secrets belong in `env`."""
-        api = self.engine.api
-        with self.engine.attempt(f"run {argv[0]} in {name}"):
-            session = api.exec_create(self._existing(name).id, argv, environment=env)["Id"]
-            output, errors = ((part or b"").decode(errors="replace") for part in api.exec_start(session, demux=True))
-            wait_for(f"{argv[0]} to end in {name}", lambda: not api.exec_inspect(session)["Running"], timeout=30)
-            status = api.exec_inspect(session)["ExitCode"]
-        if status:
-            raise CommandError(f"{argv[0]} failed in {name} with status {status}:", f"{output}\n{errors}")
-        return output
-
     def _existing(self, name: str) -> Observed:
         if found := self.observe(name):
             return found

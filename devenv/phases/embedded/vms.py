@@ -13,11 +13,10 @@ from devenv.backends.files import File, absent, copied, present
 from devenv.backends.packages import expected_host_file
 from devenv.backends.services import Service
 from devenv.backends.templates import render
-from devenv.engine import scope
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.model.lab import IPXE_TLS_PORT
 from devenv.model.nodes import Node
-from devenv.phases import bmc, links
+from devenv.phases import bmc, dhcp, links
 from devenv.phases.embedded import ironic, libvirtd
 from devenv.phases.embedded.namespaces import UPLINK_RESOLVER
 from devenv.phases.embedded.site import EmbeddedSite
@@ -116,13 +115,7 @@ class EmbeddedVms(Vms):
         yield from absent(path for path in bmc.vbmc_folder(lab).glob("node_*") if path.name not in domains)
         for service in wanted.values():
             yield from services.running(service)
-
-        def answers(node: Node) -> None:
-            services.wait(
-                emulators[node.name].name, f"the BMC of {node.name}", partial(bmc.power_state, self.site, node)
-            )
-
-        yield Confirm(partial(scope.in_parallel, answers, lab.nodes))
+        yield bmc.all_answer(self.site, services.wait, lambda node: emulators[node.name].name)
 
     def _dnsmasq_config(self) -> File:
         text = render(
@@ -146,9 +139,7 @@ class EmbeddedVms(Vms):
         config, services = self._dnsmasq_config(), self.site.services
         argv = ["dnsmasq", "--keep-in-foreground", f"--conf-file={config.path}"]
         yield from services.running(Service("dnsmasq", argv, files=[config], as_root=True))
-        # libvirt's own DHCP servers hold the DHCP ports too, but only this one serves TFTP.
-        listens = partial(self.site.run, ["ss", "--no-header", "--udp", "--listening", "sport = :69"])
-        yield Confirm(partial(services.wait, "dnsmasq", "the DHCP server", listens))
+        yield Confirm(partial(services.wait, "dnsmasq", "the DHCP server", partial(dhcp.listens, self.site)))
 
     def _tls_boot_server(self) -> Work:
         lab, services, name = self.lab, self.site.services, "tls-boot-server"

@@ -11,7 +11,7 @@ from devenv.backends.containers import Container, Mount
 from devenv.backends.files import SECRET, File, absent, present, written
 from devenv.engine.steps import Confirm, Step, Together, Work
 from devenv.helper import interfaces
-from devenv.phases import folder
+from devenv.phases import dhcp, folder
 from devenv.phases.host.ironic.base import HostIronic
 from devenv.phases.host.ironic.variables import image_variables
 from devenv.phases.host.part import Image, Listener
@@ -19,7 +19,6 @@ from devenv.phases.proxies import proxies
 
 IRONIC, HTTPD, DNSMASQ, LOG_WATCH = "ironic", "httpd", "dnsmasq", "ironic-log-watch"
 KEEPALIVED = "ironic-endpoint-keepalived"
-TFTP_PORT = 69
 FIRMWARE = "custom_ipxe_firmware"
 MADE_IN_SHARED = ("tftpboot", "log", "tmp", "ironic.sock", "ironic-vars.env")
 
@@ -28,7 +27,7 @@ class IronicContainers(HostIronic):
     def listeners(self) -> Iterator[Listener]:
         address, settings = self.lab.ironic_address, self.settings
         yield from (Listener(HTTPD, address, port) for port in (settings.http_port, settings.ironic_api_port))
-        yield Listener(DNSMASQ, address, TFTP_PORT, "udp")
+        yield Listener(DNSMASQ, address, dhcp.TFTP_PORT, "udp")
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
@@ -106,6 +105,4 @@ class IronicContainers(HostIronic):
                 self.site.ledger.claim(folder.PATH, path)
 
     def _dhcp(self) -> Work:
-        # libvirt's own DHCP servers hold the DHCP ports too, but only this one serves TFTP.
-        listens = partial(self.site.run, ["ss", "--no-header", "--udp", "--listening", f"sport = :{TFTP_PORT}"])
-        yield Confirm(partial(self.site.runtime.wait, (DNSMASQ,), "the DHCP server", listens))
+        yield Confirm(partial(self.site.runtime.wait, (DNSMASQ,), "the DHCP server", partial(dhcp.listens, self.site)))

@@ -12,7 +12,6 @@ from devenv.backends import hypervisor
 from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
 from devenv.backends.files import SECRET, File, absent, as_yaml, present, written
-from devenv.engine import scope
 from devenv.engine.steps import Confirm, Step, Together, Work
 from devenv.errors import UsageError
 from devenv.model import hosts
@@ -150,9 +149,4 @@ class HostVms(Vms, HostPart):
             self._emulator(SUSHY_TOOLS, Mount(sushy_folder, SUSHY_HOME), [file.text for file in sushy_files]),
         )
         yield Together(change for container in containers for change in runtime.running(container))
-
-        def answers(node: Node) -> None:
-            emulator = SUSHY_TOOLS if node.bmc.is_redfish else VBMC
-            runtime.wait((emulator,), f"the BMC of {node.name}", partial(bmc.power_state, self.site, node))
-
-        yield Confirm(partial(scope.in_parallel, answers, lab.nodes))
+        yield bmc.all_answer(self.site, runtime.wait, lambda node: (SUSHY_TOOLS if node.bmc.is_redfish else VBMC,))
