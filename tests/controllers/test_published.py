@@ -2,10 +2,8 @@
 
 import contextlib
 import functools
-import http.server
 import os
 import subprocess
-import threading
 
 import bcrypt
 import pytest
@@ -17,6 +15,7 @@ from devenv.model.controllers import ALL
 from tests.controllers import widgets
 from tests.controllers.widgets import crane
 from tests.labs import changed_steps, eventually
+from tests.web import serving_folder
 
 PINNED = trains.pins()["release-1.13"]
 REPOSITORIES = {
@@ -53,13 +52,8 @@ def releases(folder):
         release.mkdir(parents=True, exist_ok=True)
         (release / controller.asset).write_text(widgets.manifest(controller))
         (release / "metadata.yaml").write_text("kind: Metadata\n")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    with serving_folder(folder) as server:
+        yield server.base
 
 
 def publish(host, folder):

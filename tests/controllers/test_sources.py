@@ -1,3 +1,4 @@
+import http.server
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ from devenv.phases import sites
 from devenv.phases.controllers.programs import PLUGIN_PACKAGE, choose_program
 from devenv.phases.controllers.sources import Source
 from tests.controllers import widgets
+from tests.web import serving
 
 LOADS_THE_PLUGIN = """package main
 
@@ -59,6 +61,24 @@ def test_a_lab_stays_on_the_commit_that_a_branch_had(source, repository):
     assert cloned(source("another", **branch)) == second
     repository.rename(repository.with_name("out-of-reach"))
     assert cloned(source("offline", **branch)) == second
+
+
+def test_a_site_that_limits_our_rate_gives_way_to_the_recorded_version(source, repository, monkeypatch):
+    class Limited(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(403, "rate limit exceeded")
+
+    asked = []
+    with serving(Limited) as server:
+        url = f"{server.base}/capm3"
+        branch = {"CAPM3REPO": url, "CAPM3BRANCH": "main"}
+        with monkeypatch.context() as before_the_limit:
+            before_the_limit.setenv("GIT_CONFIG_PARAMETERS", f"'url.{repository}.insteadOf={url}'")
+            first = cloned(source(**branch))
+        assert asked == []
+        assert cloned(source("another", **branch)) == first
+    assert asked
 
 
 def test_tags_and_short_commits_are_cloned(source, repository):

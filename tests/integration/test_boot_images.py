@@ -5,8 +5,7 @@ import json
 import os
 import shutil
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -15,6 +14,7 @@ from devenv.backends import boot_images
 from devenv.backends.boot_images.debian import Debian
 from devenv.backends.commands import find_program, run
 from devenv.engine.waiting import wait_for
+from tests.web import serving
 
 CACHE = Path(os.environ.get("DEVENV_CACHE_DIR") or Path.home() / ".cache/devenv")
 OVMF = Path("/usr/share/OVMF")
@@ -80,11 +80,9 @@ def callback():
             reports.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_error(503)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with serving(Handler) as server:
         busybox = Debian(CACHE).boot / "bin/busybox"
         yield reports, f"guestfwd=tcp:{IRONIC}-cmd:{busybox} nc 127.0.0.1 {server.server_port}"
-        server.shutdown()
 
 
 def make_iso(iso, files, *options):

@@ -1,7 +1,3 @@
-import functools
-import http.server
-import threading
-
 import pytest
 
 from tests.provision.clusters import lab_with_key
@@ -13,13 +9,3 @@ def fake_lab(tmp_path_factory):
     with lab_with_key(tmp_path_factory.mktemp("lab"), NODES_PLATFORM="fake", TARGET_NODE_DISK=1) as lab:
         lab.up()
         yield lab
-
-
-@pytest.fixture
-def served(tmp_path):
-    """The URL of `tmp_path`."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()

@@ -1,7 +1,6 @@
 import hashlib
 import random
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import httpx
 import pytest
@@ -14,6 +13,7 @@ from devenv.engine import events, scope
 from devenv.errors import DevenvError, InterruptError, UsageError
 from devenv.model.lab import Lab
 from devenv.phases.proxies import proxies
+from tests.web import serving
 
 IMAGE = random.Random(0).randbytes(200_000)
 SHA256 = hashlib.sha256(IMAGE).hexdigest()
@@ -60,13 +60,9 @@ def serve(**options):
 
 @pytest.fixture
 def server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.faults, server.requests = [], []
-        server.base = f"http://127.0.0.1:{server.server_port}"
-        server.url = f"{server.base}/disk.img"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with serving(Handler) as server:
+        server.faults, server.requests, server.url = [], [], f"{server.base}/disk.img"
         yield server
-        server.shutdown()
 
 
 @pytest.fixture(autouse=True)

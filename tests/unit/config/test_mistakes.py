@@ -55,6 +55,7 @@ def test_all_mistakes_come_together_with_value_origin_and_what_is_allowed(refusa
         ("NODES_PLATFORM=fake NUM_NODES=5000 BMC_DRIVER=mixed NODE_0_BMC_DRIVER=redfish", "no IPMI"),
         ("BMC_USERNAME=seventeen-letters", "up to 16 bytes"),
         ("FAKE_IPA_MIN_BOOT_TIME=9 FAKE_IPA_MAX_BOOT_TIME=1", "must not exceed"),
+        ("IMAGE_OS=ubunto", "allowed: "),
         ("HTTP_PORT=6385", "must differ"),
         ("DHCP_HOSTS=$'a\\nb'", "one line"),
         ("IRONIC_USERNAME=$'\\xff'", "one line"),
