@@ -1,11 +1,13 @@
 """Runs the real `devenv` command on throw-away labs."""
 
+import copy
 import functools
 import json
 import os
 import shlex
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from pathlib import Path
@@ -52,15 +54,53 @@ def eventually(probe, seconds=60, pause=0.25):
     return result
 
 
-class Lab:
-    """A lab whose home is `folder`. Its settings go into a config file, as a user's would."""
+class AnyLab:
+    """Its settings go into a config file, as a user's would. Leaving the `with` block purges it.
+
+    A subclass has `config`, `ledger`, `settings`, `run`, and the `program` that `run` starts.
+    """
+
+    def set(self, **settings):
+        """None removes a setting."""
+        self.settings = {name: value for name, value in (self.settings | settings).items() if value is not None}
+        self.config.write_text("".join(f"export {k}={shlex.quote(str(v))}\n" for k, v in self.settings.items()))
+
+    def run_with(self, patch, *arguments, status=0):
+        """After a line of Python that changes one of devenv's limits."""
+        patched = copy.copy(self)
+        patched.program = [sys.executable, "-c", f"{patch}; from devenv.cli.main import main; main()"]
+        return patched.run(*arguments, status=status)
+
+    def json(self, verb, *arguments):
+        return json.loads(self.run(verb, "--json", *arguments).stdout)
+
+    def up(self, *arguments):
+        return self.json("up", *arguments)
+
+    def resources(self):
+        return json.loads(self.ledger.read_text())["resources"]
+
+    def pids(self):
+        return {service["name"]: service["pid"] for service in self.json("status")["services"]}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        if failure:
+            print(self.run("logs", "--lines", "25", status=None).stdout)
+        self.run("down", "--purge")
+
+
+class Lab(AnyLab):
+    """An embedded lab whose home is `folder`."""
 
     def __init__(self, folder, name="test", **settings):
         self.folder, self.name = folder, name
         self.working_dir = folder / ".local/share/devenv" / name
         self.ledger = folder / ".local/state/devenv" / name / "ledger.json"
         self.config = folder / f"config_{name}.sh"
-        self.command = [DEVENV]
+        self.program = [DEVENV]
         self.environment = inherited_environment() | {
             "HOME": str(folder),
             "DEVENV_CACHE_DIR": str(CACHE),
@@ -70,14 +110,9 @@ class Lab:
         self.settings = dict(SAFE_SETTINGS)
         self.set(**settings)
 
-    def set(self, **settings):
-        """None removes a setting."""
-        self.settings = {name: value for name, value in (self.settings | settings).items() if value is not None}
-        self.config.write_text("".join(f"export {k}={shlex.quote(str(v))}\n" for k, v in self.settings.items()))
-
     def start(self, *arguments):
         pipe = subprocess.PIPE
-        argv = [*self.command, *arguments]
+        argv = [*self.program, *arguments]
         options = {"env": self.environment, "cwd": self.folder, "text": True, "errors": "replace"}
         return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, **options)
 
@@ -95,15 +130,6 @@ class Lab:
     def kill_during(self, verb, text, number):
         with self.start(verb) as process:
             crashing.kill_at(process, text, number)
-
-    def resources(self):
-        return json.loads(self.ledger.read_text())["resources"]
-
-    def json(self, verb, *arguments):
-        return json.loads(self.run(verb, "--json", *arguments).stdout)
-
-    def up(self, *arguments):
-        return self.json("up", *arguments)
 
     def inside(self, *argv, status=0):
         """The output of a command that ran inside the lab."""
@@ -129,20 +155,17 @@ class Lab:
         clouds = config.OpenStackConfig(config_files=[str(self.working_dir / "clouds.yaml")], load_envvars=False)
         return connection.Connection(config=clouds.get_one("metal3")).baremetal
 
-    def pids(self):
-        return {service["name"]: service["pid"] for service in self.json("status")["services"]}
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, failure, *_):
-        if failure:
-            print(self.run("logs", "--lines", "25", status=None).stdout)
-        self.run("down", "--purge")
-
 
 def changed_steps(report):
     return {step["name"] for step in report["steps"] if step["changed"]}
+
+
+def bundled(path):
+    """The texts in a bundle, by name. None of its parts may have failed."""
+    with tarfile.open(path) as bundle:
+        parts = {entry.name.partition("/")[2]: bundle.extractfile(entry).read().decode() for entry in bundle}
+    assert {name: text for name, text in parts.items() if text.startswith("not collected")} == {}
+    return parts
 
 
 def states(report):

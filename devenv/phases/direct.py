@@ -26,7 +26,7 @@ class DirectEnrolment(Management):
         self._nodes = manifests.applied_nodes(site.lab)
 
     def steps(self) -> Iterator[Step]:
-        yield Step("host-manifests", "launch", self._manifests, ("kubernetes",))
+        yield Step("host-manifests", "launch", self._manifests, ("kubernetes", "bmcs"))
         # The enrolment has a deadline of its own, which grows with the lab.
         yield Step("hosts", "launch", self._hosts, ("ironic", "dhcp", "bmcs", "images", "networks"), A_DAY)
 

@@ -16,7 +16,7 @@ def test_a_labs_life(cache):
     prepared = warm_cache()
     with newcomer(prepared if cache == "warm" else []) as user:
         lab = Lab(user.home, "e2e", NODE_2_BOOT_MODE="legacy")
-        lab.command = user.command
+        lab.program = user.command
         lab.environment |= {"PATH": "/usr/bin:/bin", "DEVENV_CACHE_DIR": ""}
         before = machine.snapshot(user.uid, user.home)
         try:

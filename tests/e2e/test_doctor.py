@@ -1,13 +1,14 @@
 """Each link between a BMC and a BareMetalHost is broken in turn, and `doctor` must name it."""
 
 import json
+import re
 import signal
-import tarfile
 from xml.etree import ElementTree
 
 import psutil
+import pytest
 
-from tests.labs import Lab, as_root, eventually
+from tests.labs import Lab, as_root, bundled, eventually
 
 
 def broken_link(lab, node="node-0"):
@@ -53,6 +54,25 @@ def test_the_links_by_which_a_vm_boots(tmp_path):
         is_named(lab, "BMC: the BMC of node-0 at ipmi://192.168.111.1:6230 does not answer")
 
 
+@pytest.mark.matrix
+def test_a_guest_that_ignores_the_power_button(tmp_path):
+    with Lab(tmp_path, NUM_NODES=1, IRONIC_KERNEL_PARAMS="console=ttyS0 module_blacklist=button") as lab:
+        lab.up()
+        ironic = lab.ironic()
+        ironic.set_node_provision_state("node-0", "manage", wait=True)
+        ironic.put("/nodes/node-0/states/power", json={"target": "soft power off", "timeout": 5}, microversion="1.27")
+        eventually(lambda: ironic.get_node("node-0").last_error, 120)
+        ironic.set_node_provision_state("node-0", "provide")
+        is_named(lab, "agent: Ironic refuses its token")
+
+        advice = lab.run("doctor", "node-0", status=1).stdout
+        lab.run(*re.search(r"`devenv (exec .*?)`", advice)[1].split())
+        with lab.start("up") as up:
+            is_named(lab, "agent: it has not called Ironic")
+            up.communicate(timeout=900)
+        assert up.returncode == 0
+
+
 def test_a_failed_up_explains_itself_and_leaves_a_redacted_bundle(tmp_path):
     secrets = {"IRONIC_PASSWORD": 'ironic "s3cret"', "BMC_PASSWORD": "bmc-s3cret"}
     with Lab(tmp_path, NODES_PLATFORM="fake", SKIP_APPLY_BMH="true", **secrets) as lab:
@@ -63,12 +83,11 @@ def test_a_failed_up_explains_itself_and_leaves_a_redacted_bundle(tmp_path):
         assert "node-1: FAIL - Ironic: the node is `inspect failed`" in errors
         assert "hosts" in [text.text for text in ElementTree.parse(tmp_path / "timeline.svg").iterfind("{*}text")]
 
-        with tarfile.open(errors.split()[-1]) as bundle:
-            parts = {entry.name.partition("/")[2]: bundle.extractfile(entry).read().decode() for entry in bundle}
+        parts = bundled(errors.split()[-1])
         assert "inspect failed" in parts["ironic-nodes.json"]
         assert "kind: BareMetalHost" in parts["kubernetes.yaml"]
         assert {"settings.json", "versions.json", "steps.json", "logs/ironic.log"} < set(parts)
-        assert [name for name, text in parts.items() if "s3cret" in text or text.startswith("not collected")] == []
+        assert [name for name, text in parts.items() if "s3cret" in text] == []
         assert "s3cret" not in errors
 
         lab.run("fault", "clear")

@@ -90,6 +90,19 @@ def test_down_works_without_the_working_folder(lab):
     lab.run("configure")
 
 
+def test_down_goes_on_past_what_it_cannot_remove_and_lists_it(lab):
+    portal, busy = psutil.Process(lab.pids()["portal"]), lab.working_dir / "ironic_nodes.json"
+    as_root("mount", "--bind", busy, busy)
+    try:
+        assert f"some of the lab is left:\n  {busy}: " in lab.run("down", status=1).stderr
+    finally:
+        as_root("umount", busy)
+    assert not portal.is_running()
+    assert [one["name"] for one in lab.resources() if one["kind"] == "path"] == [str(busy)]
+    lab.run("down")
+    assert not busy.exists()
+
+
 def test_purge_keeps_a_folder_that_the_lab_did_not_make(tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/notes").write_text("mine")

@@ -79,6 +79,19 @@ def test_the_supervisor_restarts_each_killed_service(lab):
     assert changed_steps(lab.up()) == set()
 
 
+def test_a_bmc_that_runs_and_does_not_answer_is_found_before_the_hosts_are_applied(lab):
+    emulator = psutil.Process(lab.pids()["vbmc-0"])
+    emulator.suspend()
+    lab.set(SKIP_APPLY_BMH=None)
+    try:
+        errors = lab.run_with("from devenv.phases import bmc; bmc.SECONDS_TO_ANSWER = 3", "up", status=1).stderr
+    finally:
+        emulator.resume()
+        lab.set(SKIP_APPLY_BMH="true")
+    assert "the BMC of node-0 at ipmi://192.168.111.1:6230 does not answer" in errors
+    assert lab.objects("baremetalhosts")["items"] == list(lab.ironic().nodes()) == []
+
+
 def test_after_a_reboot_up_restores_the_lab_with_its_data(lab):
     lab.kubectl("create", "configmap", "keepsake")
     lab.ironic().create_node(name="mine", driver="ipmi")

@@ -22,7 +22,7 @@ def test_a_lab_from_the_wheel_without_libvirts_bindings(tmp_path):
     uv("pip", "install", "--python", environment, "--constraint", pins, next(tmp_path.glob("*.whl")))
 
     with Lab(tmp_path, NUM_NODES=1) as lab:
-        lab.command = [environment / "bin/devenv"]
+        lab.program = [environment / "bin/devenv"]
         assert "its `libvirt` extra" in lab.run("up", status=3).stderr
         lab.run("render", "rendered")
         assert (tmp_path / "rendered/libvirt/node_0.xml").exists()
@@ -31,13 +31,14 @@ def test_a_lab_from_the_wheel_without_libvirts_bindings(tmp_path):
 
 
 @pytest.mark.matrix
-@pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
-def test_a_lab_from_pip_and_git(tmp_path, version):
+@pytest.mark.parametrize(("version", "platform"), [("3.11", "fake"), ("3.12", "fake"), ("3.13", "libvirt")])
+def test_a_lab_from_pip_and_git(tmp_path, version, platform):
+    source = "metal3-devenv[libvirt] @ " * (platform == "libvirt") + f"git+file://{CHECKOUT}"
     pythons = [*Path.home().glob(f".pyenv/versions/{version}.*/bin/python"), shutil.which(f"python{version}")]
     if not pythons[0]:
         pytest.skip(f"this machine has no Python {version}")
     subprocess.run([pythons[0], "-m", "venv", tmp_path / "environment"], check=True)
-    subprocess.run([tmp_path / "environment/bin/pip", "install", "--quiet", f"git+file://{CHECKOUT}"], check=True)
-    with Lab(tmp_path, NUM_NODES=1, NODES_PLATFORM="fake") as lab:
-        lab.command = [tmp_path / "environment/bin/devenv"]
+    subprocess.run([tmp_path / "environment/bin/pip", "install", "--quiet", source], check=True)
+    with Lab(tmp_path, NUM_NODES=1, NODES_PLATFORM=platform) as lab:
+        lab.program = [tmp_path / "environment/bin/devenv"]
         assert lab.up()["ready"]

@@ -1,13 +1,13 @@
 """Runs the real `make` and `devenv` on a host lab, inside one of the rig's machines."""
 
 import json
-import shlex
 import sys
 from pathlib import Path
 
 from tests.host.rig import node_image, public
 from tests.host.rig.paths import CACHE
 from tests.host.rig.programs import program
+from tests.labs import AnyLab
 
 WORKING_DIR = Path("/opt/metal3-dev-env")
 # The fixture's agent is the small one, and one processor emulates fastest.
@@ -27,8 +27,8 @@ user ALL=(root) NOPASSWD: {Path(sys.executable).parent}/python* -I -B -m devenv.
 """
 
 
-class HostLab:
-    """Its settings go into a config file, as a user's would. Leaving the `with` block purges it."""
+class HostLab(AnyLab):
+    program = ("devenv",)
 
     def __init__(self, machine, name="default", **settings):
         self.machine, self.home, self.become = machine, Path("/root"), []
@@ -36,11 +36,13 @@ class HostLab:
         self.settings = dict(SETTINGS)
         self.set(**settings)
 
-    def set(self, **settings):
-        """None removes a setting."""
-        self.settings = {name: value for name, value in (self.settings | settings).items() if value is not None}
-        text = "".join(f"export {name}={shlex.quote(str(value))}\n" for name, value in self.settings.items())
-        self.machine.path(self.environment["CONFIG"]).write_text(text)
+    @property
+    def config(self):
+        return self.file(self.environment["CONFIG"])
+
+    @property
+    def ledger(self):
+        return self.file(self.home / ".local/state/devenv" / self.environment["DEVENV_LAB"] / "ledger.json")
 
     def on_minikube(self):
         """With the docker driver, on the fixture's node, and with all that minikube would download in its cache."""
@@ -81,26 +83,10 @@ class HostLab:
         return done
 
     def run(self, *arguments, status=0):
-        return self.command("devenv", *arguments, status=status)
-
-    def run_with(self, patch, *arguments, status=0):
-        """After a line of Python that changes one of devenv's limits."""
-        return self.command(
-            "python", "-c", f"{patch}; from devenv.cli.main import main; main()", *arguments, status=status
-        )
+        return self.command(*self.program, *arguments, status=status)
 
     def kill_during(self, verb, text, number):
         self.command("python", "-m", "tests.crashing", int(number), text, "devenv", verb)
-
-    def resources(self):
-        ledger = self.home / ".local/state/devenv" / self.environment["DEVENV_LAB"] / "ledger.json"
-        return json.loads(self.file(ledger).read_text())["resources"]
-
-    def json(self, verb, *arguments):
-        return json.loads(self.run(verb, "--json", *arguments).stdout)
-
-    def up(self, *arguments):
-        return self.json("up", *arguments)
 
     def objects(self, *arguments):
         """With the user's own kubeconfig."""
@@ -119,11 +105,3 @@ class HostLab:
 
     def http_status(self, url, *options):
         return int(self.command("curl", "-gsko/dev/null", "-m20", "-w%{http_code}", *options, url, status=None).stdout)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, failure, *_):
-        if failure:
-            print(self.run("logs", "--lines", "25", status=None).stdout)
-        self.run("down", "--purge")

@@ -104,6 +104,6 @@ def test_down_finds_the_lab_without_its_ledger(lab):
     before = lab.machine.snapshot()
     lab.set(NUM_NODES=1)
     configure(lab)
-    lab.file("/root/.local/state/devenv/default/ledger.json").unlink()
+    lab.ledger.unlink()
     lab.run("down")
     assert lab.machine.snapshot() == before

@@ -6,6 +6,7 @@ The tests share one lab for each engine, and run in order.
 import gzip
 import hashlib
 import json
+import re
 
 import pytest
 import yaml
@@ -28,6 +29,7 @@ USERS_KUBECONFIG = {
 }
 # A firewall like ufw's, that also lets the node reach the rig's public servers.
 ALLOWED = ("-i lo", "-m conntrack --ctstate ESTABLISHED,RELATED", "-d 198.51.100.1")
+OWN_ADDRESS = re.compile(r"(127\.0\.0|172\.22\.0|192\.168\.111)\.|\[::1\]|.*%(provisioning|external|ironicendpoint):")
 DRY_RUN = "kubectl", "create", "--dry-run=server", "--validate=strict"
 IRSO_VARIANTS = (
     {"IRONIC_USE_MARIADB": "true", "DHCP_HOSTS": "52:00:00:00:00:01", "DHCP_IGNORE": "tag:!known"},
@@ -42,6 +44,10 @@ CONSUMED_BY_CAPM3 = """
 """.split()  # noqa: SIM905
 
 
+def listeners(lab):
+    return {" ".join(line.split()) for line in lab.root("ss -Hlntup").splitlines()}
+
+
 @pytest.fixture(scope="module", params=ENGINES)
 def lab(request, lab_machine):
     lab = HostLab(lab_machine(request.param), BOOTSTRAP_CLUSTER=None if request.param == "docker" else "kind")
@@ -52,7 +58,7 @@ def lab(request, lab_machine):
     write = "mkdir -p ~/.kube && cat >~/.kube/config"
     lab.command("sh", "-c", write, stdin=yaml.dump(USERS_KUBECONFIG))
     lab.root("".join(f"iptables -A INPUT {rule} -j ACCEPT\n" for rule in ALLOWED) + "iptables -P INPUT DROP")
-    lab.before = lab.machine.snapshot()
+    lab.before, lab.listeners_before = lab.machine.snapshot(), listeners(lab)
     try:
         with lab:
             lab.command("make")
@@ -110,6 +116,15 @@ def test_the_cluster_pulls_from_the_mirror_and_reaches_ironic(lab):
     pod = ["--image=192.168.111.1:5000/localimages/keepalived:main", "--restart=Never", "--command"]
     lab.command("kubectl", "run", "probe", *pod, "--", "curl", "-skf", "https://172.22.0.2:6385/v1/")
     lab.command("kubectl", "wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=400s", "pod/probe")
+
+
+def test_it_listens_on_loopback_and_its_own_networks_and_shows_no_password(lab):
+    beyond = [line for line in listeners(lab) - lab.listeners_before if not OWN_ADDRESS.match(line.split()[4])]
+    assert beyond == []
+    password = lab.json("env")["IRONIC_PASSWORD"]
+    assert password not in lab.root("ps -eww -o args")
+    assert password not in lab.run("logs", "--lines", "100000").stdout
+    assert lab.root(f"grep -rlIF -e '{password}' -e 'PRIVATE KEY' {WORKING_DIR} | xargs stat -c%a | sort -u") == "600\n"
 
 
 def install_crd(lab, manifest, name):

@@ -13,7 +13,7 @@ from tests.host import releases
 from tests.host.labs import HostLab
 from tests.host.releases import CONTROLLERS
 from tests.host.rig import programs
-from tests.labs import changed_steps, needs_shared, states
+from tests.labs import bundled, changed_steps, needs_shared, states
 
 pytestmark = [
     pytest.mark.matrix,
@@ -91,6 +91,15 @@ def test_clusterctl_installed_the_providers_with_the_users_flags(lab):
     assert text.startswith(USERS_CONFIG)
     (ipam,) = yaml.safe_load(text)["providers"]
     assert "192.168.111.1:5000/localimages/ip-address-manager" in lab.file(ipam["url"]).read_text()
+
+
+def test_the_bundle_has_the_pods_logs_and_no_secret(lab):
+    lab.run("logs", "--bundle", "/tmp/bundle.tar.gz")
+    parts = bundled(lab.file("/tmp/bundle.tar.gz"))
+    assert "node-0" in parts["logs/bmo.log"]
+    assert "name: capm3-controller-manager" in parts["kubernetes.yaml"]
+    secrets = lab.json("env")["IRONIC_PASSWORD"], "PRIVATE KEY"
+    assert [name for name, text in parts.items() if any(secret in text for secret in secrets)] == []
 
 
 def test_a_second_make_changes_nothing(lab):

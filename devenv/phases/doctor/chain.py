@@ -107,10 +107,13 @@ class Chain:
 
     def _agent(self) -> str:
         assert self._record is not None
-        if refused := self._lines("ironic", f"{self._record['uuid']}.*agent_token|agent_token.*{self._record['uuid']}"):
+        uuid = self._record["uuid"]
+        # A refusal from before the node was last switched on was that of another agent.
+        refused = self._lines("ironic", f"agent_token.*{uuid}|Successfully set node {uuid} power state to power on")
+        if refused and "agent_token" in refused[-1]:
             raise DevenvError(
                 f"Ironic refuses its token, as happens when a guest ignores the power button: {refused[-1]}",
-                hint=f"Switch it off hard, so that a new one starts: devenv exec -- virsh destroy {self._node.domain}",
+                hint=f"Switch it off with `devenv exec -- virsh destroy {self._node.domain}`, then run `devenv up`.",
             )
         if heartbeat := self._record["driver_internal_info"].get("agent_last_heartbeat"):
             return f"it last called Ironic at {heartbeat}"

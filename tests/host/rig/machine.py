@@ -31,7 +31,7 @@ class Machine(Namespaces):
         try:
             self._remember({"CONTAINER_RUNTIME": engine, **fixtures.SETTINGS})
             self._start_public_servers()
-            jobs = [{"docker": self._start_docker, "podman": self._start_podman}[engine]]
+            jobs = [self._start_engine]
             jobs += [self._start_libvirt, self._install_tools, self._serve_boot_files] if lab else []
             in_parallel(lambda job: job(), jobs)
             images = fixtures.lab_images() if lab else fixtures.small_images()
@@ -40,6 +40,11 @@ class Machine(Namespaces):
             self.stop()
             raise
         return self
+
+    def reboot(self):
+        """Its daemons come back, as systemd would see to. The public servers do not."""
+        super().reboot()
+        in_parallel(lambda job: job(), [self._start_engine, self._start_libvirt])
 
     def __enter__(self):
         return self
@@ -108,6 +113,9 @@ class Machine(Namespaces):
     def _start_libvirt(self):
         self.start_service("virtlogd", ["virtlogd"], ready=["test", "-S", "/run/libvirt/virtlogd-sock"])
         self.start_service("libvirtd", ["libvirtd"], ready=["virsh", "--connect=qemu:///system", "uri"])
+
+    def _start_engine(self):
+        {"docker": self._start_docker, "podman": self._start_podman}[self.engine]()
 
     def _start_docker(self):
         self._hide("podman")

@@ -41,28 +41,17 @@ class Namespaces:
         if self.pid:
             raise UsageError(f"the machine {self.name} is running already")
         self.stop()
-        folders = cgroups.folders_for(self.name)
         (self.state / "logs").mkdir(parents=True)
-        (self.state / "cgroups").write_text("".join(f"{folder}\n" for folder in folders))
-        cgroups.create(folders)
-        boot = [DATA / "machine/boot", self.state, public.ADDRESS, BUILDS / "capabilities", *shared_with_machines()]
-        log = self.state / "logs/boot.log"
-        with log.open("w") as output:
-            argv = ["setsid", "--fork", *self._joined("unshare", "--fork", *NAMESPACES, *boot)]
-            subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd="/", check=True)
-        wait_for(
-            "the machine to boot",
-            (self.state / "booted").exists,
-            timeout=60,
-            alive=lambda: self.pid or not log.stat().st_size,
-            evidence=lambda: last_lines(log),
-        )
+        self._power_on()
+
+    def reboot(self):
+        """As a power cut would: only the files outside /run are left."""
+        self._power_off()
+        (self.state / "booted").unlink()
+        self._power_on()
 
     def stop(self):
-        """The kernel ends every process with the first one, and drops the mounts and links with the last."""
-        if pid := self.pid:
-            os.kill(pid, signal.SIGKILL)
-        wait_for("the machine's processes to end", lambda: cgroups.remove(self._cgroups()), timeout=120)
+        self._power_off()
         run(["rm", "--recursive", "--force", "--one-file-system", self.state])
 
     def path(self, inside):
@@ -101,6 +90,29 @@ class Namespaces:
             alive=self.path(f"/proc/{pid}").exists,
             evidence=lambda: last_lines(log),
         )
+
+    def _power_on(self):
+        folders = cgroups.folders_for(self.name)
+        (self.state / "cgroups").write_text("".join(f"{folder}\n" for folder in folders))
+        cgroups.create(folders)
+        boot = [DATA / "machine/boot", self.state, public.ADDRESS, BUILDS / "capabilities", *shared_with_machines()]
+        log = self.state / "logs/boot.log"
+        with log.open("w") as output:
+            argv = ["setsid", "--fork", *self._joined("unshare", "--fork", *NAMESPACES, *boot)]
+            subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd="/", check=True)
+        wait_for(
+            "the machine to boot",
+            (self.state / "booted").exists,
+            timeout=60,
+            alive=lambda: self.pid or not log.stat().st_size,
+            evidence=lambda: last_lines(log),
+        )
+
+    def _power_off(self):
+        """The kernel ends every process with the first one, and drops the mounts and links with the last."""
+        if pid := self.pid:
+            os.kill(pid, signal.SIGKILL)
+        wait_for("the machine's processes to end", lambda: cgroups.remove(self._cgroups()), timeout=120)
 
     def _running_pid(self):
         if not (pid := self.pid):

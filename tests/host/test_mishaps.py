@@ -1,0 +1,42 @@
+"""Things that happen to a host lab's machine. Each test has one of its own."""
+
+import re
+
+import pytest
+
+from tests.host.labs import HostLab
+from tests.host.rig import public
+from tests.host.rig.machine import ENGINES, Machine
+from tests.labs import changed_steps, states
+
+pytestmark = pytest.mark.matrix
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_after_a_reboot_up_restores_the_lab_with_its_data_and_no_network(engine):
+    with Machine(f"rebooted-{engine}").start(engine) as machine, HostLab(machine, NUM_NODES=1) as lab:
+        before = machine.snapshot()
+        lab.up()
+        lab.command("kubectl", "create", "configmap", "keepsake")
+        disk = lab.file("pool/node_0.qcow2").stat().st_ino
+
+        machine.reboot()
+        assert not lab.json("status")["ready"]
+        report = lab.up()
+        assert (report["ready"], states(report)) == (True, {"node-0": "available"})
+        assert "hosts" not in changed_steps(report), "Ironic still knows the node"
+        assert lab.file("pool/node_0.qcow2").stat().st_ino == disk
+        assert lab.objects("configmap", "keepsake")
+
+        machine.reboot()
+        lab.run("down")
+        assert machine.snapshot() == before
+
+
+def test_the_package_manager_gets_the_config_files_proxy_under_sudo():
+    """The machine's file server plays a proxy that has nothing."""
+    proxies = {"http_proxy": public.FILES_URL, "https_proxy": public.FILES_URL, "no_proxy": public.ADDRESS}
+    with Machine("proxied").start() as machine, HostLab(machine, **proxies).as_a_user() as lab:
+        lab.root("dpkg --remove --force-depends ipmitool; apt-get clean")
+        assert "cannot install" in lab.run("prepare", status=1).stderr
+        assert re.search(r'"(GET http://|CONNECT )', (machine.state / "logs/files.log").read_text())
