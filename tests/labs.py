@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests import crashing
@@ -130,6 +131,11 @@ class Lab(AnyLab):
     def kill_during(self, verb, text, number):
         with self.start(verb) as process:
             crashing.kill_at(process, text, number)
+
+    def reboot(self):
+        """Ends all of its processes at once, by killing the first."""
+        as_root("sh", "-c", f"kill -KILL {psutil.Process(self.pids()['etcd']).ppid()}")
+        eventually(lambda: not any(self.pids().values()))
 
     def inside(self, *argv, status=0):
         """The output of a command that ran inside the lab."""

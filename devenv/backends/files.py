@@ -14,7 +14,7 @@ import yaml
 from devenv.engine.atomic import write_atomically
 from devenv.engine.steps import Change
 
-SECRET = 0o600
+SECRET, PRIVATE = 0o600, 0o700
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,9 @@ def copied(source: Path, target: Path) -> Iterator[Change]:
         yield Change("update", str(target), partial(_copy, source, target))
 
 
-def present(folder: Path) -> Iterator[Change]:
+def present(folder: Path, mode: int = 0o777) -> Iterator[Change]:
     if not folder.is_dir():
-        yield Change("create", str(folder), partial(folder.mkdir, parents=True, exist_ok=True))
+        yield Change("create", str(folder), partial(folder.mkdir, mode, parents=True, exist_ok=True))
 
 
 def absent(paths: Iterable[Path]) -> Iterator[Change]:

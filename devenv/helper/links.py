@@ -1,7 +1,8 @@
 """Makes bridges, veth pairs, taps and their addresses match a description.
 
 A link is `{"kind": ..., "peer": ..., "master": ..., "addresses": [...]}`. Those we make carry the label as their
-alias, and only those are ever removed. `others` lists addresses that somebody else may put on a link.
+alias, and only those are ever removed. `others` lists addresses that somebody else may put on a link, and `usable`
+those of theirs that must work before the link has a carrier.
 """
 
 import ipaddress
@@ -15,7 +16,7 @@ from devenv.errors import DevenvError
 
 Difference = tuple[str, str, Callable[[], object]]
 MADE_BY_US = {"bridge", "veth", "tap"}
-NO_DUPLICATE_DETECTION, PERMANENT = 0x02, 0x80
+NO_DUPLICATE_DETECTION, TENTATIVE, PERMANENT = 0x02, 0x40, 0x80
 
 
 def main(request: dict[str, Any]) -> list[tuple[str, str]]:
@@ -77,18 +78,25 @@ class _Links:
             yield "update", f"link {name} up", partial(self._kernel.link, "set", index=index, state="up")
         if description.get("addresses"):
             yield from self._addresses(name, index, description["addresses"], description.get("others", []))
+        for text in self._flagged(index, TENTATIVE) if description.get("usable") else ():
+            if text in description["usable"]:
+                yield "update", f"address {text} on {name}", partial(self._add_anew, index, text)
 
     def _addresses(self, name: str, index: int, wanted: list[str], others: list[str]) -> Iterator[Difference]:
-        def address(command: str, text: str) -> None:
-            self._kernel.addr(command, index=index, address=text, flags=NO_DUPLICATE_DETECTION)
-
-        def present() -> list[str]:
-            entries = [entry for entry in self._kernel.get_addr(index=index) if entry["flags"] & PERMANENT]
-            return [f"{entry.get('address')}/{entry['prefixlen']}" for entry in entries]
-
         # Backwards, because removing a subnet's first address takes the others with it.
-        for text in reversed(present()):
+        for text in reversed(self._flagged(index, PERMANENT)):
             if text not in wanted + others and not ipaddress.ip_interface(text).is_link_local:
-                yield "remove", f"address {text} on {name}", partial(address, "del", text)
-        for text in [text for text in wanted if text not in present()]:
-            yield "create", f"address {text} on {name}", partial(address, "add", text)
+                yield "remove", f"address {text} on {name}", partial(self._address, "del", index, text)
+        for text in [text for text in wanted if text not in self._flagged(index, PERMANENT)]:
+            yield "create", f"address {text} on {name}", partial(self._address, "add", index, text)
+
+    def _flagged(self, index: int, flag: int) -> list[str]:
+        entries = [entry for entry in self._kernel.get_addr(index=index) if entry["flags"] & flag]
+        return [f"{entry.get('address')}/{entry['prefixlen']}" for entry in entries]
+
+    def _address(self, command: str, index: int, text: str) -> None:
+        self._kernel.addr(command, index=index, address=text, flags=NO_DUPLICATE_DETECTION)
+
+    def _add_anew(self, index: int, text: str) -> None:
+        for command in "del", "add":
+            self._address(command, index, text)

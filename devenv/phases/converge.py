@@ -66,6 +66,7 @@ class Convergence:
     def refuse_harm(self, *, recreate: bool) -> None:
         """Everything that can be known to go wrong is said before anything changes."""
         site = self.site
+        site.may_destroy = recreate
         if sites.is_up(site.ledger) and (before := sites.stored_site(site.ledger)):
             for name in FIXED_WHILE_UP:
                 if (old := getattr(before.settings, name)) != (new := getattr(site.settings, name)):

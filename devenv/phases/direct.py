@@ -6,10 +6,11 @@ from functools import partial
 from devenv.backends.ironic_api import IronicNode
 from devenv.engine.steps import Change, Confirm, Step, Together, Work
 from devenv.engine.waiting import NotYetError, wait_for
+from devenv.errors import DevenvError, UsageError
 from devenv.model import hosts
 from devenv.model.nodes import Node
 from devenv.phases import manifests
-from devenv.phases.enrolment import FIELDS, ON_THE_WAY, REVISION, Enrolment
+from devenv.phases.enrolment import ENROLLED, FIELDS, ON_THE_WAY, REVISION, Enrolment
 from devenv.phases.site import Check, Management, Site
 
 CRD = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
@@ -44,6 +45,17 @@ class DirectEnrolment(Management):
     def states(self) -> dict[str, str]:
         return {name: found["provision_state"] for name, found in self._site.ironic.nodes().items()}
 
+    def losses(self) -> Iterator[str]:
+        try:
+            return self._forgotten(self._site.ironic.nodes())
+        except DevenvError:
+            return iter(())  # The step looks again, once Ironic is up.
+
+    def _forgotten(self, known: dict[str, IronicNode]) -> Iterator[str]:
+        for node in self._nodes:
+            if node.name not in known and self._site.platform.may_hold_a_system(node):
+                yield f"{node.name} may hold a deployed system that Ironic does not know, and would be cleaned"
+
     def _manifests(self) -> Work:
         site, kubernetes = self._site, self._site.kubernetes
         yield from kubernetes.applied([manifests.namespace(site.settings.namespace)])
@@ -64,6 +76,8 @@ class DirectEnrolment(Management):
             found = site.ironic.nodes(FIELDS)
         except NotYetError:
             found = {}
+        if not site.may_destroy and (losses := list(self._forgotten(found))):
+            raise UsageError("\n".join(losses), hint="No node was touched. Pass --recreate to go ahead.")
         wanted = {node.name: node for node in site.lab.nodes}
         ours = {name: node for name, node in found.items() if REVISION in node["extra"]}
         stale = [name for name, node in ours.items() if name not in wanted or self._is_outdated(wanted[name], node)]
@@ -79,6 +93,7 @@ class DirectEnrolment(Management):
         if pending:
             names = ", ".join(node.name for node in pending) if len(pending) <= 10 else f"({len(pending)})"
             yield Change("create", f"Ironic nodes {names}", Enrolment(site, pending).run)
+        yield Confirm(partial(site.ledger.record, **{ENROLLED: [node.name for node in self._nodes]}))
 
     def _is_outdated(self, node: Node, found: IronicNode) -> bool:
         """Its hardware has changed since it was inspected. A deployed node keeps its record."""

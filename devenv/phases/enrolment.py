@@ -13,6 +13,7 @@ from devenv.model.nodes import Node
 from devenv.phases.site import Site
 
 REVISION = "devenv_revision"
+ENROLLED = "enrolled"  # A fact of the ledger.
 FIELDS = ("inspection_finished_at", "extra")
 WAITING_FOR_AGENT = {"inspect wait", "clean wait"}
 FAILED = {"inspect failed", "clean failed"}

@@ -111,6 +111,10 @@ class Platform(Part, ABC):
     def power(self) -> dict[str, str]:
         """`on` or `off` by node name, for the nodes that exist."""
 
+    def may_hold_a_system(self, node: Node) -> bool:
+        """Whether cleaning the node could destroy what was deployed on it."""
+        return False
+
     def vital_signs(self) -> Iterator[Check]:
         """Quick checks of what nodes need to boot. One that fails ends the wait for the hosts."""
         yield from ()
@@ -168,6 +172,7 @@ class Site(Part, ABC):
         self.layout = lab.layout
         self.ledger = ledger
         self.online = online
+        self.may_destroy = False  # --recreate, for the losses that show only in mid-run.
         self.label = label_of(ledger.folder)
         self.credentials = Credentials(lab.settings, self.label)
 

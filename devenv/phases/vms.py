@@ -59,6 +59,9 @@ class Vms(Platform):
     def console_command(self, node: Node) -> list[str]:
         return ["virsh", "--connect", self.uri, "console", node.domain]
 
+    def may_hold_a_system(self, node: Node) -> bool:
+        return holds_a_system(self.lab.layout.pool / node.root_disk.volume)
+
     def losses(self) -> Iterator[str]:
         return self.disks.losses()
 
@@ -78,7 +81,7 @@ class Vms(Platform):
             yield from self.disks.work(libvirt)
 
     def _is_in_use(self, node: Node) -> bool:
-        return not self.disks.is_replaced(node.disks) and holds_a_system(self.lab.layout.pool / node.root_disk.volume)
+        return not self.disks.is_replaced(node.disks) and self.may_hold_a_system(node)
 
     def _networks_are_active(self) -> None:
         with hypervisor.connected(self.uri) as libvirt:

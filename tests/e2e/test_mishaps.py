@@ -9,7 +9,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.labs import CACHE, Lab, as_root, changed_steps, eventually
+from tests.labs import CACHE, Lab, as_root, changed_steps
 
 
 def listeners():
@@ -38,11 +38,6 @@ def full_disk(lab):
     filler.unlink()
 
 
-def reboot(lab):
-    as_root("sh", "-c", f"kill -KILL {psutil.Process(lab.pids()['etcd']).ppid()}")
-    eventually(lambda: not any(lab.pids().values()))
-
-
 def test_only_its_two_endpoints_listen_on_the_host_and_no_command_line_has_a_password(lab):
     addresses = listeners() - lab.listeners_before
     assert addresses == {url.partition("//")[2] for url in lab.report["endpoints"].values()}
@@ -51,7 +46,7 @@ def test_only_its_two_endpoints_listen_on_the_host_and_no_command_line_has_a_pas
 
 
 def test_a_port_that_was_taken_meanwhile_is_replaced(lab):
-    reboot(lab)
+    lab.reboot()
     with socket.create_server(("127.0.0.1", int(lab.report["endpoints"]["kubernetes"].rpartition(":")[2]))):
         assert lab.up()["endpoints"]["kubernetes"] != lab.report["endpoints"]["kubernetes"]
         assert lab.objects("baremetalhost", "node-0")

@@ -96,9 +96,7 @@ def test_after_a_reboot_up_restores_the_lab_with_its_data(lab):
     lab.kubectl("create", "configmap", "keepsake")
     lab.ironic().create_node(name="mine", driver="ipmi")
     before = disks(lab)
-    init = psutil.Process(lab.pids()["etcd"]).parent()
-    kill(init.pid)
-    eventually(lambda: not any(lab.pids().values()))
+    lab.reboot()
 
     status = lab.json("status")
     assert not status["ready"]
@@ -126,7 +124,13 @@ def test_a_change_that_destroys_a_disk_needs_recreate(lab):
 
     partition_table = ["-c", "write -P 0x55 510 1", "-c", "write -P 0xaa 511 1"]
     subprocess.run(["qemu-io", *partition_table, root], check=True, capture_output=True)
-    lab.set(NUM_NODES=1)
+    lab.set(SKIP_APPLY_BMH=None)
+    assert "node-1 may hold a deployed system that Ironic does not know" in lab.run("up", status=2).stderr
+    lab.reboot()
+    assert "No node was touched" in lab.run("up", status=2).stderr
+    assert list(lab.ironic().nodes()) == []
+
+    lab.set(NUM_NODES=1, SKIP_APPLY_BMH="true")
     assert "node_1.qcow2 holds a deployed system" in lab.run("up", status=2).stderr
     lab.up("--recreate")
     assert set(disks(lab)) == {"node_0.qcow2", "node_0_vdb.img"}

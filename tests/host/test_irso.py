@@ -2,7 +2,7 @@
 
 from tests.host import releases
 from tests.host.rig import public
-from tests.labs import changed_steps, states
+from tests.labs import changed_steps, eventually, states
 
 PLACE = "-n", "baremetal-operator-system"
 
@@ -29,6 +29,20 @@ def test_on_kind_a_host_becomes_available_through_it(lab):
     assert "Waiting for 172.22.0.2" in errors.partition("The container httpd:")[2]
     lab.run("down")
     assert lab.machine.snapshot() == before
+
+
+@releases.real
+def test_ironic_keeps_its_nodes_when_its_container_restarts(lab):
+    def restarts():
+        (pod,) = lab.objects("pods", *PLACE)["items"]
+        return next(one["restartCount"] for one in pod["status"]["containerStatuses"] if one["name"] == "ironic")
+
+    with_the_operator(lab, NODES_PLATFORM="fake")
+    lab.up()
+    before = restarts()
+    lab.command("kubectl", "exec", *PLACE, "deployment/ironic-service", "-cironic", "--", "sh", "-c", "kill 1")
+    eventually(lambda: restarts() > before, 300, pause=2)
+    assert changed_steps(lab.up()) == set()
 
 
 @releases.real

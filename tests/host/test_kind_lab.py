@@ -154,10 +154,12 @@ def test_the_ironic_resource_passes_the_operators_real_crd(lab):
 
 def test_verify_names_what_is_broken_and_make_mends_it(lab):
     assert "FAIL" not in lab.command("make", "verify").stdout
-    lab.root(f"{lab.machine.engine} rm --force httpd-infra; {lab.machine.engine} stop --time=0 vbmc")
+    lab.root(f"{lab.machine.engine} rm --force httpd-infra; {lab.machine.engine} stop --time=0 vbmc ironic")
     report = lab.run("verify", status=1).stdout
-    assert "not running: httpd-infra, vbmc" in report
-    assert changed_steps(lab.up()) == {"image-server", "bmcs"}
+    assert "not running: httpd-infra, ironic, vbmc" in report
+    assert changed_steps(lab.up()) == {"image-server", "bmcs", "ironic"}, (
+        "Ironic keeps its nodes, so `hosts` has nothing to do"
+    )
 
 
 def test_make_clean_restores_the_host(lab):

@@ -47,6 +47,8 @@ def test_a_vm_becomes_available_and_the_lab_goes_down(lab):
     assert {"172.22.0.9/24", "172.22.0.2/32"} < set(addresses.split())
     assert "sent /shared/tftpboot/snponly-x86_64.efi" in lab.run("logs", "dnsmasq").stdout
     assert changed_steps(lab.up()) == set()
+    lab.command("minikube", "stop")
+    assert "hosts" not in changed_steps(lab.up()), "Ironic still knows the node"
     lab.run("down")
     assert lab.machine.snapshot() == before
     assert not lab.file("/root/.minikube/profiles/minikube").exists()

@@ -1,4 +1,4 @@
-"""Things that happen to a host lab's machine. Each test has one of its own."""
+"""Things that happen to a host lab's machine."""
 
 import re
 
@@ -31,6 +31,15 @@ def test_after_a_reboot_up_restores_the_lab_with_its_data_and_no_network(engine)
         machine.reboot()
         lab.run("down")
         assert machine.snapshot() == before
+
+
+def test_docker_would_give_kind_the_provisioning_subnet(lab):
+    """Docker hands out its subnets in turn, so this is every machine's fifth lab."""
+    lab.run("prepare")
+    take_one = "docker network create spare; docker network inspect spare; docker network rm spare"
+    assert any("172.21.0.0/16" in lab.root(take_one) for _ in range(40))
+    assert lab.up()["ready"]
+    assert "172.22." not in lab.root("docker network inspect kind")
 
 
 def test_the_package_manager_gets_the_config_files_proxy_under_sudo():

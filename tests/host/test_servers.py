@@ -58,6 +58,9 @@ def test_listed_servers_are_inspected_once_the_user_agrees_and_are_left_alone(ra
     assert lab.objects("bmh/new", "-n", "metal3")["spec"]["rootDeviceHints"] == {"minSizeGigabytes": 20}
     assert changed_steps(lab.up()) == set()
 
+    lab.root("docker rm --force ironic; rm -r /opt/metal3-dev-env/services/ironic/databases")
+    assert "old may hold a deployed system that Ironic does not know" in lab.run("up", status=2).stderr
+
     virsh("start", "node_2")
     eventually(lambda: f"{unlisted} ignored" in lab.run("logs", "dnsmasq").stdout, 200, pause=3)
     running = virsh("list")

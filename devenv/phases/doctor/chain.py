@@ -115,7 +115,9 @@ class Chain:
                 f"Ironic refuses its token, as happens when a guest ignores the power button: {refused[-1]}",
                 hint=f"Switch it off with `devenv exec -- virsh destroy {self._node.domain}`, then run `devenv up`.",
             )
-        if heartbeat := self._record["driver_internal_info"].get("agent_last_heartbeat"):
+        # When it restarts a node, Ironic forgets the agent's address but not its last heartbeat.
+        known = self._record["driver_internal_info"]
+        if "agent_url" in known and (heartbeat := known.get("agent_last_heartbeat")):
             return f"it last called Ironic at {heartbeat}"
         since = self._record["provision_updated_at"]
         raise DevenvError(

@@ -81,6 +81,9 @@ class HostNetwork(HostPart):
             lent = resources.owned(self.site.ledger, resources.INTERFACE)
             moved = [address for port in lent for address in port.details["before"]["addresses"]]
             wanted[EXTERNAL] = {"kind": "bridge", "addresses": links.external_gateways(self.lab), "others": moved}
+        elif not self.plain_bridges:
+            # On libvirt's bridge nothing could listen on the IPv6 gateway until the first VM has started.
+            wanted[EXTERNAL] = {"kind": "existing", "usable": links.external_gateways(self.lab)}
         return wanted | links.vlan_links(self.lab)
 
     def _links(self) -> Iterator[Change]:

@@ -44,7 +44,9 @@ class KindCluster(OwnCluster):
 
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step("kind", [self.program.artifact], needs=())
-        yield Step("kubernetes", "launch", self._kubernetes, ("kind", self._image.step, "folder"), timeout=1200)
+        # Docker gives kind's network a subnet that no link has yet, and the provisioning network's is in its pool.
+        needs = "kind", self._image.step, "folder", "bridges"
+        yield Step("kubernetes", "launch", self._kubernetes, needs, timeout=1200)
         yield from super().steps()
 
     def files(self) -> Iterator[File]:

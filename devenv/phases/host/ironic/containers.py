@@ -8,12 +8,12 @@ from pathlib import Path
 
 from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
-from devenv.backends.files import SECRET, File, absent, present, written
+from devenv.backends.files import PRIVATE, SECRET, File, absent, present, written
 from devenv.engine.steps import Confirm, Step, Together, Work
 from devenv.helper import interfaces
 from devenv.phases import dhcp, folder
 from devenv.phases.host.ironic.base import HostIronic
-from devenv.phases.host.ironic.variables import image_variables
+from devenv.phases.host.ironic.variables import image_variables, lasting_database, option_variables
 from devenv.phases.host.part import Image, Listener
 from devenv.phases.proxies import proxies
 
@@ -58,6 +58,19 @@ class IronicContainers(HostIronic):
         root = self.site.layout.services / "ironic/certs"
         return [File(root / place, text, SECRET) for place, text in self.certificates().items()]
 
+    @property
+    def _sqlite_folder(self) -> Path:
+        """Named after the image, because Ironic cannot move a SQLite file to another release's schema."""
+        site = self.site
+        image = site.runtime.store.id(site.images_in_use.reference(site.ironic_image)) if site.runtime.answers else ""
+        return site.layout.services / "ironic/databases" / fingerprint(image or "")
+
+    def _sqlite(self) -> Work:
+        wanted = [] if self.settings.ironic_use_mariadb else [self._sqlite_folder]
+        yield from absent(set(self._sqlite_folder.parent.glob("*")) - {*wanted})
+        for path in wanted:
+            yield from present(path, PRIVATE)  # It holds the BMCs' passwords.
+
     def _service(self, name: str) -> Container:
         site, settings, certificates = self.site, self.settings, self._certificates()
         mounts, inputs = [Mount(site.layout.ironic, "/shared")], []
@@ -68,7 +81,12 @@ class IronicContainers(HostIronic):
             mounts.append(Mount(site.layout.services / "ironic/certs" / place, f"/certs/{place}", read_only=True))
         if name != IRONIC and settings.build_ipxe:
             inputs.append(site.ipxe.artifact.path.name)  # They copy the firmware as they start.
-        database = site.database.account if name == IRONIC and settings.ironic_use_mariadb else {}
+        database = {}
+        if name == IRONIC and settings.ironic_use_mariadb:
+            database = site.database.account
+        elif name == IRONIC:
+            mounts.append(Mount(self._sqlite_folder, "/database"))
+            database = option_variables(lasting_database(self.lab, "/database/ironic.sqlite"))
         if name != DNSMASQ and settings.restart_container_certificate_updated:
             inputs += [file.text for file in certificates]
         return replace(
@@ -85,6 +103,7 @@ class IronicContainers(HostIronic):
         yield Confirm(partial(self._claim, [shared / name for name in MADE_IN_SHARED]))
         yield from written([*self.files(), *self._certificates()])
         yield from present(shared / "tmp")
+        yield from self._sqlite()
         if self.settings.build_ipxe:
             yield Confirm(partial(self._claim, [shared / FIRMWARE]))
             yield from site.ipxe.installed(shared / FIRMWARE)

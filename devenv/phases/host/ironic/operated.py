@@ -15,8 +15,8 @@ from devenv.phases.host.controllers import installing
 from devenv.phases.host.controllers.pod import Pod
 from devenv.phases.host.controllers.rollout import Rollout
 from devenv.phases.host.ironic import database
-from devenv.phases.host.ironic.pod import ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT, IronicPod
-from devenv.phases.host.ironic.variables import extra_options
+from devenv.phases.host.ironic.pod import ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT, SQLITE_FILE, IronicPod
+from devenv.phases.host.ironic.variables import extra_options, lasting_database
 from devenv.phases.host.part import Image
 from devenv.phases.site import Check
 
@@ -133,7 +133,9 @@ class OperatedIronic(IronicPod):
 
     def _options(self) -> dict[tuple[str, str], str]:
         settings = self.settings
-        return extra_options(self.lab) | {
+        return {
+            **extra_options(self.lab),
+            **lasting_database(self.lab, SQLITE_FILE),
             ("conductor", "deploy_kernel"): settings.deploy_kernel_url,
             ("conductor", "deploy_ramdisk"): settings.deploy_ramdisk_url,
             ("deploy", "fast_track"): str(settings.ironic_fast_track).lower(),

@@ -15,12 +15,14 @@ from devenv.phases import folder, manifests, prepare
 from devenv.phases.host.controllers.rollout import Rollout
 from devenv.phases.host.ironic import database
 from devenv.phases.host.ironic.base import HostIronic
-from devenv.phases.host.ironic.variables import image_variables
+from devenv.phases.host.ironic.variables import image_variables, lasting_database, option_variables
 from devenv.phases.ipxe import FIRMWARE
 from devenv.phases.proxies import proxies
 
 ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT = "ironic-auth", "ironic-cert", "ironic-database"
 SHARED = {"name": "ironic-shared", "mountPath": "/shared"}
+# That volume lasts as long as the pod, and so through restarts of its containers and its node.
+SQLITE_FILE = "/shared/ironic.sqlite"
 OPERATORS_LABEL = {"environment.metal3.io/ironic-standalone-operator": "true"}
 # Its arguments are pairs of a URL and a path.
 DOWNLOAD = 'while [ $# -gt 0 ]; do curl -gfsS --noproxy "*" --create-dirs -o "$2" "$1" || exit; shift 2; done'
@@ -118,6 +120,8 @@ class IronicPod(HostIronic, ABC):
             mounts.append({"name": "cert-ironic", "mountPath": "/certs/ca/ironic/tls.crt", "subPath": "ca.crt"})
         for part in ("crt", "key") if settings.ipxe_enable_tls else ():
             mounts.append({"name": ACCOUNT, "mountPath": f"/certs/ipxe/tls.{part}", "subPath": f"ipxe.{part}"})
+        if name == "ironic":
+            variables |= option_variables(lasting_database(self.lab, SQLITE_FILE))
         if name == "ironic" and settings.ironic_use_mariadb:
             mounts.append({"name": DATABASE_ACCOUNT, "mountPath": "/auth/mariadb"})
             variables |= {"MARIADB_HOST": self.site.database.host, "MARIADB_DATABASE": database.NAME}

@@ -21,6 +21,15 @@ def extra_options(lab: Lab) -> dict[tuple[str, str], str]:
     return {("agent", "require_tls"): "false", ("api", "ramdisk_heartbeat_timeout"): "30"}
 
 
+def lasting_database(lab: Lab, path: str) -> dict[tuple[str, str], str]:
+    """At every start the image empties its own SQLite file. Given another, it only makes a missing schema."""
+    return {} if lab.settings.ironic_use_mariadb else {("database", "connection"): f"sqlite:///{path}"}
+
+
+def option_variables(options: dict[tuple[str, str], str]) -> dict[str, str]:
+    return {f"OS_{group}__{name}".upper(): value for (group, name), value in options.items()}
+
+
 def image_variables(lab: Lab) -> dict[str, str]:
     """None of them is secret."""
     settings = lab.settings
@@ -53,6 +62,6 @@ def image_variables(lab: Lab) -> dict[str, str]:
         "IRONIC_INSPECTOR_VLAN_INTERFACES": settings.ironic_inspector_vlan_interfaces,
         "IRONIC_USE_MARIADB": settings.ironic_use_mariadb,
         "USE_IRONIC_INSPECTOR": False,
-        **{f"OS_{group}__{name}".upper(): value for (group, name), value in extra_options(lab).items()},
+        **option_variables(extra_options(lab)),
     }
     return {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in values.items() if v != ""}

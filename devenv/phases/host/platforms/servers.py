@@ -10,6 +10,7 @@ from devenv.engine.waiting import NotYetError
 from devenv.errors import DevenvError
 from devenv.model.nodes import Node
 from devenv.phases import bmc, manifests, prepare
+from devenv.phases.enrolment import ENROLLED
 from devenv.phases.host.part import HostPart
 from devenv.phases.site import Check, Consent, Platform
 
@@ -35,6 +36,10 @@ class Servers(Platform, HostPart):
 
     def vital_signs(self) -> Iterator[Check]:
         return self.site.network.checks()
+
+    def may_hold_a_system(self, node: Node) -> bool:
+        """Its disks cannot be seen. The user's agreement covers what they held when the lab first took it."""
+        return node.name in self.site.ledger.fact(ENROLLED, [])
 
     def power(self) -> dict[str, str]:
         return bmc.power_states(self.site, self.lab.nodes)
