@@ -11,6 +11,7 @@ def main(engine="docker"):
     with Machine("benchmark").start(engine) as machine, HostLab(machine) as lab:
         lab.run("prepare")
         heading(f"kind on {engine}, two VMs")
+        row("doctor", median_seconds(lab.run, "doctor"))
         report = up_against_its_critical_path(lab)
         steps = {step["name"]: step for step in report["steps"]}
         for name in "kubernetes", "bmcs", "ironic", "mirror", "hosts":

@@ -1,13 +1,15 @@
 #!/bin/sh
-# set-up-node.sh REGISTRY [MAC,BRIDGE,ADDRESS...]...
-# Runs on the management cluster's node. It lets containerd pull from the lab's registry over plain HTTP, and gives
-# each NIC its addresses, on a bridge if one is named.
+# set-up-node.sh REGISTRY ALIAS [MAC,BRIDGE,ADDRESS...]...
+# Runs on the management cluster's node. It lets containerd pull from the lab's registry over plain HTTP, under
+# either name, and gives each NIC its addresses, on a bridge if one is named.
 set -eu
 
-mkdir -p "/etc/containerd/certs.d/$1"
-# As the server, not as a host, since containerd cannot parse an IPv6 address in a table's name.
-printf 'server = "http://%s"\n[host]\n' "$1" >"/etc/containerd/certs.d/$1/hosts.toml"
-shift
+for name in "$1" "$2"; do
+  mkdir -p "/etc/containerd/certs.d/$name"
+  # As the server, not as a host, since containerd cannot parse an IPv6 address in a table's name.
+  printf 'server = "http://%s"\n[host]\n' "$1" >"/etc/containerd/certs.d/$name/hosts.toml"
+done
+shift 2
 
 join() {
   link=$(ip -oneline link | grep -v ' devenv-bridge' | sed -n "s/^[0-9]*: \([^:@]*\).* $1 .*/\1/p")

@@ -1,5 +1,6 @@
 """Runs the real `devenv` command on throw-away labs."""
 
+import contextlib
 import copy
 import functools
 import json
@@ -32,6 +33,7 @@ SAFE_SETTINGS = {
     "DEVENV_CAPI_REGISTRY": NOWHERE,
     "DEVENV_RELEASES_URL": f"http://{NOWHERE}",
 }
+IPV6_ONLY = {"IP_STACK": "v6", "BARE_METAL_PROVISIONER_SUBNET_IPV6_ONLY": "true"}
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, which holds upstream's files, is absent")
 
@@ -136,6 +138,15 @@ class Lab(AnyLab):
         """Ends all of its processes at once, by killing the first."""
         as_root("sh", "-c", f"kill -KILL {psutil.Process(self.pids()['etcd']).ppid()}")
         eventually(lambda: not any(self.pids().values()))
+
+    @contextlib.contextmanager
+    def suspended(self, *services):
+        pids = self.pids()
+        with contextlib.ExitStack() as stack:
+            for process in (psutil.Process(pids[name]) for name in services):
+                process.suspend()
+                stack.callback(process.resume)
+            yield
 
     def inside(self, *argv, status=0):
         """The output of a command that ran inside the lab."""

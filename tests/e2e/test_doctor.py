@@ -2,10 +2,8 @@
 
 import json
 import re
-import signal
 from xml.etree import ElementTree
 
-import psutil
 import pytest
 
 from tests.labs import Lab, as_root, bundled, eventually
@@ -49,9 +47,8 @@ def test_the_links_by_which_a_vm_boots(tmp_path):
         lab.inside("virsh", "reset", "node_0")
         is_named(lab, "agent: it has not called Ironic")
 
-        bmc = psutil.Process(lab.pids()["vbmc-0"])
-        bmc.send_signal(signal.SIGSTOP)
-        is_named(lab, "BMC: the BMC of node-0 at ipmi://192.168.111.1:6230 does not answer")
+        with lab.suspended("vbmc-0"):
+            is_named(lab, "BMC: the BMC of node-0 at ipmi://192.168.111.1:6230 does not answer")
 
 
 @pytest.mark.matrix

@@ -5,12 +5,11 @@ import sys
 
 import pytest
 
-from tests.labs import Lab, changed_steps, eventually, states
+from tests.labs import IPV6_ONLY, Lab, changed_steps, eventually, states
 from tests.provision.clusters import KEY, lab_with_key
 
 GIB = 2**30
 AGENT_PORT = 9999
-IPV6_ONLY = {"IP_STACK": "v6", "BARE_METAL_PROVISIONER_SUBNET_IPV6_ONLY": "true"}
 CONNECT = """
 import socket, sys
 with socket.socket(socket.AF_INET6) as probe:

@@ -60,9 +60,10 @@ def test_without_its_ledger_up_finds_the_lab_with_its_data(lab):
 
 
 def test_a_removed_working_folder_is_named_and_can_be_put_back(lab):
-    lab.working_dir.rename(aside := lab.folder / "aside")
-    assert "was removed while the lab was up" in lab.run("up", status=2).stderr
-    aside.rename(lab.working_dir)
+    with lab.suspended("ironic", "simulator"):  # They would make a new one as they write.
+        lab.working_dir.rename(aside := lab.folder / "aside")
+        assert "was removed while the lab was up" in lab.run("up", status=2).stderr
+        aside.rename(lab.working_dir)
     assert changed_steps(lab.up()) == set()
 
 

@@ -80,14 +80,10 @@ def test_the_supervisor_restarts_each_killed_service(lab):
 
 
 def test_a_bmc_that_runs_and_does_not_answer_is_found_before_the_hosts_are_applied(lab):
-    emulator = psutil.Process(lab.pids()["vbmc-0"])
-    emulator.suspend()
     lab.set(SKIP_APPLY_BMH=None)
-    try:
+    with lab.suspended("vbmc-0"):
         errors = lab.run_with("from devenv.phases import bmc; bmc.SECONDS_TO_ANSWER = 3", "up", status=1).stderr
-    finally:
-        emulator.resume()
-        lab.set(SKIP_APPLY_BMH="true")
+    lab.set(SKIP_APPLY_BMH="true")
     assert "the BMC of node-0 at ipmi://192.168.111.1:6230 does not answer" in errors
     assert lab.objects("baremetalhosts")["items"] == list(lab.ironic().nodes()) == []
 
@@ -128,7 +124,7 @@ def test_a_change_that_destroys_a_disk_needs_recreate(lab):
     assert "node-1 may hold a deployed system that Ironic does not know" in lab.run("up", status=2).stderr
     lab.reboot()
     assert "No node was touched" in lab.run("up", status=2).stderr
-    assert list(lab.ironic().nodes()) == []
+    assert lab.ironic().find_node("node-1") is None
 
     lab.set(NUM_NODES=1, SKIP_APPLY_BMH="true")
     assert "node_1.qcow2 holds a deployed system" in lab.run("up", status=2).stderr

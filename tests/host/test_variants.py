@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from tests.host import releases
 from tests.host.labs import HostLab
 from tests.host.rig import public
 from tests.host.rig.machine import ENGINES
-from tests.labs import changed_steps, states
+from tests.labs import IPV6_ONLY, changed_steps, eventually, states
 
 pytestmark = pytest.mark.matrix
 
@@ -68,18 +69,39 @@ def test_a_checkouts_dockerfile_is_built_and_the_checkout_only_read(lab):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_lab_on_ipv6_alone(lab_machine, engine):
-    settings = {"IP_STACK": "v6", "BARE_METAL_PROVISIONER_SUBNET_IPV6_ONLY": "true", "BMC_DRIVER": "redfish"}
-    with HostLab(lab_machine(engine), NUM_NODES=1, **settings) as lab:
+    with HostLab(lab_machine(engine), NUM_NODES=1, BMC_DRIVER="redfish", **IPV6_ONLY) as lab:
         before = lab.machine.snapshot()
         assert states(lab.up()) == {"node-0": "available"}
         assert ":" in lab.objects("service/kubernetes")["spec"]["clusterIP"]
-        pod = ["--image=[fd55::1]:5000/localimages/keepalived:main", "--restart=Never", "--command"]
+        pod = ["--image=registry.devenv.internal/localimages/keepalived:main", "--restart=Never", "--command"]
         ironic = "https://[fd2e:6f44:5dd8:b856::2]:6385/v1/"
         lab.command("kubectl", "run", "probe", *pod, "--", "curl", "-gskf", ironic)
         lab.command("kubectl", "wait", "--for=jsonpath={.status.phase}=Succeeded", "--timeout=400s", "pod/probe")
         assert changed_steps(lab.up()) == set()
         lab.run("down")
         assert lab.machine.snapshot() == before
+
+
+@releases.real
+@pytest.mark.parametrize("cluster", ["kind", "minikube"])
+def test_the_operator_drives_a_lab_on_ipv6_alone(lab, cluster):
+    releases.publish(lab.machine)
+    if cluster == "minikube":
+        lab.on_minikube()
+    lab.set(NUM_NODES=1, DEVENV_CONTROLLERS="bmo", **releases.SETTINGS, **IPV6_ONLY)
+    assert states(lab.up()) == {"node-0": "available"}
+
+
+def test_a_vm_takes_an_image_and_gives_it_back(lab):
+    lab.set(NUM_NODES=1)
+    lab.up()
+    lab.run("provision", "host", "node-0")
+    eventually(lambda: "DEVENV-CONFIG-DRIVE-READ" in lab.run("logs", "node-0").stdout, 600, pause=5)
+
+    lab.set(IRONIC_KERNEL_PARAMS="console=ttyS0 changed=1")
+    assert states(lab.up()) == {"node-0": "active"}, "Ironic's new container knows the node"
+    lab.run("deprovision", "host", "node-0")
+    assert states(lab.json("status")) == {"node-0": "available"}
 
 
 def test_a_node_boots_from_virtual_media(lab):

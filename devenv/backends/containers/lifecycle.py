@@ -65,7 +65,7 @@ class Containers:
         image_id = Images(self.engine).id(container.image)
         if found.fingerprint != container.fingerprint() or image_id not in (None, found.image_id):
             return Change("update", resource, partial(self.replace, container))
-        return None if found.running else Change("update", resource, partial(self.start, container.name))
+        return None if found.running else Change("update", resource, partial(self.revive, container.name))
 
     def create(self, container: Container) -> None:
         """Create and start it. Its variables travel over the socket, so they show in no process list."""
@@ -83,6 +83,12 @@ class Containers:
     def start(self, name: str) -> None:
         with self.engine.attempt(f"start the container {name}"):
             self.engine.api.start(self._existing(name).id)
+
+    def revive(self, name: str) -> None:
+        """Docker ignores a start while it pauses between its own attempts, as it may after a reboot."""
+        with self.engine.attempt(f"stop the container {name}"):
+            self.engine.api.stop(self._existing(name).id, timeout=0)
+        self.start(name)
 
     def remove(self, name: str, *, grace: int = 3) -> None:
         """Remove it with its unnamed volumes. It gets `grace` seconds to tidy up, as keepalived must."""

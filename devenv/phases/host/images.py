@@ -19,6 +19,7 @@ from devenv.phases.host.part import HostPart, Image, Listener
 from devenv.phases.prepare import SLOW_NETWORK_SECONDS
 
 REGISTRY = "registry"
+IPV6_ALIAS = "registry.devenv.internal"
 MANIFEST_TYPES = ",".join(
     f"application/vnd.{kind}+json"
     for kind in (
@@ -51,13 +52,18 @@ class LabImages(HostPart):
         except ValueError as error:
             raise UsageError(f"REGISTRY is {self.settings.registry}; allowed: an address of this host") from error
 
+    @property
+    def registry_for_nodes(self) -> str:
+        """Some releases of containerd take no IPv6 address in an image's name. The node's mirror resolves the alias."""
+        return self.settings.registry if self.address.version == 4 else IPV6_ALIAS
+
     def reference(self, image: Image) -> str:
         """Its name on the host's engine."""
         return build.reference if (build := self.all[image.name].build) else image.published
 
     def mirrored(self, image: Image) -> str:
         """Its name in the lab's registry, as the cluster's nodes reach that."""
-        return f"{self.settings.registry}/{self._path(image)}"
+        return f"{self.registry_for_nodes}/{self._path(image)}"
 
     def for_pods(self, image: Image) -> str:
         """By digest, so that a new build is a new rollout, and a pod's status proves which one it runs."""

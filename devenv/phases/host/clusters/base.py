@@ -86,7 +86,8 @@ class OwnCluster(Cluster):
 
     def _cluster(self) -> Work:
         script = (TEMPLATES / "set-up-node.sh").read_text()
-        arguments = [self.settings.registry, *(leg.argument for leg in self.legs)]
+        arguments = [self.settings.registry, self.site.images_in_use.registry_for_nodes]
+        arguments += [leg.argument for leg in self.legs]
         revision = fingerprint(script, *arguments)
 
         def node_is_ready() -> bool:
