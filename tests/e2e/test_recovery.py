@@ -145,12 +145,8 @@ def test_our_hosts_pass_the_real_crd_which_then_stays(lab):
     lab.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=yaml.safe_dump(crd))
 
     def accepted(text):
-        return (
-            lab.kubectl(
-                "create", "--dry-run=server", "--validate=strict", "-f", "-", stdin=text, status=None
-            ).returncode
-            == 0
-        )
+        done = lab.kubectl("apply", "--dry-run=server", "--validate=strict", "-f-", stdin=text, status=None)
+        return done.returncode == 0
 
     variety = Lab(lab.folder, "variety", NUM_NODES=4, NODE_0_BOOT_MODE="legacy", NODE_1_BOOT_MODE="UEFISecureBoot")
     variety.set(NODE_3_BMC_DRIVER="redfish-uefihttp", NODE_3_VM_DISK_BUS="virtio", IP_STACK="v6")

@@ -44,7 +44,8 @@ class Machine(Namespaces):
     def reboot(self):
         """Its daemons come back, as systemd would see to. The public servers do not."""
         super().reboot()
-        in_parallel(lambda job: job(), [self._start_engine, self._start_libvirt])
+        self._start_engine()  # First, since Docker closes the FORWARD chain only if it finds forwarding off.
+        self._start_libvirt()
 
     def __enter__(self):
         return self
