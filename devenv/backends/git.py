@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -10,11 +11,13 @@ from pathlib import Path
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import CommandError, run
 from devenv.backends.downloads import shown
+from devenv.backends.files import remove
 from devenv.errors import DevenvError
 
 COMMIT = re.compile(r"[0-9a-f]{7,40}")
 # No prompt for a password, which nobody would see, and no refresh of the user's index.
 QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+OUR_COMMIT = ("-c", "user.name=devenv", "-c", "user.email=devenv@localhost", "commit", "--no-verify", "--no-gpg-sign")
 
 
 def _git(folder: Path, *arguments: str) -> str:
@@ -48,6 +51,17 @@ class Checkout:
         """Changes with every edit, committed or not, but those to files whose names end as in `ignoring`."""
         edits = (f"{name!a} {stamp}" for name, stamp in self._edits.items() if not name.endswith(ignoring))
         return fingerprint(self.commit, *edits)
+
+    def copy_with_edits_committed(self, target: Path) -> None:
+        remove(target)
+        if not self.commit:
+            shutil.copytree(self.folder, target, symlinks=True)
+            return
+        _git(self.folder, "clone", "--quiet", "--no-hardlinks", ".", str(target))
+        if self.is_dirty:
+            _git(target, f"--work-tree={self.folder}", "add", "--all")
+            _git(target, *OUR_COMMIT, "--allow-empty", "--message=Uncommitted edits")
+            _git(target, "reset", "--hard")
 
     @cached_property
     def _edits(self) -> dict[str, str]:

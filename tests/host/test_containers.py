@@ -190,10 +190,12 @@ def test_an_image_that_is_not_published_is_named(engine):
 
 
 def test_a_folders_own_dockerfile_is_built(machine, engine, containers):
+    """With a mount, as in ironic-image's."""
     (folder := machine.state / "context").mkdir()
     with pytest.raises(UsageError, match="has no Dockerfile"):
         Images(engine).build(folder, "localhost/built:1")
-    (folder / "Dockerfile").write_text(f'FROM {BUSYBOX}\nARG WORD\nRUN echo "$WORD" >/word\nCMD ["cat", "/word"]\n')
+    write = 'RUN --mount=type=cache,target=/cache echo "$WORD" >/word'
+    (folder / "Dockerfile").write_text(f'FROM {BUSYBOX}\nARG WORD\n{write}\nCMD ["cat", "/word"]\n')
     build = f"build(Path({str(folder)!r}), 'localhost/built:1', arguments={{'WORD': 'built here'}})"
     python_in(machine, f"Images(connect({machine.engine!r})).{build}")
     containers.create(Container("built", "localhost/built:1"))

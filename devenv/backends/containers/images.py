@@ -14,6 +14,7 @@ from devenv.engine import scope
 from devenv.errors import DevenvError, UsageError
 
 LOOPBACK_REGISTRY = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?/")
+NEEDS_BUILDKIT = re.compile(rb"--mount=|<<")
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -59,7 +60,11 @@ class Images:
         scope.activity(f"building {folder}")
         # Named without a value, an argument comes from the environment, and so stays out of the process list.
         options = [f"--tag={reference}", *(f"--build-arg={name}" for name in arguments or {})]
-        run([*self.engine.cli, "build", "--force-rm", *options, "."], cwd=folder, env=arguments, timeout=3600)
+        env = dict(arguments or {})
+        # Docker before 23 must be asked for BuildKit. A later one that lacks buildx can still build the rest.
+        if NEEDS_BUILDKIT.search((folder / "Dockerfile").read_bytes()):
+            env["DOCKER_BUILDKIT"] = "1"
+        run([*self.engine.cli, "build", "--force-rm", *options, "."], cwd=folder, env=env, timeout=3600)
 
     def untag(self, reference: str) -> None:
         """Remove the name, and the image with its last name."""

@@ -21,6 +21,8 @@ from devenv.phases.controllers.versions import Versions
 if TYPE_CHECKING:
     from devenv.phases.host.site import HostSite
 
+IMAGE_NAME = re.compile(r"[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*")
+
 
 def local_build(site: "HostSite", name: str, folder: Path) -> "Build":
     return (IronicBuild if name == "IRONIC" else Build)(site, name, folder)
@@ -31,7 +33,9 @@ class Build:
 
     def __init__(self, site: "HostSite", name: str, folder: Path) -> None:
         self.site, self.name, self.folder = site, name, folder
-        short_name = re.sub(r"[^a-z0-9]+", "-", folder.name.lower()).strip("-") or "image"
+        short_name = folder.name.lower()
+        if not IMAGE_NAME.fullmatch(short_name):
+            short_name = re.sub(r"[^a-z0-9]+", "-", short_name).strip("-") or "image"
         self.reference = f"localhost/devenv/{fingerprint(name, str(folder))[:8]}/{short_name}:latest"
 
     @property
@@ -63,7 +67,7 @@ class Build:
         return {}
 
     def _additions(self) -> dict[str, Path]:
-        """Other checkouts that the build needs, by their place in its folder."""
+        """Other checkouts that the build needs, by their place in its folder. It installs their last commit."""
         return {}
 
     def _note(self, revision: str) -> File:
@@ -85,8 +89,9 @@ class Build:
             yield code
             return
         with tempfile.TemporaryDirectory(prefix="devenv-build-") as scratch:
-            for place, checkout in {".": code, **self._additions()}.items():
-                shutil.copytree(checkout, Path(scratch, place), symlinks=True, dirs_exist_ok=True)
+            shutil.copytree(code, scratch, symlinks=True, dirs_exist_ok=True)
+            for place, checkout in self._additions().items():
+                git.Checkout(checkout).copy_with_edits_committed(Path(scratch, place))
             yield Path(scratch)
 
 
