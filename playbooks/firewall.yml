@@ -27,18 +27,19 @@
             jump: "{{ item.jump | default('ACCEPT') }}"
           loop: "{{ iptables_rules }}"
 
-        - name: Ask whether firewalld runs
-          ansible.builtin.command: firewall-cmd --state
+        - name: Ask for the zones of firewalld, if it runs
+          ansible.builtin.command: firewall-cmd --get-zones
           register: firewalld
           changed_when: false
           failed_when: false
           when: "'/usr/bin/firewall-cmd' is exists"
 
-        # ansible.builtin has no module for firewalld.
-        - name: Change the rules of firewalld, in libvirt's zone
+        # ansible.builtin has no module for firewalld. A host without libvirt has no zone that lets nodes boot.
+        - name: Change the rules of firewalld
           ansible.builtin.command:
-            argv: "{{ ['firewall-cmd', '--zone=libvirt'] + item.value | map('regex_replace', '^', option) | list }}"
+            argv: "{{ ['firewall-cmd', '--zone=' ~ zone] + item.value | map('regex_replace', '^', option) | list }}"
           vars:
+            zone: "{{ 'libvirt' if 'libvirt' in firewalld.stdout.split() else 'trusted' }}"
             option: "--{{ ('change' if item.key == 'interface' else 'add') if wanted else 'remove' }}-{{ item.key }}="
           loop: "{{ firewalld_rules | dict2items }}"
           when: firewalld.rc | default(1) == 0

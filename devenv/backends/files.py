@@ -52,6 +52,14 @@ def present(folder: Path, mode: int = 0o777) -> Iterator[Change]:
         yield Change("create", str(folder), partial(folder.mkdir, mode, parents=True, exist_ok=True))
 
 
+def make_public_folder(folder: Path) -> None:
+    """Whatever the umask, since QEMU and the images' web server run as users of their own."""
+    if not folder.is_dir():
+        make_public_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        folder.chmod(folder.stat().st_mode | 0o055)
+
+
 def absent(paths: Iterable[Path]) -> Iterator[Change]:
     for path in paths:
         if os.path.lexists(path):
@@ -80,7 +88,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 def _copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
+    make_public_folder(target.parent)
     part = target.with_name(f".{target.name}.part")
     shutil.copy2(source, part)
     part.chmod(0o644)

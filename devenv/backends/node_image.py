@@ -12,8 +12,8 @@ from typing import Any
 from devenv.backends import commands
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.checksums import Checksum
-from devenv.backends.downloads import CHUNK, NotPublishedError, download_checked_if_possible
-from devenv.backends.files import copied
+from devenv.backends.downloads import CHUNK, NotPublishedError, download, download_checked_if_possible
+from devenv.backends.files import copied, make_public_folder
 from devenv.engine import scope
 from devenv.engine.steps import Change
 from devenv.errors import DevenvError
@@ -22,17 +22,13 @@ UNPACKERS = {".xz": lzma.LZMAFile, ".bz2": bz2.BZ2File}
 CHECKSUM_SUFFIXES = (".sha256sum", ".sha256", ".DIGESTS")
 
 
-def served_names(name: str, raw_name: str) -> list[str]:
-    return [f"{image}{suffix}" for image in dict.fromkeys([name, raw_name]) for suffix in ("", ".sha256sum")]
-
-
-def node_image(cache: Path, location: str, name: str, raw_name: str) -> Artifact:
-    """A folder with `served_names`. A local file is taken again when it changes."""
+def node_image(cache: Path, location: str, name: str, raw_name: str, *, check: bool = True) -> Artifact:
+    """A folder with both names, and a .sha256sum of each. A local file is taken again when it changes."""
     url = f"{location.rstrip('/')}/{name}"
     local = Path(url.removeprefix("file://"))
     stamp = f"{local.stat().st_size} {local.stat().st_mtime_ns}" if local.is_file() else ""
     key = f"node-image-{fingerprint(url, stamp)}"
-    build = functools.partial(_build, url, cache / "downloads" / key, name, raw_name)
+    build = functools.partial(_build, url, check, cache / "downloads" / key, name, raw_name)
     return Artifact(name, cache / "images" / key, build)
 
 
@@ -49,6 +45,7 @@ def copied_sparsely(source: Path, target: Path) -> Iterator[Change]:
     """A raw image is mostly holes."""
 
     def copy() -> None:
+        make_public_folder(target.parent)
         part = target.with_name(f".{target.name}.part")
         commands.run(["cp", "--reflink=auto", "--sparse=always", "--preserve=timestamps", source, part])
         part.chmod(0o644)
@@ -57,9 +54,12 @@ def copied_sparsely(source: Path, target: Path) -> Iterator[Change]:
     return (replace(change, apply=copy) for change in copied(source, target))
 
 
-def _build(url: str, downloaded: Path, name: str, raw_name: str, folder: Path) -> None:
+def _build(url: str, check: bool, downloaded: Path, name: str, raw_name: str, folder: Path) -> None:
     try:
-        download_checked_if_possible(url, downloaded, CHECKSUM_SUFFIXES)
+        if check:
+            download_checked_if_possible(url, downloaded, CHECKSUM_SUFFIXES)
+        else:
+            download(url, downloaded)
     except NotPublishedError as error:
         raise DevenvError(
             error.message, hint="Check IMAGE_LOCATION and IMAGE_NAME, or set SKIP_NODE_IMAGE_PREPULL=true."

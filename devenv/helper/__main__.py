@@ -5,6 +5,7 @@
 
 import importlib
 import json
+import os
 import signal
 import sys
 from pathlib import Path
@@ -22,6 +23,7 @@ OPERATIONS = {
 def main(operation: str, request_file: str | None = None) -> int:
     if operation not in OPERATIONS:
         sys.exit(f"unknown operation: {operation}")
+    os.umask(0o022)  # sudo passes on a stricter one, and the user must read what root leaves.
     request: Any = request_file
     if operation != "session":
         request = json.loads(Path(request_file).read_text() if request_file else sys.stdin.read())

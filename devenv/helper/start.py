@@ -63,7 +63,6 @@ def main(request: dict[str, Any]) -> None:
 
 
 def _make_folders(places: Places, uid: int, gid: int) -> None:
-    os.umask(0o022)
     shutil.rmtree(places.run, ignore_errors=True)
     places.services.mkdir(parents=True)
     places.state.mkdir(parents=True, exist_ok=True)

@@ -20,7 +20,6 @@ def tenant() -> dict[str, str]:
 
 
 def main(request: dict[str, Any]) -> None:
-    os.umask(0o022)
     if "leave" in request:
         _leave(request["leave"])
         return

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from functools import partial
 
-from devenv.backends.files import SECRET, File, written
+from devenv.backends.files import SECRET, File
 from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Service, Services
 from devenv.engine.steps import Confirm, Step, Work
@@ -14,9 +14,8 @@ from devenv.engine.waiting import NotYetError
 from devenv.fake.config import SimulatorConfig
 from devenv.fake.control import SimulatorControl, SimulatorDownError
 from devenv.model.fake import AGENT_PORT, simulated
-from devenv.model.lab import Lab
 from devenv.model.nodes import REDFISH_PORT
-from devenv.phases import bmc, prepare
+from devenv.phases import bmc, prepare, served
 from devenv.phases.site import Check, Platform, Site
 
 SIMULATOR = "simulator"
@@ -26,12 +25,13 @@ BOOT_LOADERS = ("esp.img", "isolinux.bin", "ldlinux.c32")
 PLACEHOLDER = "Fake nodes never run this file, but Ironic needs it to exist.\n" * 64
 
 
-def placeholder_images(lab: Lab) -> Work:
+def placeholder_images(site: Site) -> Work:
     """Files that are there already may be the user's, and do as well."""
     texts = dict.fromkeys([*prepare.AGENT_FILES, *BOOT_LOADERS, TEST_IMAGE], PLACEHOLDER)
     texts[f"{TEST_IMAGE}.sha256sum"] = f"{hashlib.sha256(PLACEHOLDER.encode()).hexdigest()}  {TEST_IMAGE}\n"
-    files = [File(lab.layout.images / name, text) for name, text in texts.items()]
-    yield from written(file for file in files if not file.path.exists())
+    for name, text in texts.items():
+        if not (path := site.layout.images / name).exists():
+            yield from served.claimed(site, path, File(path, text).changes())
 
 
 class SimulatedNodes(Platform):
@@ -49,7 +49,7 @@ class SimulatedNodes(Platform):
         self._folder = site.layout.services / SIMULATOR
 
     def steps(self) -> Iterator[Step]:
-        yield Step("images", "configure", partial(placeholder_images, self.lab), ("folder",))
+        yield Step("images", "configure", partial(placeholder_images, self.site), ("folder",))
         # Not before the launch, since the agents need Ironic's CA.
         yield Step("bmcs", "launch", self._simulator, ("links", "credentials", "supervisor"))
 

@@ -4,7 +4,7 @@ import json
 from functools import partial
 from pathlib import Path
 
-from devenv.backends.files import File, as_json, present
+from devenv.backends.files import File, as_json, make_public_folder, present
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.errors import HostError, UsageError
@@ -63,8 +63,8 @@ def claim(ledger: Ledger, layout: Layout) -> None:
             ledger.claim(KEEPSAKE, path)
     for path in own_paths(layout):
         ledger.claim(PATH, path)
-    if not layout.html.exists():
-        ledger.claim(PATH, layout.html)
+    if set(layout.html.glob("*")) <= {layout.images}:
+        ledger.claim(PATH, layout.html, sparing=layout.images.name)
 
 
 def step(site: Site) -> Step:
@@ -73,8 +73,10 @@ def step(site: Site) -> Step:
         if not (layout.root / MARKER).exists() or not all(ledger.owns(PATH, path) for path in own_paths(layout)):
             yield Change("create", str(layout.root), partial(_take, site))
         yield Confirm(partial(ledger.record, **{IS_MADE: True}))
-        for folder in layout.logs, layout.images, layout.services:
+        for folder in layout.logs, layout.services:
             yield from present(folder)
+        if not layout.images.is_dir():
+            yield Change("create", str(layout.images), partial(make_public_folder, layout.images))
 
     return Step("folder", "configure", work, ("machine",))
 

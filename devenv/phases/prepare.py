@@ -8,6 +8,8 @@ from devenv.backends.cache import Artifact
 from devenv.backends.files import copied
 from devenv.engine.steps import Change, Step, Together, Work
 from devenv.model.lab import Lab
+from devenv.phases.served import claimed
+from devenv.phases.site import Site
 
 SLOW_NETWORK_SECONDS = 3600
 AGENT_FILES = ("ironic-python-agent.kernel", "ironic-python-agent.initramfs")
@@ -66,12 +68,14 @@ def image_packages() -> Iterator[str]:
         yield "image-build"
 
 
-def image_steps(lab: Lab) -> Iterator[Step]:
+def image_steps(site: Site) -> Iterator[Step]:
+    lab = site.lab
     yield cache_step("agent", [agent(lab)])
     yield cache_step("disk-images", built_images(lab).values())
-    yield Step("images", "configure", partial(_served, lab), ("folder", "agent", "disk-images"))
+    yield Step("images", "configure", partial(_served, site), ("folder", "agent", "disk-images"))
 
 
-def _served(lab: Lab) -> Work:
-    for name, artifact in served_images(lab).items():
-        yield from copied(artifact.path / name, lab.layout.images / name)
+def _served(site: Site) -> Work:
+    for name, artifact in served_images(site.lab).items():
+        path = site.layout.images / name
+        yield from claimed(site, path, copied(artifact.path / name, path))

@@ -25,10 +25,14 @@ OUTLIVE_DOWN = ("settings", "versions")
 
 
 def _remove_path(resource: Resource) -> None:
-    try:
-        remove(Path(resource.name))
-    except PermissionError:
-        privileged.helper.call("remove", {"path": resource.name})
+    """A spared folder inside it stays if anything is left there, since the lab's own files went before."""
+    path, spared = Path(resource.name), resource.details.get("sparing")
+    holds_users_files = spared and any((path / spared).glob("[!.]*"))  # A killed copy leaves a hidden part.
+    for entry in set(path.iterdir()) - {path / str(spared)} if holds_users_files else [path]:
+        try:
+            remove(entry)
+        except PermissionError:
+            privileged.helper.call("remove", {"path": str(entry)})
 
 
 def _is_among_roots(path: Path) -> bool:

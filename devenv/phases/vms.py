@@ -33,7 +33,7 @@ class Vms(Platform):
             yield "tpm"
 
     def steps(self) -> Iterator[Step]:
-        yield from prepare.image_steps(self.lab)
+        yield from prepare.image_steps(self.site)
         yield Step("networks", "configure", self.networks, ("libvirt", "links"))
         yield Step("vms", "configure", self.machines, ("libvirt",))
 

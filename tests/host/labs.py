@@ -62,7 +62,7 @@ class HostLab(AnyLab):
         return self
 
     def as_a_user(self):
-        """One who is in no group, and whose sudo rights reach the privileged helper and nothing else."""
+        """One with no group and a strict umask, whose sudo rights reach the privileged helper and nothing else."""
         machine, self.home = self.machine, Path("/opt/user")
         if not machine.path(self.home).exists():
             machine.run(["useradd", "--create-home", f"--home-dir={self.home}", "user"])
@@ -73,6 +73,7 @@ class HostLab(AnyLab):
                 link.symlink_to(artifact.parent)
             machine.run(["chown", "--recursive", "--no-dereference", "user:", self.home])
         self.become = ["setpriv", "--reuid=user", "--regid=user", "--clear-groups"]
+        self.become += ["sh", "-c", 'umask 077; exec "$@"', "sh"]
         self.environment |= {"HOME": str(self.home), "USER": "user", "DEVENV_CACHE_DIR": f"{self.home}/cache"}
         return self
 

@@ -72,6 +72,20 @@ def test_up_refuses(lab_machine, arrange, tidy, settings, message):
         lab.root(tidy)
 
 
+@pytest.mark.parametrize("controllers", ["none", "bmo"])
+def test_another_server_at_ironics_address_is_asked_nothing(lab, controllers):
+    lab.set(DEVENV_CONTROLLERS=controllers, IRONIC_TLS_SETUP="false", NUM_NODES=1)
+    lab.root("ip address add 172.22.0.2/32 dev lo")
+    try:
+        lab.root(f"docker run --detach --name=other --net=host {BUSYBOX} httpd -fvvp 172.22.0.2:6385")
+        lab.root("curl -so/dev/null --retry 9 --retry-connrefused 172.22.0.2:6385/ready")
+        for verb in "plan", "doctor":
+            lab.run(verb, status=None)
+        assert re.findall(r"url:(\S+)", lab.root("docker logs other 2>&1")) == ["/ready"]
+    finally:
+        lab.root("docker rm --force other; ip address del 172.22.0.2/32 dev lo")
+
+
 def test_a_low_inotify_limit_is_named_with_its_remedy(lab):
     patch = "from devenv.phases.host import fitness; fitness.INOTIFY_LIMITS['max_user_instances'] = 2**31"
     report = lab.run_with(patch, "doctor", status=3).stdout

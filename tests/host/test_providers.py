@@ -93,6 +93,13 @@ def test_clusterctl_installed_the_providers_with_the_users_flags(lab):
     assert "192.168.111.1:5000/localimages/ip-address-manager" in lab.file(ipam["url"]).read_text()
 
 
+def test_scripts_find_the_labs_clusterctl(lab):
+    lab.environment["CLUSTERCTL_DISABLE_VERSIONCHECK"] = "true"
+    version = lab.run("exec", "--", "clusterctl", "version", "-oshort").stdout
+    assert version.strip() == lab.json("env")["CAPIRELEASE"]
+    assert lab.command("bash", "-euc", "source lib/common.sh; clusterctl version -oshort").stdout == version
+
+
 def test_the_bundle_has_the_pods_logs_and_no_secret(lab):
     lab.run("logs", "--bundle", "/tmp/bundle.tar.gz")
     parts = bundled(lab.file("/tmp/bundle.tar.gz"))

@@ -83,9 +83,9 @@ class OperatedHosts(Management):
         return list(ours)
 
     def _withdrawal(self) -> Work:
-        delete = self._site.ironic.delete_node
-        names = self._enrolled_directly()
-        yield Together((Change("remove", f"Ironic node {name}", partial(delete, name)) for name in names), 4)
+        if names := self._enrolled_directly():
+            delete = self._site.ironic.delete_node
+            yield Together((Change("remove", f"Ironic node {name}", partial(delete, name)) for name in names), 4)
 
     def _manifests(self) -> Work:
         site, kubernetes = self._site, self._site.kubernetes

@@ -24,6 +24,9 @@ IPMI_PORTS_AT_A_TIME = 100  # So that adding a node seldom changes the rules.
 
 
 class HostFirewall(HostPart):
+    def packages(self) -> Iterator[str]:
+        yield "firewall"
+
     def steps(self) -> Iterator[Step]:
         yield Step("firewall", "configure", self.root_work, ("machine",))
 

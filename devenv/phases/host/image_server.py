@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from functools import cached_property, partial
 
-from devenv.backends.cache import Artifact
 from devenv.backends.containers import Container, Mount
-from devenv.backends.node_image import copied_sparsely, node_image, served_names
 from devenv.engine.steps import Confirm, Step, Work
 from devenv.phases import prepare
 from devenv.phases.host.part import HostPart, Image, Listener
+from devenv.phases.served import NodeImages
 from devenv.phases.site import Check
 
 HTTPD = "httpd-infra"
@@ -16,12 +15,12 @@ HTTPD = "httpd-infra"
 
 class ImageServer(HostPart):
     @cached_property
-    def node_image(self) -> Artifact | None:
+    def node_images(self) -> NodeImages:
         s = self.settings
         is_local = not s.image_location.startswith(("http://", "https://"))
-        if not self.lab.boots_agents or (s.skip_node_image_prepull and not is_local):
-            return None
-        return node_image(s.devenv_cache_dir, s.image_location, s.image_name, s.raw_image_name)
+        is_wanted = self.lab.boots_agents and (is_local or not s.skip_node_image_prepull)
+        names = (s.image_name, s.raw_image_name) if is_wanted else ()
+        return NodeImages(self.site, [name for name in names if name not in prepare.built_images(self.lab)])
 
     def images(self) -> Iterator[Image]:
         yield self.site.ironic_image
@@ -30,8 +29,8 @@ class ImageServer(HostPart):
         yield Listener(HTTPD, self.settings.bare_metal_provisioner_ip, 80)
 
     def steps(self) -> Iterator[Step]:
-        yield prepare.cache_step("node-image", [self.node_image])
-        yield Step("served-image", "configure", self._serve_node_image, ("node-image", "folder", "images"))
+        yield prepare.cache_step("node-image", [self.node_images.artifact])
+        yield Step("served-image", "configure", self.node_images.served, ("node-image", "folder", "images"))
         yield Step("image-server", "configure", self._server, (self.site.ironic_image.step, "folder", "links"))
 
     def checks(self) -> Iterator[Check]:
@@ -39,14 +38,6 @@ class ImageServer(HostPart):
 
     def refuse(self) -> None:
         self.site.runtime.refuse_foreign(HTTPD)
-
-    def _serve_node_image(self) -> Work:
-        if self.node_image is None:
-            return
-        for name in served_names(self.settings.image_name, self.settings.raw_image_name):
-            source, target = self.node_image.path / name, self.site.layout.images / name
-            if name not in prepare.built_images(self.lab):
-                yield from copied_sparsely(source, target)
 
     def _server(self) -> Work:
         site, settings = self.site, self.settings

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from devenv.backends import privileged
+from devenv.backends.files import make_public_folder
 from devenv.engine.steps import Change, Step, Work
 from devenv.errors import UsageError
 from devenv.helper import tenancy
@@ -56,4 +57,4 @@ class Tenancy(HostPart):
             "files": list(map(str, logs)),
         }
         privileged.helper.call("tenancy", request | {"uid": os.getuid(), "gid": os.getgid()})
-        root.mkdir(parents=True, exist_ok=True)
+        make_public_folder(root)

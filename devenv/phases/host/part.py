@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from devenv.backends.services import ServiceStatus
+from devenv.backends.tools import Tool
 from devenv.engine.steps import Work
 from devenv.model.networks import Address
 from devenv.phases.site import Part
@@ -50,6 +51,11 @@ class HostPart(Part):
         self.site = site
         self.lab = site.lab
         self.settings = site.settings
+
+    @property
+    def tools(self) -> list[Tool]:
+        """Programs for the user too."""
+        return []
 
     def images(self) -> Iterator[Image]:
         yield from ()

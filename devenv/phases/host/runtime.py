@@ -68,6 +68,10 @@ class Runtime(HostPart):
     def logs(self) -> dict[str, Callable[[], str]]:
         return {name: partial(self.containers.logs, name) for name in self.containers.names()} if self.answers else {}
 
+    def has_started(self, name: str) -> bool:
+        """Without a ledger, the container's label still tells."""
+        return name in self._names() or (self.answers and name in self.containers.names())
+
     def refuse_foreign(self, *names: str) -> None:
         for name in names if self.answers else ():
             self.containers.observe(name)

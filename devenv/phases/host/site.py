@@ -1,5 +1,6 @@
 """A host lab as a whole."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -17,7 +18,8 @@ from devenv.backends.tools import Tool, tool
 from devenv.backends.web import LabClient
 from devenv.config.features import IRONIC_POD
 from devenv.engine.steps import Change, Step, Work
-from devenv.errors import DevenvError, UsageError
+from devenv.engine.waiting import NotYetError
+from devenv.errors import DevenvError, HostError, UsageError
 from devenv.model.controllers import ALL, BY_CHOICE, Controller
 from devenv.model.trains import Train
 from devenv.phases import prepare
@@ -27,6 +29,7 @@ from devenv.phases.host.firewall import HostFirewall
 from devenv.phases.host.fitness import Fitness
 from devenv.phases.host.image_server import ImageServer
 from devenv.phases.host.images import LabImages
+from devenv.phases.host.ironic.base import HostIronic
 from devenv.phases.host.ironic.database import Database
 from devenv.phases.host.machine import Tenancy
 from devenv.phases.host.network import HostNetwork
@@ -81,12 +84,16 @@ class HostSite(Site):
         return self.cluster.api()
 
     @cached_property
-    def parts(self) -> tuple[Part, ...]:
+    def _ironic_part(self) -> HostIronic:
         from devenv.phases.host import choices
 
+        return choices.ironic(self)
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
         host = Fitness(self), Tenancy(self), self.runtime, self.network, HostFirewall(self), ImageServer(self)
         certificates = [self.cert_manager] if self.needs_cert_manager else []
-        chosen = self.cluster, *certificates, self.platform, self.management, choices.ironic(self)
+        chosen = self.cluster, *certificates, self.platform, self.management, self._ironic_part
         # The images come last, so that the names of local builds win in `devenv env`.
         return self, *host, self.database, self.ipxe, *chosen, self.images_in_use
 
@@ -133,10 +140,24 @@ class HostSite(Site):
         yield Step("supervisor", "configure", self._supervisor, ("folder",))
 
     def variables(self) -> dict[str, str]:
-        return self.train.variables()
+        variables = self.train.variables()
+        with contextlib.suppress(HostError):  # `up` reports a tool of the wrong version.
+            variables["DEVENV_TOOLS"] = os.pathsep.join(self._tool_folders())
+        return variables
+
+    def _tool_folders(self) -> list[str]:
+        """Those in the cache, which the user's PATH lacks."""
+        tools = self.kubectl, *(tool for part in self.host_parts for tool in part.tools)
+        return list(dict.fromkeys(str(tool.path.parent) for tool in tools if tool.artifact))
 
     def engine(self) -> Engine:
         return self.runtime.engine
+
+    def ironic_client(self, *, anonymous: bool = False) -> LabClient:
+        """Until the lab has started Ironic, whatever answers at its address is somebody else's."""
+        if not self._ironic_part.was_started:
+            raise NotYetError("this lab has not started Ironic")
+        return super().ironic_client(anonymous=anonymous)
 
     def proxies_for_the_cluster(self) -> dict[str, str]:
         """For kubectl and clusterctl, which must reach a node of the lab's own directly."""
@@ -189,8 +210,8 @@ class HostSite(Site):
         return commands.run(argv, env=env, timeout=30)
 
     def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
-        tools = [str(tool.path.parent) for tool in (self.kubectl, *self.cluster.tools) if tool.artifact]
+        path = os.pathsep.join([*self._tool_folders(), env.get("PATH", os.defpath)])
         try:
-            os.execvpe(argv[0], list(argv), {**env, "PATH": os.pathsep.join([*tools, env.get("PATH", os.defpath)])})
+            os.execvpe(argv[0], list(argv), {**env, "PATH": path})
         except OSError as error:
             raise DevenvError(f"cannot run {argv[0]}: {error.strerror}") from error

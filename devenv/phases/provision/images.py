@@ -9,15 +9,14 @@ from urllib.parse import quote, unquote, urlsplit
 
 from devenv.backends import commands, git, node_image
 from devenv.backends.cache import fingerprint
-from devenv.backends.checksums import Checksum
 from devenv.backends.downloads import download, file_name, shown
-from devenv.backends.files import File, absent, present, remove
+from devenv.backends.files import absent, make_public_folder, remove
 from devenv.engine import scope
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.errors import UsageError
 from devenv.model.nodes import GIB, Node
 from devenv.model.workload import DiskImage
-from devenv.phases import folder, prepare
+from devenv.phases import folder, prepare, served
 from devenv.phases.fake import TEST_IMAGE
 from devenv.phases.site import Site
 
@@ -47,7 +46,8 @@ class Image(ABC):
 
     @property
     def served(self) -> DiskImage:
-        return DiskImage(self.url, self._url_of(self._listing), self._algorithm, self.format)
+        listing = served.listing_of(self.path, self._algorithm)
+        return DiskImage(self.url, self._url_of(listing), self._algorithm, self.format)
 
     def refuse(self) -> None:  # noqa: B027
         """Raise for what is known to go wrong."""
@@ -56,19 +56,11 @@ class Image(ABC):
         yield Step(STEP, "launch", self._work, timeout=prepare.SLOW_NETWORK_SECONDS)
 
     def _work(self) -> Work:
-        if not self._listing.exists() or self._listing.stat().st_mtime < self.path.stat().st_mtime:
-            yield Change("create", str(self._listing), self._sum)
-
-    def _sum(self) -> None:
-        File(self._listing, Checksum(self._algorithm, "").of(self.path) + "\n").write()
+        yield from served.listed(self._site, self.path, self._algorithm)
 
     @property
     def _algorithm(self) -> str:
         return self._site.settings.image_checksum_type
-
-    @property
-    def _listing(self) -> Path:
-        return self.path.with_name(f"{self.path.name}.{self._algorithm}sum")
 
     def _url_of(self, path: Path) -> str:
         return f"{self._site.lab.image_server}/{quote(str(path.relative_to(self._site.layout.html)))}"
@@ -126,7 +118,7 @@ class UsersImage(Image):
     def _take(self) -> None:
         self._site.ledger.claim(folder.PATH, self.path.parent.parent)
         remove(self.path.parent)
-        self.path.parent.mkdir(parents=True)
+        make_public_folder(self.path.parent)
         with tempfile.TemporaryDirectory(dir=self.path.parent) as work:
             source, ready = self._file or Path(work, "download"), Path(work, "ready")
             if not self._file:
@@ -161,24 +153,21 @@ class NodeImage(Image):
         return self._site.settings.image_format
 
     def _work(self) -> Work:
-        s = self._site.settings
-        artifact = node_image.node_image(s.devenv_cache_dir, s.image_location, s.image_name, s.raw_image_name)
-        if not artifact.ready:
+        images = served.NodeImages(self._site, [self.path.name])
+        if (artifact := images.artifact) and not artifact.ready:
             yield Change("create", f"{artifact.name} in the cache", artifact.ensure)
-        yield Confirm(partial(self._refuse_unfit, artifact.path))
-        yield from present(self.path.parent)
-        for name in self.path.name, f"{self.path.name}.sha256sum":
-            if changes := list(node_image.copied_sparsely(artifact.path / name, self.path.with_name(name))):
-                yield from absent([self._listing])
-                yield from changes
+        yield Confirm(partial(self._refuse_unfit, images.source(self.path)))
+        if changes := list(images.served()):
+            # A copy keeps its time, so an older image's checksum could look newer.
+            yield from absent([served.listing_of(self.path, self._algorithm)])
+            yield from changes
         yield from super()._work()
 
-    def _refuse_unfit(self, cached: Path) -> None:
-        settings = self._site.settings
-        found = node_image.describe(cached / self.path.name)["format"]
-        if self.format not in (found, "live-iso"):
-            raise UsageError(f"IMAGE_FORMAT is {self.format}, but {self.path.name} is {found}")
-        refuse_too_large(settings.image_name, (cached / settings.raw_image_name).stat().st_size, self._site.lab.nodes)
+    def _refuse_unfit(self, source: Path) -> None:
+        facts = node_image.describe(source)
+        if self.format not in (facts["format"], "live-iso"):
+            raise UsageError(f"IMAGE_FORMAT is {self.format}, but {self.path.name} is {facts['format']}")
+        refuse_too_large(self._site.settings.image_name, facts["virtual-size"], self._site.lab.nodes)
 
 
 def refuse_too_large(name: str, size: int, nodes: Iterable[Node]) -> None:

@@ -29,6 +29,18 @@ def newer_packages():
     ).ensure()
 
 
+def package_files(*names):
+    """The files of these packages, and of all that they need and this host lacks, for a machine to install."""
+
+    def download(folder):
+        options = ["--download-only", "--reinstall", "--no-install-recommends", f"-oDir::Cache::archives={folder}"]
+        (folder / "partial").mkdir()
+        run(["apt-get", "-qq", "-oAPT::Sandbox::User=root", "install", *options, *names], timeout=1800)
+
+    folder = Artifact(" ".join(names), BUILDS / f"debs-{fingerprint(*names)}", download).ensure()
+    return sorted(folder.glob("*.deb"))
+
+
 def root_file_system():
     """A Debian 12 system with the packages of every layer."""
     packages = sorted(name for layer in PACKAGES["layers"].values() for name in layer)

@@ -22,7 +22,7 @@ PASSED_ON = ("DEVENV_TEST_CONTROLLERS", "TERM")
 class Machine(Namespaces):
     """`with Machine("one").start("podman") as machine: machine.run(["make"])`"""
 
-    def start(self, engine="docker", *, lab=True):
+    def start(self, engine="docker", *, lab=True, firewalld=False):
         """Without `lab` there is no libvirtd, and of the fixtures only the small images."""
         debian.install_host_packages()
         if lab:
@@ -31,6 +31,8 @@ class Machine(Namespaces):
         try:
             self._remember({"CONTAINER_RUNTIME": engine, **fixtures.SETTINGS})
             self._start_public_servers()
+            if firewalld:
+                self._start_firewalld()
             jobs = [self._start_engine]
             jobs += [self._start_libvirt, self._install_tools, self._serve_boot_files] if lab else []
             in_parallel(lambda job: job(), jobs)
@@ -111,6 +113,13 @@ class Machine(Namespaces):
             if not (path := program(name)).is_relative_to("/usr"):
                 self.install(name, path)
 
+    def _start_firewalld(self):
+        self.run(["dpkg", "--install", *debian.package_files("dbus", "firewalld")], timeout=600)
+        self.path("/run/dbus").mkdir(exist_ok=True)
+        bus = ["dbus-daemon", "--system", "--nofork", "--nopidfile"]
+        self.start_service("dbus", bus, ready=["test", "-S", "/run/dbus/system_bus_socket"])
+        self.start_service("firewalld", ["firewalld", "--nofork", "--nopid"], ready=["firewall-cmd", "--state"])
+
     def _start_libvirt(self):
         self.start_service("virtlogd", ["virtlogd"], ready=["test", "-S", "/run/libvirt/virtlogd-sock"])
         self.start_service("libvirtd", ["libvirtd"], ready=["virsh", "--connect=qemu:///system", "uri"])
@@ -125,6 +134,8 @@ class Machine(Namespaces):
             self.install(name, packages / "usr/sbin" / name)
         if not shutil.which("docker", path=SYSTEM_PATH):
             self.install("docker", packages / "usr/bin/docker")
+        plugins = "/usr/local/libexec/docker/cli-plugins"
+        self.run(["sh", "-c", f"mkdir -p {plugins}; ln -sf {packages}/usr/libexec/docker/cli-plugins/* {plugins}"])
         self.start_service("dockerd", ["dockerd"], ready=["docker", "version"])
 
     def _start_podman(self):

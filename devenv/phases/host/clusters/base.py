@@ -7,7 +7,6 @@ from functools import partial
 from devenv.backends.cache import fingerprint
 from devenv.backends.commands import CommandError
 from devenv.backends.kube import Kubernetes, Object, is_true
-from devenv.backends.tools import Tool
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
@@ -23,11 +22,6 @@ class Cluster(HostPart, ABC):
     """Its step `kubernetes` ends when the API answers at `site.kubeconfig`, and `cluster` when pods can run."""
 
     pulls_from_the_lab = True
-
-    @property
-    def tools(self) -> list[Tool]:
-        """Programs for `devenv exec`."""
-        return []
 
     def api(self) -> Kubernetes:
         return Kubernetes(self.site.kubeconfig)

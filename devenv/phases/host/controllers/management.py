@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from devenv.backends.tools import Tool
 from devenv.engine.steps import Confirm, Step, Work, planned
 from devenv.engine.waiting import NotYetError, last_lines
 from devenv.errors import DevenvError, UsageError
@@ -48,6 +49,10 @@ class PodControllers(OperatedHosts, HostPart):
         self._operator = Operator(site, self._pods[BMO])
         self._provided = [pod for pod in self._pods.values() if pod.controller.provider]
         self._providers = Providers(site, self._provided, site.cert_manager)
+
+    @property
+    def tools(self) -> list[Tool]:
+        return [self._providers.program] if self._provided else []
 
     def images(self) -> Iterator[Image]:
         yield from (pod.image for pod in self._pods.values() if pod.image.build or not pod.runs_locally)

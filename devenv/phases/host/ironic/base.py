@@ -1,5 +1,6 @@
 """What Ironic has in every host lab."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from devenv.backends.files import File
@@ -10,8 +11,12 @@ from devenv.phases.host.ironic.variables import certificate_hosts, image_variabl
 from devenv.phases.host.part import HostPart, Image
 
 
-class HostIronic(HostPart):
+class HostIronic(HostPart, ABC):
     """A subclass adds the steps `ironic` and `dhcp`."""
+
+    @property
+    @abstractmethod
+    def was_started(self) -> bool: ...
 
     @property
     def keepalived_image(self) -> Image:

@@ -24,6 +24,10 @@ MADE_IN_SHARED = ("tftpboot", "log", "tmp", "ironic.sock", "ironic-vars.env")
 
 
 class IronicContainers(HostIronic):
+    @property
+    def was_started(self) -> bool:
+        return self.site.runtime.has_started(HTTPD)
+
     def listeners(self) -> Iterator[Listener]:
         address, settings = self.lab.ironic_address, self.settings
         yield from (Listener(HTTPD, address, port) for port in (settings.http_port, settings.ironic_api_port))
@@ -48,7 +52,8 @@ class IronicContainers(HostIronic):
         def holds_the_address() -> bool:
             return any(a.partition("/")[0] == address for a in interfaces.addresses_by_interface().get(interface, []))
 
-        env = {"PROVISIONING_IP": address, "PROVISIONING_INTERFACE": interface}
+        # In memory, because after a restart the daemon would take its own old process id for a rival's.
+        env = {"PROVISIONING_IP": address, "PROVISIONING_INTERFACE": interface, "CUSTOM_DATA_DIR": "/dev/shm"}
         container = replace(self._container(KEEPALIVED, self.keepalived_image), env=env, privileged=True)
         yield from self.site.runtime.running(container)
         yield Confirm(partial(self.site.runtime.wait, (KEEPALIVED,), f"the address {address}", holds_the_address))

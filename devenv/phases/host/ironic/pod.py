@@ -1,6 +1,6 @@
 """Ironic as a pod on the cluster's node. Its Secrets and volumes have the names that the operator gives them."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -11,7 +11,7 @@ from devenv.backends.services import ServiceStatus
 from devenv.engine.steps import Confirm, Step, Work
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
-from devenv.phases import folder, manifests, prepare
+from devenv.phases import folder, manifests, prepare, served
 from devenv.phases.host.controllers.rollout import Rollout
 from devenv.phases.host.ironic import database
 from devenv.phases.host.ironic.base import HostIronic
@@ -20,6 +20,7 @@ from devenv.phases.ipxe import FIRMWARE
 from devenv.phases.proxies import proxies
 
 ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT = "ironic-auth", "ironic-cert", "ironic-database"
+STARTED = "ironic pod"
 SHARED = {"name": "ironic-shared", "mountPath": "/shared"}
 # That volume lasts as long as the pod, and so through restarts of its containers and its node.
 SQLITE_FILE = "/shared/ironic.sqlite"
@@ -35,7 +36,7 @@ def environment(variables: dict[str, str]) -> list[Object]:
     return [{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()]
 
 
-class IronicPod(HostIronic, ABC):
+class IronicPod(HostIronic):
     needs: tuple[str, ...] = ()
 
     @property
@@ -45,6 +46,10 @@ class IronicPod(HostIronic, ABC):
     @abstractmethod
     def applied(self) -> Work:
         """Ends when the pod that the settings describe is ready."""
+
+    @property
+    def was_started(self) -> bool:
+        return bool(self.site.ledger.fact(STARTED))
 
     @property
     def rollout(self) -> Rollout:
@@ -62,14 +67,14 @@ class IronicPod(HostIronic, ABC):
         yield Step("dhcp", "launch", lambda: iter(()), ("ironic", "vlans"))
 
     def statuses(self) -> Iterator[ServiceStatus]:
-        if self.site.ledger.fact("ironic pod"):
+        if self.was_started:
             try:
                 yield ServiceStatus(self.deployment, self.rollout.is_complete())
             except DevenvError:
                 yield ServiceStatus(self.deployment, False)
 
     def logs(self) -> dict[str, Callable[[], str]]:
-        names = ("ironic", "httpd", "dnsmasq", "keepalived") if self.site.ledger.fact("ironic pod") else ()
+        names = ("ironic", "httpd", "dnsmasq", "keepalived") if self.was_started else ()
         return {name: partial(self.rollout.log, container=name) for name in names}
 
     def secrets(self) -> Iterator[Object]:
@@ -144,7 +149,8 @@ class IronicPod(HostIronic, ABC):
 
     def _firmware(self) -> Work:
         if self.settings.build_ipxe:
-            yield from self.site.ipxe.installed(self.site.layout.images / "ipxe")
+            path = self.site.layout.images / "ipxe"
+            yield from served.claimed(self.site, path, self.site.ipxe.installed(path))
 
     def _ironic(self) -> Work:
         site = self.site
@@ -153,7 +159,7 @@ class IronicPod(HostIronic, ABC):
         yield from written(self.files())
         yield from site.kubernetes.applied([manifests.namespace(self.settings.ironic_namespace)])
         yield from site.kubernetes.applied(self.secrets())
-        yield Confirm(partial(site.ledger.record, **{"ironic pod": True}))
+        yield Confirm(partial(site.ledger.record, **{STARTED: True}))
         yield from self.applied()
         evidence = partial(self.rollout.log, 15)
         yield Confirm(partial(wait_for, "Ironic's conductor", self.is_ready, timeout=self.timeout, evidence=evidence))

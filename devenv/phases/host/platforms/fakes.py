@@ -57,7 +57,7 @@ class FakeIpaNodes(Platform, HostPart):
         yield Listener(FAKE_IPA, self.lab.bmc_host, AGENT_PORT)
 
     def steps(self) -> Iterator[Step]:
-        yield Step("images", "configure", partial(placeholder_images, self.lab), ("folder",))
+        yield Step("images", "configure", partial(placeholder_images, self.site), ("folder",))
         needs = "bridges", "credentials", *(image.step for image in self._images.values())
         yield Step("bmcs", "launch", self._containers, needs)
 

@@ -28,7 +28,7 @@ class Servers(Platform, HostPart):
             yield Consent(f"server {node.bmc.address} {node.mac}", partial(self._describe, node))
 
     def steps(self) -> Iterator[Step]:
-        yield from prepare.image_steps(self.lab)
+        yield from prepare.image_steps(self.site)
         yield Step("bmcs", "configure", self._bmcs, ("bridges", "packages"))
 
     def checks(self) -> Iterator[Check]:

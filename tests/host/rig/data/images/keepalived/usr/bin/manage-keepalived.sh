@@ -8,7 +8,8 @@ for entry in "${entries[@]}"; do
   : "${first_interface:=$interface}"
   addresses+="$address${prefix:+/$prefix} dev $interface"$'\n'
 done
-mkdir -p /conf /data
+data=${CUSTOM_DATA_DIR:-/data}/keepalived
+mkdir -p /conf "$data"
 cat >/conf/keepalived.conf <<CONF
 vrrp_instance ironic {
   interface $first_interface
@@ -20,5 +21,4 @@ vrrp_instance ironic {
   }
 }
 CONF
-rm -f /data/*.pid
-exec keepalived --vrrp --dont-fork --log-console -f /conf/keepalived.conf -p /data/keepalived.pid -r /data/vrrp.pid
+exec keepalived --vrrp --dont-fork --log-console -f /conf/keepalived.conf -p "$data/keepalived.pid" -r "$data/vrrp.pid"

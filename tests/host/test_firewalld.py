@@ -1,0 +1,40 @@
+"""Labs on a machine where firewalld runs."""
+
+import pytest
+
+from tests.host.labs import HostLab
+from tests.labs import changed_steps, states
+
+pytestmark = pytest.mark.matrix
+
+ZONES = "firewall-cmd --list-all-zones"
+INTERFACES = ("provisioning", "ironicendpoint")
+
+
+@pytest.fixture(scope="module")
+def machine(start_machine):
+    return start_machine("docker", firewalld=True)
+
+
+def zones_of_interfaces(lab):
+    return {lab.root(f"firewall-cmd --get-zone-of-interface={name}").strip() for name in INTERFACES}
+
+
+def test_a_vm_boots_through_it_and_down_takes_the_rules_back(machine):
+    with HostLab(machine, NUM_NODES=1) as lab:
+        before = lab.root(ZONES)
+        assert states(lab.up()) == {"node-0": "available"}
+        assert zones_of_interfaces(lab) == {"libvirt"}
+        assert changed_steps(lab.up()) == set()
+        lab.run("down")
+        assert lab.root(ZONES) == before
+
+
+def test_a_host_without_libvirts_zone(machine):
+    with HostLab(machine, NODES_PLATFORM="fake") as lab:
+        lab.root("rm /usr/lib/firewalld/*/libvirt*.xml; firewall-cmd --reload")
+        before = lab.root(ZONES)
+        lab.up("--until", "configure")
+        assert zones_of_interfaces(lab) == {"trusted"}
+        lab.run("down")
+        assert lab.root(ZONES) == before
