@@ -134,6 +134,9 @@ class Lab(AnyLab):
         with self.start(verb) as process:
             crashing.kill_at(process, text, number)
 
+    def assert_no_sandbox(self):
+        assert [path for top in ("/run", "/var/lib") for path in Path(top).glob(f"devenv/{self.name}-*")] == []
+
     def reboot(self):
         """Ends all of its processes at once, by killing the first."""
         as_root("sh", "-c", f"kill -KILL {psutil.Process(self.pids()['etcd']).ppid()}")

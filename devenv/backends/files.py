@@ -43,8 +43,21 @@ def copied(source: Path, target: Path) -> Iterator[Change]:
     """For large files, which are compared by size and time. In a plan the source may not exist yet."""
     if not target.exists():
         yield Change("create", str(target), partial(_copy, source, target))
-    elif not source.exists() or _stamp(source) != _stamp(target):
+    elif not is_copy(source, target):
         yield Change("update", str(target), partial(_copy, source, target))
+
+
+def is_copy(source: Path, target: Path) -> bool:
+    return source.exists() and _size_and_second(source) == _size_and_second(target)
+
+
+def stamp(path: Path) -> str:
+    """Changes whenever the file is written."""
+    try:
+        status = path.stat()
+    except OSError:
+        return "absent"
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def present(folder: Path, mode: int = 0o777) -> Iterator[Change]:
@@ -82,7 +95,7 @@ def as_yaml(*documents: Any) -> str:
     return yaml.dump_all(documents, Dumper=dumper, explicit_start=True, sort_keys=False, width=2**20)
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def _size_and_second(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, int(status.st_mtime)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import CommandError, run
 from devenv.backends.downloads import shown
-from devenv.backends.files import remove
+from devenv.backends.files import remove, stamp
 from devenv.errors import DevenvError
 
 COMMIT = re.compile(r"[0-9a-f]{7,40}")
@@ -76,15 +76,6 @@ class Checkout:
         for parent, folders, files in os.walk(self.folder):
             folders[:] = [name for name in folders if not name.startswith(".")]
             yield from (str(Path(parent, name).relative_to(self.folder)) for name in files)
-
-
-def stamp(path: Path) -> str:
-    """Changes whenever the file is written."""
-    try:
-        status = path.stat()
-    except OSError:
-        return "absent"
-    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def remote_commit(repository: str, ref: str) -> str:

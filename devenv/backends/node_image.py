@@ -13,7 +13,7 @@ from devenv.backends import commands
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.checksums import Checksum
 from devenv.backends.downloads import CHUNK, NotPublishedError, download, download_checked_if_possible
-from devenv.backends.files import copied, make_public_folder
+from devenv.backends.files import copied, make_public_folder, stamp
 from devenv.engine import scope
 from devenv.engine.steps import Change
 from devenv.errors import DevenvError
@@ -26,8 +26,7 @@ def node_image(cache: Path, location: str, name: str, raw_name: str, *, check: b
     """A folder with both names, and a .sha256sum of each. A local file is taken again when it changes."""
     url = f"{location.rstrip('/')}/{name}"
     local = Path(url.removeprefix("file://"))
-    stamp = f"{local.stat().st_size} {local.stat().st_mtime_ns}" if local.is_file() else ""
-    key = f"node-image-{fingerprint(url, stamp)}"
+    key = f"node-image-{fingerprint(url, stamp(local) if local.is_file() else '')}"
     build = functools.partial(_build, url, check, cache / "downloads" / key, name, raw_name)
     return Artifact(name, cache / "images" / key, build)
 

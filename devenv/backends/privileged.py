@@ -17,6 +17,10 @@ from devenv.helper.command import HELPER
 PASSED_ON = {"http_proxy", "https_proxy", "no_proxy", "ssl_cert_file"}
 
 
+def way_to_root() -> str | None:
+    return "root" if os.geteuid() == 0 else "sudo" if find_program("sudo") else None
+
+
 def helper_argv(*arguments: str) -> list[str]:
     if os.geteuid() == 0:
         return [*HELPER, *arguments]

@@ -74,6 +74,19 @@ class Ledger:
                 self._resources.append(Resource(kind, str(name), details))
                 self._write()
 
+    def details(self, kind: str, name: str | Path) -> dict[str, Any] | None:
+        """None for what is not the lab's."""
+        return next((item.details for item in self.resources if item == Resource(kind, str(name))), None)
+
+    def amend(self, kind: str, name: str | Path, **details: Any) -> None:
+        """As `claim`, but the details replace earlier ones."""
+        with self._mutex:
+            self.claim(kind, name, **details)
+            if self.details(kind, name) != details:
+                resource = Resource(kind, str(name), details)
+                self._resources[self._resources.index(resource)] = resource
+                self._write()
+
     def release(self, kind: str, name: str | Path) -> None:
         with self._mutex:
             if self.owns(kind, name):

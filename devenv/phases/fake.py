@@ -1,7 +1,6 @@
 """Nodes that the simulator plays."""
 
 import contextlib
-import hashlib
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -19,7 +18,6 @@ from devenv.phases import bmc, prepare, served
 from devenv.phases.site import Check, Platform, Site
 
 SIMULATOR = "simulator"
-TEST_IMAGE = "test-image.qcow2"
 BOOT_LOADERS = ("esp.img", "isolinux.bin", "ldlinux.c32")
 # Long enough for xorriso, which writes a table into the boot loader that it is given.
 PLACEHOLDER = "Fake nodes never run this file, but Ironic needs it to exist.\n" * 64
@@ -27,11 +25,10 @@ PLACEHOLDER = "Fake nodes never run this file, but Ironic needs it to exist.\n" 
 
 def placeholder_images(site: Site) -> Work:
     """Files that are there already may be the user's, and do as well."""
-    texts = dict.fromkeys([*prepare.AGENT_FILES, *BOOT_LOADERS, TEST_IMAGE], PLACEHOLDER)
-    texts[f"{TEST_IMAGE}.sha256sum"] = f"{hashlib.sha256(PLACEHOLDER.encode()).hexdigest()}  {TEST_IMAGE}\n"
-    for name, text in texts.items():
+    for name in *prepare.AGENT_FILES, *BOOT_LOADERS, prepare.TEST_IMAGE:
         if not (path := site.layout.images / name).exists():
-            yield from served.claimed(site, path, File(path, text).changes())
+            yield from served.claimed(site, path, File(path, PLACEHOLDER).changes())
+    yield from served.listed(site, site.layout.images / prepare.TEST_IMAGE, "sha256")
 
 
 class SimulatedNodes(Platform):

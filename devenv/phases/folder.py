@@ -1,10 +1,12 @@
 """The working folder: which of its entries are the lab's, and for how long."""
 
 import json
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from devenv.backends.files import File, as_json, make_public_folder, present
+from devenv.backends.files import File, as_json, make_public_folder, present, stamp
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.errors import HostError, UsageError
@@ -15,6 +17,11 @@ from devenv.phases.site import Site
 PATH, KEEPSAKE, FOLDER = "path", "keepsake", "folder"
 MARKER = ".devenv-lab"
 IS_MADE = "folder is made"
+# What a ledger that claims `html` whole, and none of its files, means by that.
+IMAGES_OF_A_WHOLE_CLAIM = (
+    *("ironic-python-agent.kernel", "ironic-python-agent.initramfs", "test-image.qcow2", "test-image.qcow2.*sum"),
+    *("esp.img", "isolinux.bin", "ldlinux.c32", "ipxe"),
+)
 
 
 def own_paths(layout: Layout) -> list[Path]:
@@ -67,12 +74,29 @@ def claim(ledger: Ledger, layout: Layout) -> None:
         ledger.claim(PATH, layout.html, sparing=layout.images.name)
 
 
+def narrow_claims(ledger: Ledger) -> None:
+    """Claim the lab's images by name where the ledger has their whole folder, so that the user's outlast `down`."""
+    for resource in ledger.resources:
+        if resource.kind == PATH and Path(resource.name).match("ironic/html") and not resource.details:
+            images = Layout(Path(resource.name).parent.parent).images
+            for pattern in IMAGES_OF_A_WHOLE_CLAIM:
+                for path in images.glob(pattern):
+                    ledger.claim(PATH, path)
+            ledger.amend(PATH, resource.name, sparing=images.name)
+
+
+def was_replaced(path: Path, details: Mapping[str, Any]) -> bool:
+    """Whether a file that the lab wrote has since been written by someone else."""
+    return path.exists() and details.get("stamp", stamp(path)) != stamp(path)
+
+
 def step(site: Site) -> Step:
     def work() -> Work:
         layout, ledger = site.layout, site.ledger
         if not (layout.root / MARKER).exists() or not all(ledger.owns(PATH, path) for path in own_paths(layout)):
             yield Change("create", str(layout.root), partial(_take, site))
         yield Confirm(partial(ledger.record, **{IS_MADE: True}))
+        yield Confirm(partial(narrow_claims, ledger))
         for folder in layout.logs, layout.services:
             yield from present(folder)
         if not layout.images.is_dir():

@@ -5,13 +5,13 @@ from functools import partial
 
 from devenv.backends import boot_images, privileged, upstream_agent
 from devenv.backends.cache import Artifact
-from devenv.backends.files import copied
 from devenv.engine.steps import Change, Step, Together, Work
 from devenv.model.lab import Lab
-from devenv.phases.served import claimed
+from devenv.phases import served
 from devenv.phases.site import Site
 
 SLOW_NETWORK_SECONDS = 3600
+TEST_IMAGE = "test-image.qcow2"
 AGENT_FILES = ("ironic-python-agent.kernel", "ironic-python-agent.initramfs")
 
 
@@ -54,8 +54,7 @@ def built_images(lab: Lab) -> dict[str, Artifact]:
     if not boot_images.can_build():
         return {}
     cache = lab.settings.devenv_cache_dir
-    disk = boot_images.test_disk(cache)
-    return {"test-image.qcow2": disk, "test-image.qcow2.sha256sum": disk, "esp.img": boot_images.boot_loaders(cache)}
+    return {TEST_IMAGE: boot_images.test_disk(cache), "esp.img": boot_images.boot_loaders(cache)}
 
 
 def served_images(lab: Lab) -> dict[str, Artifact]:
@@ -75,7 +74,15 @@ def image_steps(site: Site) -> Iterator[Step]:
     yield Step("images", "configure", partial(_served, site), ("folder", "agent", "disk-images"))
 
 
+def image_warnings(site: Site) -> Iterator[str]:
+    for name, artifact in served_images(site.lab).items():
+        if served.is_users(site, path := site.layout.images / name, artifact.path / name):
+            yield f"{path} is not devenv's, and is served as it is; remove it to get devenv's"
+
+
 def _served(site: Site) -> Work:
     for name, artifact in served_images(site.lab).items():
-        path = site.layout.images / name
-        yield from claimed(site, path, copied(artifact.path / name, path))
+        original, path = artifact.path / name, site.layout.images / name
+        yield from served.copied(site, original, path)
+        if name == TEST_IMAGE:
+            yield from served.listed(site, path, "sha256", original)

@@ -27,6 +27,8 @@ OUTLIVE_DOWN = ("settings", "versions")
 def _remove_path(resource: Resource) -> None:
     """A spared folder inside it stays if anything is left there, since the lab's own files went before."""
     path, spared = Path(resource.name), resource.details.get("sparing")
+    if folder.was_replaced(path, resource.details):
+        return
     holds_users_files = spared and any((path / spared).glob("[!.]*"))  # A killed copy leaves a hidden part.
     for entry in set(path.iterdir()) - {path / str(spared)} if holds_users_files else [path]:
         try:
@@ -65,6 +67,8 @@ class Teardown:
             self._ledger = Ledger(state_folder)
         if not self._ledger.resources:
             self._rediscover()
+        with contextlib.suppress(OSError):
+            folder.narrow_claims(self._ledger)
 
     def get_ready(self) -> None:
         """Ask for sudo while the terminal is still ours to ask on."""

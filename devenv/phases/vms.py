@@ -47,6 +47,7 @@ class Vms(Platform):
     def warnings(self) -> Iterator[str]:
         if self.lab.settings.libvirt_domain_type is None and (reason := machine.why_no_kvm()):
             yield f"KVM does not work here ({reason}), so the VMs run in software emulation, which is slow"
+        yield from prepare.image_warnings(self.site)
 
     def power(self) -> dict[str, str]:
         with hypervisor.connected(self.uri) as libvirt:

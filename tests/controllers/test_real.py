@@ -6,6 +6,7 @@ import pytest
 
 from devenv.model.controllers import ALL
 from tests.controllers import real, widgets
+from tests.crashing import crash_in, steps_of
 from tests.labs import changed_steps, eventually, states
 
 pytestmark = pytest.mark.skipif(not real.FOLDER, reason=real.WHY_NOT)
@@ -83,3 +84,14 @@ def test_bmo_takes_a_hundred_fake_nodes_to_available(tmp_path):
     with real_lab(tmp_path, DEVENV_CONTROLLERS="bmo", NUM_NODES=100) as lab:
         assert list(states(lab.up()).values()) == ["available"] * 100
         assert all(host["status"]["hardware"]["nics"] for host in lab.objects("bmh")["items"])
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("then", ["up", "down"])
+def test_a_crash_in_every_step_of_the_controllers(tmp_path, then):
+    with real_lab(tmp_path, name="killed", NUM_NODES=1) as lab:
+        without = steps_of(lab)
+        lab.set(DEVENV_CONTROLLERS="all")
+        steps = [step for step in steps_of(lab) if step not in without or step == "hosts"]
+        assert len(steps) > len(ALL)
+        crash_in(lab, steps, lab.assert_no_sandbox, finish=then == "up")

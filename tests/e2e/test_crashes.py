@@ -1,12 +1,10 @@
 """`up` and `down` are killed in mid-step."""
 
 import signal
-from functools import partial
-from pathlib import Path
 
 import pytest
 
-from tests.crashing import crash_in, crash_in_down, steps_of
+from tests.crashing import SIGNALS, crash_in, crash_in_down, planned_steps, steps_of
 from tests.labs import Lab, warm_cache
 
 
@@ -17,24 +15,30 @@ def lab(tmp_path):
         yield lab
 
 
-def leaves_nothing(lab):
-    assert not lab.working_dir.exists()
-    assert [path for top in ("/run", "/var/lib") for path in Path(top).glob(f"devenv/{lab.name}-*")] == []
-
-
 def test_a_few_crashes(lab):
-    crash_in(lab, ["vms"], partial(leaves_nothing, lab), finish=True)
-    crash_in(lab, ["namespaces"], partial(leaves_nothing, lab), finish=False)
+    crash_in(lab, ["vms"], lab.assert_no_sandbox, finish=True)
+    crash_in(lab, ["namespaces"], lab.assert_no_sandbox, finish=False)
 
 
 def test_a_killed_down_is_finished_by_the_next(lab):
-    crash_in_down(lab, partial(leaves_nothing, lab))
+    crash_in_down(lab, lab.assert_no_sandbox)
 
 
 @pytest.mark.matrix
 @pytest.mark.parametrize("then", ["up", "down"])
 def test_a_crash_in_every_step(lab, then):
-    crash_in(lab, steps_of(lab), partial(leaves_nothing, lab), finish=then == "up")
+    crash_in(lab, steps_of(lab), lab.assert_no_sandbox, finish=then == "up")
+
+
+@pytest.mark.matrix
+def test_a_crash_in_every_step_that_fills_the_cache(lab, tmp_path):
+    later = steps_of(lab)
+    lab.environment["DEVENV_CACHE_DIR"] = str(tmp_path / "cache")
+    steps = [step for step in planned_steps(lab) if step not in later]
+    assert {"tools", "ironic-environment", "agent"} <= set(steps)
+    for count, step in enumerate(steps):
+        lab.kill_during("up", f" {step}: creating", SIGNALS[count % len(SIGNALS)])
+    assert lab.up()["ready"]
 
 
 @pytest.mark.matrix

@@ -41,6 +41,10 @@ class HostLab(AnyLab):
         return self.file(self.environment["CONFIG"])
 
     @property
+    def working_dir(self):
+        return self.file(".")
+
+    @property
     def ledger(self):
         return self.file(self.home / ".local/state/devenv" / self.environment["DEVENV_LAB"] / "ledger.json")
 

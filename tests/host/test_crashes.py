@@ -14,7 +14,6 @@ def leaves_nothing(lab):
 
     def check():
         assert lab.machine.snapshot() == before
-        assert not lab.file(".").exists()
 
     return check
 

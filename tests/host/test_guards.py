@@ -79,8 +79,8 @@ def test_another_server_at_ironics_address_is_asked_nothing(lab, controllers):
     try:
         lab.root(f"docker run --detach --name=other --net=host {BUSYBOX} httpd -fvvp 172.22.0.2:6385")
         lab.root("curl -so/dev/null --retry 9 --retry-connrefused 172.22.0.2:6385/ready")
-        for verb in "plan", "doctor":
-            lab.run(verb, status=None)
+        assert "tcp port 6385 held by httpd" in lab.run("doctor", status=3).stdout
+        assert "hosts" in {change["step"] for change in lab.json("plan")["changes"]}
         assert re.findall(r"url:(\S+)", lab.root("docker logs other 2>&1")) == ["/ready"]
     finally:
         lab.root("docker rm --force other; ip address del 172.22.0.2/32 dev lo")
@@ -92,6 +92,16 @@ def test_a_low_inotify_limit_is_named_with_its_remedy(lab):
     assert re.search(
         r"found \d+, needed 2147483648; run `sudo sysctl fs.inotify.max_user_instances=2147483648`", report
     )
+
+
+def test_a_user_without_libvirts_group_or_sudo_is_told_the_remedy(lab):
+    without_sudo = "from devenv.backends import privileged; privileged.way_to_root = lambda: None"
+    lab.root("getfacl /run/libvirt/libvirt-sock >/tmp/acl; chmod 600 /run/libvirt/libvirt-sock")
+    try:
+        report = HostLab(lab.machine, "other").as_a_user().run_with(without_sudo, "doctor", status=3).stdout
+    finally:
+        lab.root("cd /; setfacl --restore=/tmp/acl")
+    assert re.search(r"FAIL - libvirt: .*Permission denied.*usermod -aG libvirt", report)
 
 
 def test_an_untested_pair_of_kind_and_its_node_gets_a_warning_first(lab):

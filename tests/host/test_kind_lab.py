@@ -120,7 +120,9 @@ def test_the_cluster_pulls_from_the_mirror_and_reaches_ironic(lab):
 
 def test_it_listens_on_loopback_and_its_own_networks_and_shows_no_password(lab):
     beyond = [line for line in listeners(lab) - lab.listeners_before if not OWN_ADDRESS.match(line.split()[4])]
-    assert [line for line in beyond if "aardvark-dns" not in line] == [], "podman's name server is on kind's network"
+    network = lab.root(f"{lab.machine.engine} network inspect kind")
+    gateways = re.findall(r'"gateway": "(.+)"', network)  # podman's name server listens there.
+    assert [line for line in beyond if line.split()[4].rpartition(":")[0].strip("[]") not in gateways] == []
     password = lab.json("env")["IRONIC_PASSWORD"]
     assert password not in lab.root("ps -eww -o args")
     assert password not in lab.run("logs", "--lines", "100000").stdout

@@ -49,9 +49,10 @@ def test_ironics_settings_reach_it(lab):
 
 def test_a_checkouts_dockerfile_is_built_and_the_checkout_only_read(lab):
     dockerfile = f"FROM {public.REGISTRY}/metal3-io/ironic:release-35.0\nARG IRONIC_SOURCE\n"
-    lab.root("mkdir -p /tmp/ironic-image/sources /tmp/ironic; echo first >/tmp/ironic/word")
+    lab.root("mkdir -p /tmp/ironic-image /tmp/ironic /tmp/mine/ironic_source; echo first >/tmp/ironic/word")
+    lab.root("ln -s /tmp/mine /tmp/ironic-image/sources")
     lab.file("/tmp/ironic-image/Dockerfile").write_text(dockerfile + "COPY sources/$IRONIC_SOURCE/word /word\n")
-    listing = "find /tmp/ironic-image /tmp/ironic -printf '%p %T@\\n'"
+    listing = "find /tmp/ironic-image /tmp/ironic /tmp/mine -printf '%p %T@\\n'"
     before = lab.root(listing)
     lab.set(IRONIC_FROM_SOURCE="true", IRONIC_SOURCE="/tmp/ironic", FORCE_REPO_UPDATE="true")
     lab.up("--until", "configure")
@@ -60,7 +61,8 @@ def test_a_checkouts_dockerfile_is_built_and_the_checkout_only_read(lab):
     assert changed_steps(lab.up("--until", "configure")) == set()
 
     lab.root("echo second >/tmp/ironic/word")
-    lab.up()
+    assert "checkout has changed" in lab.run("status", "--json", status=None).stdout
+    assert "checkout has changed" not in str(lab.up()["warnings"])
     assert lab.root("docker exec ironic cat /word") == "second\n"
     assert lab.json("env")["IRONIC_IMAGE"] == "192.168.111.1:5000/localimages/ironic-image:latest"
     tags = lab.command("curl", "-sf", "http://192.168.111.1:5000/v2/localimages/ironic-image/tags/list").stdout

@@ -3,9 +3,13 @@ import subprocess
 
 import pytest
 
+from devenv.backends.files import File
 from devenv.backends.ironic_environment import ironic_environment, pinned_version
 from devenv.backends.python_checkout import PythonCheckout
+from devenv.config import restore
+from devenv.engine.ledger import Ledger
 from devenv.errors import UsageError
+from devenv.phases import sites
 from devenv.resources import PINS
 
 
@@ -75,3 +79,15 @@ def test_a_checkout_has_the_version_of_its_last_tag(checkout):
     git(checkout, "commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "release")
     git(checkout, "tag", "--no-sign", "38.1.0")
     assert PythonCheckout(checkout).version() == "38.1.0"
+
+
+def test_a_lab_says_when_ironics_checkout_was_edited(checkout, tmp_path):
+    def site():
+        settings = restore({"IRONIC_SOURCE": str(checkout)}, {"HOME": str(tmp_path)})
+        return sites.open_site(settings, Ledger(tmp_path / "state"))
+
+    origin = site().layout.services / "ironic/database.origin"
+    File(origin, site().environment.path.name).write()
+    assert list(site().warnings()) == []
+    (checkout / "new.py").write_text("edited")
+    assert "checkout has changed" in next(site().warnings())

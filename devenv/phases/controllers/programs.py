@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from devenv.backends import git, go
+from devenv.backends import go
 from devenv.backends.cache import fingerprint
-from devenv.backends.files import File
+from devenv.backends.files import File, stamp
 from devenv.backends.registry import Registry, UnpackedImage
 from devenv.engine.steps import Change, Work
 from devenv.errors import DevenvError, UsageError
@@ -81,7 +81,7 @@ class GivenBinary(Program):
 
     @property
     def revision(self) -> str:
-        return git.stamp(self._path)
+        return stamp(self._path)
 
     def describe(self) -> str:
         return f"binary {self._path}, manifest of {self._source.describe()}"

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 import psutil
 
-from devenv.backends import machine
-from devenv.backends.commands import find_program
+from devenv.backends import machine, privileged
 from devenv.errors import HostError
 from devenv.phases.site import Finding, Site
 
@@ -52,9 +51,9 @@ def _disk(site: Site) -> Finding:
 
 
 def _privileges(site: Site) -> Finding:
-    found = "root" if os.geteuid() == 0 else "sudo" if find_program("sudo") else "neither"
+    way = privileged.way_to_root()
     remedy = "install sudo, or run devenv as root"
-    return Finding("privileges", found, "root or sudo", remedy, found != "neither" or not site.needs_root())
+    return Finding("privileges", way or "neither", "root or sudo", remedy, bool(way) or not site.needs_root())
 
 
 def _virtualization(site: Site) -> Iterator[Finding]:

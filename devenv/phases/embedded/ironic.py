@@ -58,6 +58,13 @@ def files(site: "EmbeddedSite") -> Iterator[File]:
         yield File(folder(lab) / "ironic-fake.conf", render("ironic-fake.conf", lab=lab, most_nodes=MAX_NODES))
 
 
+def warnings(site: "EmbeddedSite") -> Iterator[str]:
+    if site.settings.ironic_source or site.settings.sushy_source:
+        made_by = _origin_of_database(site)
+        if made_by.path.exists() and any(made_by.changes()):
+            yield "Ironic's or sushy's checkout has changed since it was installed: run `devenv up`"
+
+
 def folder(lab: Lab) -> Path:
     return lab.layout.services / "ironic"
 
@@ -144,10 +151,14 @@ def _config_option(path: Path) -> str:
     return f"--config-file=./{path.name}"
 
 
+def _origin_of_database(site: "EmbeddedSite") -> File:
+    return File(folder(site.lab) / "database.origin", site.environment.path.name)
+
+
 def _database(site: "EmbeddedSite", config: Path) -> Work:
     """A copy of the empty database, or the one there is, brought up to another Ironic's schema."""
     database, environment = config.with_name(DATABASE), site.environment.path
-    made_by = File(config.with_name("database.origin"), environment.name)
+    made_by = _origin_of_database(site)
 
     def create() -> None:
         part = Path(shutil.copyfile(environment / EMPTY_DATABASE, database.with_suffix(".part")))

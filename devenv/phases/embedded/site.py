@@ -89,6 +89,9 @@ class EmbeddedSite(Site):
     def checks(self) -> Iterator[Check]:
         return namespaces.checks(self)
 
+    def warnings(self) -> Iterator[str]:
+        return ironic.warnings(self)
+
     def engine(self) -> "Engine":
         from devenv.phases.host.daemons import find_engine
 

@@ -60,6 +60,11 @@ class Build:
         if not self.site.runtime.answers or any(self._note(self.revision).changes()):
             yield Change("create", f"image {self.reference.rpartition('/')[2]} from {self.code or 'it'}", self._run)
 
+    def warnings(self) -> Iterator[str]:
+        runtime = self.site.runtime
+        if runtime.answers and runtime.store.id(self.reference) and any(self._note(self.revision).changes()):
+            yield f"{self.name}_IMAGE's checkout has changed since it was built: run `devenv up`"
+
     def _cloned(self) -> Work:
         yield from ()
 
@@ -91,7 +96,10 @@ class Build:
         with tempfile.TemporaryDirectory(prefix="devenv-build-") as scratch:
             shutil.copytree(code, scratch, symlinks=True, dirs_exist_ok=True)
             for place, checkout in self._additions().items():
-                git.Checkout(checkout).copy_with_edits_committed(Path(scratch, place))
+                target = Path(scratch, place)
+                if target.parent.is_symlink():  # It may lead into the user's own folders.
+                    target.parent.unlink()
+                git.Checkout(checkout).copy_with_edits_committed(target)
             yield Path(scratch)
 
 
@@ -161,6 +169,9 @@ class ControllerBuild(Build):
     @property
     def code(self) -> Path | None:
         return self._source.checkout.folder if self._source.checkout else None
+
+    def warnings(self) -> Iterator[str]:
+        yield from ()  # Its pod tells, and names `reload`.
 
     def _cloned(self) -> Work:
         return self._source.cloned()

@@ -105,6 +105,11 @@ class LabImages(HostPart):
             if image.build:
                 image.build.refuse()
 
+    def warnings(self) -> Iterator[str]:
+        for image in self.all.values():
+            if image.build:
+                yield from image.build.warnings()
+
     def variables(self) -> dict[str, str]:
         return {f"{name}_IMAGE": self.mirrored(self.all[name]) for name in self._local_images.keys() & self.all}
 

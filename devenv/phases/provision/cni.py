@@ -6,10 +6,10 @@ from pathlib import Path
 
 import yaml
 
-from devenv.backends import commands, git
+from devenv.backends import commands
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.downloads import download, shown
-from devenv.backends.files import as_yaml
+from devenv.backends.files import as_yaml, stamp
 from devenv.backends.kube import Object
 from devenv.backends.tools import tool
 from devenv.config import Settings
@@ -32,7 +32,7 @@ class Cni:
         settings = site.settings
         source = settings.devenv_cni_source or _published(settings)
         local = Path(source.removeprefix("file://"))
-        inputs = [settings.cni_provider, source, git.stamp(local) if local.is_file() else "", settings.docker_hub_proxy]
+        inputs = [settings.cni_provider, source, stamp(local) if local.is_file() else "", settings.docker_hub_proxy]
         inputs += map(str, (settings.pod_cidr, settings.external_subnet_v4, settings.external_subnet_v6))
         folder = settings.devenv_cache_dir / "manifests" / f"{settings.cni_provider}-{fingerprint(*inputs)}"
         self.artifact = Artifact(f"{settings.cni_provider}'s manifest", folder, partial(_build, settings, source))

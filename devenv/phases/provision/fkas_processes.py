@@ -4,8 +4,7 @@ import os
 from functools import cached_property, partial
 from pathlib import Path
 
-from devenv.backends import git
-from devenv.backends.files import SECRET, File, absent
+from devenv.backends.files import SECRET, File, absent, stamp
 from devenv.backends.kube import Object
 from devenv.backends.registry import Registry
 from devenv.backends.services import Service
@@ -64,7 +63,7 @@ class FkasProcesses(Fkas):
         for name, binary in self._binaries.items():
             program = binary or self._image_root / PROGRAMS[name]
             # Only a new reconciler tells a new server of the machines that exist.
-            inputs = [git.stamp(program), "" if name == SERVER else self._instance()]
+            inputs = [stamp(program), "" if name == SERVER else self._instance()]
             yield from site.services.running(
                 Service(name, [program], env, [authority], inputs, mounts={"/run": self._folder})
             )

@@ -7,17 +7,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from devenv.backends import commands, git, node_image
+from devenv.backends import commands, node_image
 from devenv.backends.cache import fingerprint
 from devenv.backends.downloads import download, file_name, shown
-from devenv.backends.files import absent, make_public_folder, remove
+from devenv.backends.files import make_public_folder, remove, stamp
 from devenv.engine import scope
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.errors import UsageError
 from devenv.model.nodes import GIB, Node
 from devenv.model.workload import DiskImage
 from devenv.phases import folder, prepare, served
-from devenv.phases.fake import TEST_IMAGE
 from devenv.phases.site import Site
 
 STEP = "image"
@@ -73,7 +72,7 @@ class BuiltInImage(Image):
 
     @property
     def path(self) -> Path:
-        return self._site.layout.images / TEST_IMAGE
+        return self._site.layout.images / prepare.TEST_IMAGE
 
     def refuse(self) -> None:
         if not self.path.exists():
@@ -95,7 +94,7 @@ class UsersImage(Image):
 
     @cached_property
     def path(self) -> Path:
-        origin = f"{self._file} {git.stamp(self._file)}" if self._file else self._source
+        origin = f"{self._file} {stamp(self._file)}" if self._file else self._source
         return folder_of(self._site, self._node) / fingerprint(origin.encode(errors="replace"))
 
     @property
@@ -157,10 +156,7 @@ class NodeImage(Image):
         if (artifact := images.artifact) and not artifact.ready:
             yield Change("create", f"{artifact.name} in the cache", artifact.ensure)
         yield Confirm(partial(self._refuse_unfit, images.source(self.path)))
-        if changes := list(images.served()):
-            # A copy keeps its time, so an older image's checksum could look newer.
-            yield from absent([served.listing_of(self.path, self._algorithm)])
-            yield from changes
+        yield from images.served()
         yield from super()._work()
 
     def _refuse_unfit(self, source: Path) -> None:

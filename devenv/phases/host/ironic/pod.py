@@ -11,7 +11,7 @@ from devenv.backends.services import ServiceStatus
 from devenv.engine.steps import Confirm, Step, Work
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
-from devenv.phases import folder, manifests, prepare, served
+from devenv.phases import folder, manifests, prepare
 from devenv.phases.host.controllers.rollout import Rollout
 from devenv.phases.host.ironic import database
 from devenv.phases.host.ironic.base import HostIronic
@@ -26,6 +26,7 @@ SHARED = {"name": "ironic-shared", "mountPath": "/shared"}
 SQLITE_FILE = "/shared/ironic.sqlite"
 OPERATORS_LABEL = {"environment.metal3.io/ironic-standalone-operator": "true"}
 # Its arguments are pairs of a URL and a path.
+SERVED_FIRMWARE = "devenv-ipxe"
 DOWNLOAD = 'while [ $# -gt 0 ]; do curl -gfsS --noproxy "*" --create-dirs -o "$2" "$1" || exit; shift 2; done'
 NETWORKING = {"capabilities": {"add": ["NET_ADMIN", "NET_BIND_SERVICE", "NET_BROADCAST", "NET_RAW"]}}
 IRONIC_USER = {"runAsUser": 997, "runAsGroup": 994}
@@ -105,7 +106,7 @@ class IronicPod(HostIronic):
         """Takes the agent and the firmware from the host, where they were fetched or built once."""
         places = {name: f"html/images/{name}" for name in prepare.AGENT_FILES}
         if self.settings.build_ipxe:
-            places |= {f"ipxe/{name}": f"custom_ipxe_firmware/{name}" for name in FIRMWARE}
+            places |= {f"{SERVED_FIRMWARE}/{name}": f"custom_ipxe_firmware/{name}" for name in FIRMWARE}
         source = f"{self.lab.image_server}/images"
         pairs = [part for name, place in places.items() for part in (f"{source}/{name}", f"/shared/{place}")]
         return self._container("download", "/bin/sh", "-c", DOWNLOAD, "download", *pairs)
@@ -149,8 +150,9 @@ class IronicPod(HostIronic):
 
     def _firmware(self) -> Work:
         if self.settings.build_ipxe:
-            path = self.site.layout.images / "ipxe"
-            yield from served.claimed(self.site, path, self.site.ipxe.installed(path))
+            path = self.site.layout.images / SERVED_FIRMWARE
+            yield Confirm(partial(self.site.ledger.claim, folder.PATH, path))
+            yield from self.site.ipxe.installed(path)
 
     def _ironic(self) -> Work:
         site = self.site

@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
-from devenv.backends import hypervisor
+from devenv.backends import hypervisor, privileged
 from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
 from devenv.backends.files import SECRET, File, absent, as_yaml, present, written
 from devenv.engine.steps import Confirm, Step, Together, Work
-from devenv.errors import UsageError
+from devenv.errors import DevenvError, UsageError
 from devenv.model import hosts
 from devenv.model.nodes import REDFISH_PORT, Node
 from devenv.phases import bmc
 from devenv.phases.host import daemons, resources
 from devenv.phases.host.part import HostPart, Image, Listener
 from devenv.phases.libvirt_objects import POOL, LibvirtObjects
-from devenv.phases.site import Check
+from devenv.phases.site import Check, Finding
 from devenv.phases.vms import Vms
 
 if TYPE_CHECKING:
@@ -54,6 +54,15 @@ class HostVms(Vms, HostPart):
     def listeners(self) -> Iterator[Listener]:
         yield Listener(SUSHY_TOOLS, self.lab.bmc_host, REDFISH_PORT)
         yield from (Listener(VBMC, node.bmc.host, node.bmc.port, "udp") for node in bmc.ipmi_nodes(self.lab))
+
+    def findings(self) -> Iterator[Finding]:
+        try:
+            is_ok, found = hypervisor.answers(self.uri), f"answers at {self.uri}"
+        except DevenvError as error:
+            is_ok = privileged.way_to_root() is not None
+            found = error.message + "; `up` will see to that" * is_ok
+        remedy = "as root, start libvirtd and run `usermod -aG libvirt $USER`; then log in again"
+        yield Finding("libvirt", found, "access to its socket", remedy, is_ok)
 
     def vital_signs(self) -> Iterator[Check]:
         return self.site.network.checks()
