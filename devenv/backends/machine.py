@@ -1,5 +1,8 @@
 """Facts about the machine that we run on."""
 
+import grp
+import os
+import pwd
 import random
 import re
 import socket
@@ -39,3 +42,21 @@ def free_port(avoid: Collection[int] = ()) -> int:
         if port not in avoid and port_is_free(port):
             return port
     raise HostError(f"no free port on 127.0.0.1 between {FREE_PORTS.start} and {FREE_PORTS.stop}")
+
+
+def closed_socket(daemon: str, path: Path) -> HostError:
+    """Why this user may not use it, and the way in."""
+    user = pwd.getpwuid(os.geteuid()).pw_name
+    problem = f"{user} may not use {daemon}'s socket {path}"
+    try:
+        group = grp.getgrgid(path.stat().st_gid)
+    except (OSError, KeyError):
+        group = None
+    if group is None or group.gr_gid == 0:
+        return HostError(problem, hint="It is for root only. Run devenv as root, or give the socket a group of yours.")
+    if user in group.gr_mem and group.gr_gid not in os.getgroups():
+        return HostError(
+            f"{problem}: this login began before {user} joined the group {group.gr_name}",
+            hint=f"Log in again, or run `newgrp {group.gr_name}`.",
+        )
+    return HostError(problem, hint=f"Run `sudo usermod -aG {group.gr_name} {user}`, then log in again.")

@@ -94,14 +94,16 @@ def test_a_low_inotify_limit_is_named_with_its_remedy(lab):
     )
 
 
-def test_a_user_without_libvirts_group_or_sudo_is_told_the_remedy(lab):
+def test_a_user_who_has_just_joined_libvirts_group_and_has_no_sudo_is_told_to_log_in_again(lab):
     without_sudo = "from devenv.backends import privileged; privileged.way_to_root = lambda: None"
-    lab.root("getfacl /run/libvirt/libvirt-sock >/tmp/acl; chmod 600 /run/libvirt/libvirt-sock")
+    user, socket = HostLab(lab.machine, "other").as_a_user(), "/run/libvirt/libvirt-sock"
+    lab.root(f"getfacl {socket} >/tmp/acl; setfacl -b {socket}; chgrp libvirt {socket}; chmod 660 {socket}")
+    lab.root("gpasswd --add user libvirt")
     try:
-        report = HostLab(lab.machine, "other").as_a_user().run_with(without_sudo, "doctor", status=3).stdout
+        report = user.run_with(without_sudo, "doctor", status=3).stdout
     finally:
-        lab.root("cd /; setfacl --restore=/tmp/acl")
-    assert re.search(r"FAIL - libvirt: .*Permission denied.*usermod -aG libvirt", report)
+        lab.root("gpasswd --delete user libvirt; cd /; setfacl --restore=/tmp/acl")
+    assert re.search(r"FAIL - libvirt: .*before user joined the group libvirt.*Log in again", report)
 
 
 def test_an_untested_pair_of_kind_and_its_node_gets_a_warning_first(lab):

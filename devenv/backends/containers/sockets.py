@@ -1,14 +1,13 @@
 """Where an engine's socket is, decided as its own command line decides it."""
 
-import grp
 import hashlib
 import json
 import os
-import pwd
 from collections.abc import Mapping
 from pathlib import Path
 
 from devenv.backends.commands import find_program
+from devenv.backends.machine import closed_socket
 from devenv.errors import HostError
 
 ROOTFUL = {"docker": Path("/var/run/docker.sock"), "podman": Path("/run/podman/podman.sock")}
@@ -21,11 +20,11 @@ def find_socket(runtime: str, environ: Mapping[str, str]) -> Path:
         try:
             socket.stat()
         except PermissionError:
-            raise _not_allowed(runtime, socket) from None
+            raise closed_socket(runtime, socket) from None
         except OSError:
             continue
         if not os.access(socket, os.W_OK):
-            raise _not_allowed(runtime, socket)
+            raise closed_socket(runtime, socket)
         return socket
     raise _not_found(runtime, candidates)
 
@@ -85,20 +84,3 @@ def _not_found(runtime: str, candidates: list[Path]) -> HostError:
             hint=f"Set CONTAINER_RUNTIME={other}, or run `devenv prepare` to install {runtime}.",
         )
     return HostError("neither docker nor podman is installed", hint=f"Run `devenv prepare` to install {runtime}.")
-
-
-def _not_allowed(runtime: str, socket: Path) -> HostError:
-    user = pwd.getpwuid(os.geteuid()).pw_name
-    problem = f"{user} may not use {runtime}'s socket {socket}"
-    try:
-        group = grp.getgrgid(socket.stat().st_gid)
-    except (OSError, KeyError):
-        group = None
-    if group is None or group.gr_gid == 0:
-        return HostError(problem, hint="It is for root only. Run devenv as root, or give the socket a group of yours.")
-    if user in group.gr_mem and group.gr_gid not in os.getgroups():
-        return HostError(
-            f"{problem}: this login began before {user} joined the group {group.gr_name}",
-            hint=f"Log in again, or run `newgrp {group.gr_name}`.",
-        )
-    return HostError(problem, hint=f"Run `sudo usermod -aG {group.gr_name} {user}`, then log in again.")

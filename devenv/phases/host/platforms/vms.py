@@ -1,5 +1,6 @@
 """VMs on the host's libvirt, with upstream's BMC emulators as containers."""
 
+import os
 import stat
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
-from devenv.backends import hypervisor, privileged
+from devenv.backends import hypervisor, machine, privileged
 from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
 from devenv.backends.files import SECRET, File, absent, as_yaml, present, written
 from devenv.engine.steps import Confirm, Step, Together, Work
-from devenv.errors import DevenvError, UsageError
+from devenv.errors import UsageError
 from devenv.model import hosts
 from devenv.model.nodes import REDFISH_PORT, Node
 from devenv.phases import bmc
@@ -56,13 +57,11 @@ class HostVms(Vms, HostPart):
         yield from (Listener(VBMC, node.bmc.host, node.bmc.port, "udp") for node in bmc.ipmi_nodes(self.lab))
 
     def findings(self) -> Iterator[Finding]:
-        try:
-            is_ok, found = hypervisor.answers(self.uri), f"answers at {self.uri}"
-        except DevenvError as error:
-            is_ok = privileged.way_to_root() is not None
-            found = error.message + "; `up` will see to that" * is_ok
-        remedy = "as root, start libvirtd and run `usermod -aG libvirt $USER`; then log in again"
-        yield Finding("libvirt", found, "access to its socket", remedy, is_ok)
+        if self._socket.exists() and not os.access(self._socket, os.W_OK):
+            error = machine.closed_socket("libvirt", self._socket)
+            is_ours_to_open = privileged.way_to_root() is not None
+            found = error.message + "; `up` will see to that" * is_ours_to_open
+            yield Finding("libvirt", found, "access", error.hint, is_ours_to_open)
 
     def vital_signs(self) -> Iterator[Check]:
         return self.site.network.checks()
@@ -138,9 +137,12 @@ class HostVms(Vms, HostPart):
 
         return File(self.lab.layout.bmcs / "bmcs.yaml", as_yaml(list(map(entry, self.lab.nodes))), SECRET)
 
+    @property
+    def _socket(self) -> Path:
+        return Path(parse_qs(urlsplit(self.uri).query).get("socket", ["/var/run/libvirt/libvirt-sock"])[0])
+
     def _emulator(self, name: str, home: Mount, inputs: list[str]) -> Container:
-        socket = Path(parse_qs(urlsplit(self.uri).query).get("socket", ["/var/run/libvirt/libvirt-sock"])[0])
-        mounts = home, Mount(socket.parent, str(socket.parent))
+        mounts = home, Mount(self._socket.parent, str(self._socket.parent))
         image = self.site.images_in_use.reference(self._emulators[name])
         return Container(name, image, mounts=mounts, host_network=True, restarts=True, revision=fingerprint(*inputs))
 
