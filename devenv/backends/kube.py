@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
+from devenv.backends.libraries import IMPORTING
 from devenv.engine.steps import Change
 from devenv.engine.waiting import NotYetError, wait_for
 from devenv.errors import DevenvError
@@ -165,7 +166,8 @@ class Kubernetes:
         return f"{prefix}{scope}/{resource['name']}"
 
     def request(self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None) -> Any:
-        import urllib3
+        with IMPORTING:
+            import urllib3
 
         client = self._connect()
         credentials = {auth["key"]: auth["value"] for auth in client.configuration.auth_settings().values()}
@@ -198,7 +200,8 @@ class Kubernetes:
     def _new_client(self) -> Any:
         if not self._kubeconfig.exists():
             raise NotYetError(f"{self._kubeconfig} does not exist")
-        from kubernetes import client, config
+        with IMPORTING:
+            from kubernetes import client, config
 
         configuration = client.Configuration()
         try:

@@ -13,6 +13,7 @@ from pathlib import Path
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import CommandError, run
 from devenv.backends.downloads import download
+from devenv.backends.libraries import IMPORTING
 from devenv.errors import DevenvError, HostError
 from devenv.resources import PINS
 
@@ -90,8 +91,9 @@ def install(package: Package, cache: Path, folder: Path) -> None:
             f"{package.name} is pinned for x86_64 only, and this machine is {platform.machine()}",
             hint=f"Put version {package.version} of {' and '.join(package.programs)} on your PATH.",
         )
-    from rattler import Channel
-    from rattler.package_streaming import extract
+    with IMPORTING:
+        from rattler import Channel
+        from rattler.package_streaming import extract
 
     archive = cache / "downloads" / f"{package.label}.{package.format}"
     download(f"{Channel('conda-forge').base_url.rstrip('/')}/linux-64/{archive.name}", archive, sha256=package.sha256)

@@ -13,7 +13,7 @@ import yaml
 
 from tests.host.labs import WORKING_DIR, HostLab
 from tests.host.rig.machine import ENGINES
-from tests.labs import SHARED, changed_steps, needs_shared, states
+from tests.labs import SHARED, changed_steps, eventually, needs_shared, states
 
 CONTAINERS = {
     *("registry", "httpd-infra", "vbmc", "sushy-tools", "kind-control-plane"),
@@ -134,7 +134,10 @@ def install_crd(lab, manifest, name):
     (crd,) = (yaml.safe_load(text) for text in documents.split("\n---\n") if f"\n  name: {name}\n" in text)
     crd["spec"].pop("conversion", None)
     lab.command("kubectl", "apply", "--server-side", "--force-conflicts", "-f-", stdin=json.dumps(crd))
-    lab.command("kubectl", "wait", "--for=condition=Established", f"crd/{name}")
+    # kubectl fails at once on a CRD that has no conditions yet.
+    eventually(
+        lambda: not lab.command("kubectl", "wait", "--for=condition=Established", f"crd/{name}", status=None).returncode
+    )
 
 
 @needs_shared

@@ -29,7 +29,8 @@ def install(lab, texts):
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": crds})
     lab.kubectl("delete", "--ignore-not-found", "-f-", stdin=listed)
     lab.kubectl("create", "-f-", stdin=listed)
-    lab.kubectl("wait", "--for=condition=Established", "--timeout=300s", "-f-", stdin=listed)
+    wait = "wait", "--for=condition=Established", "--timeout=300s", "-f-"
+    eventually(lambda: not lab.kubectl(*wait, stdin=listed, status=None).returncode)  # It fails on no conditions yet.
 
 
 def objections(lab, text):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from devenv.backends.containers.sockets import ADDRESS_VARIABLES, ROOTFUL, find_socket, how_to_start
+from devenv.backends.libraries import IMPORTING
 from devenv.errors import DevenvError, HostError
 
 if TYPE_CHECKING:
@@ -68,8 +69,9 @@ class Engine:
 
 def connect(runtime: str, environ: Mapping[str, str] = os.environ) -> Engine:
     """`runtime` is CONTAINER_RUNTIME. Of `environ`, only the variables that the engines themselves read count."""
-    from docker import APIClient
-    from docker.errors import DockerException
+    with IMPORTING:
+        from docker import APIClient
+        from docker.errors import DockerException
 
     socket = find_socket(runtime, environ)
     try:
