@@ -38,9 +38,9 @@ def removed(lab, leaves_nothing):
 
 
 def crash_in(lab, steps, leaves_nothing, *, finish):
-    """After each crash, `up` must finish the lab, or else `down` must clear it as it is."""
+    """After a crash at the step's first line, `up` must finish the lab, or else `down` must clear it as it is."""
     for count, step in enumerate(steps):
-        lab.kill_during("up", f" {step}: creating", SIGNALS[(count + finish) % len(SIGNALS)])
+        lab.kill_during("up", f" {step}: ", SIGNALS[(count + finish) % len(SIGNALS)])
         if finish:
             assert lab.up()["ready"], step
         removed(lab, leaves_nothing)

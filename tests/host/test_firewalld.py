@@ -7,7 +7,8 @@ from tests.labs import changed_steps, states
 
 pytestmark = pytest.mark.matrix
 
-ZONES = "firewall-cmd --list-all-zones"
+# Docker keeps the name of a removed bridge in its own zone.
+ZONES = "firewall-cmd --list-all-zones | sed '/^docker/,/^$/d'"
 INTERFACES = ("provisioning", "ironicendpoint")
 
 
@@ -22,12 +23,12 @@ def zones_of_interfaces(lab):
 
 def test_a_vm_boots_through_it_and_down_takes_the_rules_back(machine):
     with HostLab(machine, NUM_NODES=1) as lab:
-        before = lab.root(ZONES)
+        before, links = lab.root(ZONES), machine.snapshot()["links"]
         assert states(lab.up()) == {"node-0": "available"}
         assert zones_of_interfaces(lab) == {"libvirt"}
         assert changed_steps(lab.up()) == set()
         lab.run("down")
-        assert lab.root(ZONES) == before
+        assert (lab.root(ZONES), machine.snapshot()["links"]) == (before, links)
 
 
 def test_a_host_without_libvirts_zone(machine):

@@ -80,7 +80,7 @@ def test_another_server_at_ironics_address_is_asked_nothing(lab, controllers):
         lab.root(f"docker run --detach --name=other --net=host {BUSYBOX} httpd -fvvp 172.22.0.2:6385")
         lab.root("curl -so/dev/null --retry 9 --retry-connrefused 172.22.0.2:6385/ready")
         assert "tcp port 6385 held by httpd" in lab.run("doctor", status=3).stdout
-        assert "hosts" in {change["step"] for change in lab.json("plan")["changes"]}
+        assert "ironic" in {change["step"] for change in lab.json("plan")["changes"]}
         assert re.findall(r"url:(\S+)", lab.root("docker logs other 2>&1")) == ["/ready"]
     finally:
         lab.root("docker rm --force other; ip address del 172.22.0.2/32 dev lo")
