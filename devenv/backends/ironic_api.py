@@ -49,6 +49,17 @@ class IronicApi:
                 return {node["name"] or node["uuid"]: node for node in nodes}
             query["marker"] = nodes[-1]["uuid"]
 
+    def nodes_in_reach(self, more_fields: Sequence[str] = ()) -> dict[str, IronicNode]:
+        """None while Ironic is down, or has yet to restart with a new scheme or password."""
+        try:
+            return self.nodes(more_fields)
+        except NotYetError:
+            return {}
+        except IronicError as error:
+            if error.status not in (httpx.codes.BAD_REQUEST, httpx.codes.UNAUTHORIZED):
+                raise
+            return {}
+
     def node(self, node: str) -> IronicNode:
         return dict(self._request("GET", f"nodes/{node}"))
 

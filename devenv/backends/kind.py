@@ -14,11 +14,13 @@ SECONDS_TO_CREATE = 900
 REGISTRY_FOLDER = "/etc/containerd/certs.d"
 
 
-def configuration(ip_family: str) -> dict[str, Any]:
+def configuration(ip_family: str, runtime: str) -> dict[str, Any]:
+    # podman cannot publish a port on ::1, which is kind's choice for IPv6.
+    api = {"apiServerAddress": "127.0.0.1"} if (ip_family, runtime) == ("ipv6", "podman") else {}
     return {
         "kind": "Cluster",
         "apiVersion": "kind.x-k8s.io/v1alpha4",
-        "networking": {"ipFamily": ip_family},
+        "networking": {"ipFamily": ip_family, **api},
         "containerdConfigPatches": [
             f'[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "{REGISTRY_FOLDER}"\n'
         ],

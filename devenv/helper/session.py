@@ -40,9 +40,10 @@ def main(lab_folder: str | None) -> None:
                 text=True,
                 start_new_session=True,
             )
-        with speaking:
-            reply = {"id": call["id"], "status": done.returncode, "output": done.stdout, "errors": done.stderr}
-            print(json.dumps(reply), flush=True)
+        reply = {"id": call["id"], "status": done.returncode, "output": done.stdout, "errors": done.stderr}
+        # The command may have ended meanwhile, and sys.stdout would complain of that once more at exit.
+        with speaking, contextlib.suppress(BrokenPipeError), os.fdopen(os.dup(sys.stdout.fileno()), "w") as pipe:
+            print(json.dumps(reply), file=pipe)
 
     with _locked(lab_folder, fcntl.LOCK_EX):
         print("ready", flush=True)

@@ -95,3 +95,12 @@ def test_a_crash_in_every_step_of_the_controllers(tmp_path, then):
         steps = [step for step in steps_of(lab) if step not in without or step == "hosts"]
         assert len(steps) > len(ALL)
         crash_in(lab, steps, lab.assert_no_sandbox, finish=then == "up")
+
+
+def test_bmo_follows_a_new_password_and_the_end_of_tls(tmp_path):
+    with real_lab(tmp_path, NUM_NODES=1, DEVENV_CONTROLLERS="bmo") as lab:
+        lab.up()
+        for count, change in enumerate([{"IRONIC_PASSWORD": "another"}, {"IRONIC_TLS_SETUP": "false"}], 2):
+            lab.set(NUM_NODES=count, **change)
+            assert lab.json("plan")["changes"]
+            assert list(states(lab.up()).values()) == ["available"] * count

@@ -42,6 +42,12 @@ CONSUMED_BY_CAPM3 = """
     CLUSTER_DHCP_RANGE_START CLUSTER_DHCP_RANGE_END BARE_METAL_PROVISIONER_INTERFACE BARE_METAL_PROVISIONER_NETWORK
     IMAGE_RAW_CHECKSUM
 """.split()  # noqa: SIM905
+ROLLOUT = """
+from devenv.phases.converge import Convergence
+from devenv.phases.host.controllers.rollout import Rollout
+from devenv.phases.target import Target
+Rollout(Convergence.open(Target("default")).site, "default", "stuck").is_complete()
+"""
 
 
 def listeners(lab):
@@ -127,6 +133,15 @@ def test_it_listens_on_loopback_and_its_own_networks_and_shows_no_password(lab):
     assert password not in lab.root("ps -eww -o args")
     assert password not in lab.run("logs", "--lines", "100000").stdout
     assert lab.root(f"grep -rlIF -e '{password}' -e 'PRIVATE KEY' {WORKING_DIR} | xargs stat -c%a | sort -u") == "600\n"
+
+
+def test_a_pod_that_no_node_can_take_is_explained(lab):
+    pod = {"nodeSelector": {"no": "such"}, "containers": [{"name": "main", "image": "absent"}]}
+    template = {"metadata": {"labels": {"app": "stuck"}}, "spec": pod}
+    spec = {"selector": {"matchLabels": {"app": "stuck"}}, "template": template}
+    deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "stuck"}, "spec": spec}
+    lab.command("kubectl", "create", "-ndefault", "-f-", stdin=json.dumps(deployment))
+    eventually(lambda: "0 of 1 ready; Unschedulable" in lab.command("python", "-c", ROLLOUT, status=1).stderr, 120)
 
 
 def install_crd(lab, manifest, name):

@@ -68,10 +68,7 @@ class OperatedHosts(Management):
         self._enrolled_directly()
 
     def _ironic_nodes(self, *fields: str) -> dict[str, IronicNode]:
-        try:
-            return self._site.ironic.nodes(fields)
-        except NotYetError:
-            return {}
+        return self._site.ironic.nodes_in_reach(fields)
 
     def _enrolled_directly(self) -> list[str]:
         ours = {name: node for name, node in self._ironic_nodes("extra").items() if enrolment.REVISION in node["extra"]}

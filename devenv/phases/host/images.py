@@ -7,8 +7,9 @@ from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from devenv.backends.containers import Container, Port
+from devenv.backends.containers import Container, Mount, Port
 from devenv.backends.containers.images import split_reference
+from devenv.backends.files import present
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.engine.waiting import NotYetError
 from devenv.errors import UsageError
@@ -18,7 +19,7 @@ from devenv.phases.host.builds import local_build
 from devenv.phases.host.part import HostPart, Image, Listener
 from devenv.phases.prepare import SLOW_NETWORK_SECONDS
 
-REGISTRY = "registry"
+REGISTRY, IPV6_REGISTRY = "registry", "registry-ipv6"
 IPV6_ALIAS = "registry.devenv.internal"
 MANIFEST_TYPES = ",".join(
     f"application/vnd.{kind}+json"
@@ -99,7 +100,7 @@ class LabImages(HostPart):
             yield Step(name, "launch", partial(self._mirror, images), needs, SLOW_NETWORK_SECONDS)
 
     def refuse(self) -> None:
-        self.site.runtime.refuse_foreign(REGISTRY)
+        self.site.runtime.refuse_foreign(REGISTRY, IPV6_REGISTRY)
         self._ports()
         for image in self.all.values():
             if image.build:
@@ -146,13 +147,32 @@ class LabImages(HostPart):
         return tuple(Port(host, port, 5000) for host in dict.fromkeys(["127.0.0.1", str(self.address)]))
 
     def _registry(self) -> Work:
-        def answers() -> bool:
-            with self.site.http(f"http://{self._loopback}") as client:
+        def answers(origin: str) -> bool:
+            with self.site.http(f"http://{origin}") as client:
                 return client.get("/v2/").is_success
 
         runtime, image = self.site.runtime, self.reference(self._registry_image)
-        yield from runtime.running(Container(REGISTRY, image, ports=self._ports(), restarts=True))
-        yield Confirm(partial(runtime.wait, (REGISTRY,), "the registry", answers))
+        registry = Container(REGISTRY, image, ports=self._ports(), restarts=True)
+        if self.settings.container_runtime == "podman" and self.address.version == 6:
+            yield from self._on_podmans_ipv6(registry)
+            probe = partial(answers, self.settings.registry)
+            yield Confirm(partial(runtime.wait, (IPV6_REGISTRY,), "the registry on IPv6", probe))
+        else:
+            yield from runtime.removed(IPV6_REGISTRY)
+            yield from runtime.running(registry)
+        yield Confirm(partial(runtime.wait, (REGISTRY,), "the registry", partial(answers, self._loopback)))
+
+    def _on_podmans_ipv6(self, registry: Container) -> Work:
+        """podman's own network has no IPv6 to forward a port to, so a twin on the host's serves the same folder."""
+        folder, (loopback, outer) = self.site.layout.services / REGISTRY, registry.ports
+        registry = replace(registry, ports=(loopback,), mounts=(Mount(folder, "/var/lib/registry"),))
+        # It reads the values as YAML.
+        env = {"REGISTRY_HTTP_ADDR": f"'[{outer.address}]:{outer.host}'", "REGISTRY_HTTP_DEBUG_ADDR": "127.0.0.1:0"}
+        yield from present(folder)
+        yield from self.site.runtime.running(registry)
+        yield from self.site.runtime.running(
+            replace(registry, name=IPV6_REGISTRY, ports=(), host_network=True, env=env)
+        )
 
     def _mirror(self, images: list[Image]) -> Work:
         """In turn, so that a layer that they share is compressed only once."""

@@ -100,7 +100,8 @@ class KindCluster(OwnCluster):
         """Pods must reach both the registry and Ironic."""
         registry = self.site.images_in_use.address
         versions = {registry.version, self.lab.ironic_address.version}
-        return kind.configuration("dual" if len(versions) > 1 else f"ipv{registry.version}")
+        family = "dual" if len(versions) > 1 else f"ipv{registry.version}"
+        return kind.configuration(family, self.settings.container_runtime)
 
     @property
     def _revision(self) -> str:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from devenv.phases.host.site import HostSite
 
 PREFIX = "baremetal-operator-"
+METRICS_PORT = 8443
 FILES = "/opt/metal3"
 
 
@@ -82,8 +83,7 @@ class Operator:
         template, mounted = item["spec"]["template"], secrets(self._site)
         container = template["spec"]["containers"][0]
         if not self._site.cluster.pods_reach_ironic():
-            template["spec"] |= {"hostNetwork": True}
-            container["args"] = [*container.get("args", []), "--metrics-addr=0"]  # minikube's API has that port.
+            _onto_the_nodes_network(item)
         for name, place in mounted:
             template["spec"].setdefault("volumes", []).append({"name": name, "secret": {"secretName": name}})
             mount = {"name": name, "mountPath": f"{FILES}/{place}", "readOnly": True}
@@ -92,3 +92,13 @@ class Operator:
         revision = fingerprint(repr((variables(self._site), mounted)))
         template["metadata"].setdefault("annotations", {})[manifests.REVISION] = revision
         return item
+
+
+def _onto_the_nodes_network(deployment: Object) -> None:
+    """Its ports become the node's: minikube's API has the one for metrics, and two replicas cannot share the others."""
+    pod = deployment["spec"]["template"]["spec"]
+    container = pod["containers"][0]
+    pod["hostNetwork"] = True
+    container["args"] = [*container.get("args", []), "--metrics-addr=0"]
+    container["ports"] = [port for port in container.get("ports", []) if port["containerPort"] != METRICS_PORT]
+    deployment["spec"]["strategy"] = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}

@@ -1,6 +1,7 @@
 """Following a Deployment and its pods."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,8 @@ from devenv.model.controllers_manifest import Manifest
 
 if TYPE_CHECKING:
     from devenv.phases.host.site import HostSite
+
+OBSTACLES = (("ReplicaFailure", "True"), ("PodScheduled", "False"))
 
 
 class Rollout:
@@ -32,7 +35,8 @@ class Rollout:
         status, wanted = deployment.get("status", {}), deployment["spec"]["replicas"]
         counts = {status.get(key, 0) for key in ("replicas", "updatedReplicas", "readyReplicas")}
         if status.get("observedGeneration") != deployment["metadata"]["generation"] or counts != {wanted}:
-            raise NotYetError(f"{self.name} has {status.get('readyReplicas', 0)} of {wanted} ready{self._troubles()}")
+            ready = status.get("readyReplicas", 0)
+            raise NotYetError("; ".join([f"{self.name} has {ready} of {wanted} ready", *self._troubles(deployment)]))
         digest = reference.partition("@")[2]
         for container in self._containers():
             if not container["imageID"].endswith(digest):
@@ -71,6 +75,11 @@ class Rollout:
         keys = "initContainerStatuses", "containerStatuses"
         return [container for pod in self._pods() for key in keys for container in pod["status"].get(key, [])]
 
-    def _troubles(self) -> str:
+    def _troubles(self, deployment: Object) -> Iterator[str]:
+        """Why a pod is not made, not placed or not started, none of which shows in a log."""
+        conditions = [
+            one for item in (deployment, *self._pods()) for one in item.get("status", {}).get("conditions", [])
+        ]
+        obstacles = [one for one in conditions if (one["type"], one["status"]) in OBSTACLES]
         waits = filter(None, (container["state"].get("waiting") for container in self._containers()))
-        return "".join(f"; {wait.get('reason')} {wait.get('message', '')}".rstrip() for wait in waits)
+        return (f"{one.get('reason')} {one.get('message', '')}".rstrip() for one in (*obstacles, *waits))
