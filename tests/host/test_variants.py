@@ -93,7 +93,7 @@ def test_the_operator_drives_a_lab_on_ipv6_alone(lab, cluster):
     lab.set(NUM_NODES=1, DEVENV_CONTROLLERS="bmo", **releases.SETTINGS, **IPV6_ONLY)
     assert states(lab.up()) == {"node-0": "available"}
     lab.set(IRONIC_TLS_SETUP="false")
-    assert "bmo" in changed_steps(lab.up())
+    assert "operator" in changed_steps(lab.up())
 
 
 def test_a_vm_takes_an_image_and_gives_it_back(lab):
