@@ -25,8 +25,8 @@ SHARED = {"name": "ironic-shared", "mountPath": "/shared"}
 # That volume lasts as long as the pod, and so through restarts of its containers and its node.
 SQLITE_FILE = "/shared/ironic.sqlite"
 OPERATORS_LABEL = {"environment.metal3.io/ironic-standalone-operator": "true"}
-# Its arguments are pairs of a URL and a path.
 SERVED_FIRMWARE = "devenv-ipxe"
+# Its arguments are pairs of a URL and a path.
 DOWNLOAD = 'while [ $# -gt 0 ]; do curl -gfsS --noproxy "*" --create-dirs -o "$2" "$1" || exit; shift 2; done'
 NETWORKING = {"capabilities": {"add": ["NET_ADMIN", "NET_BIND_SERVICE", "NET_BROADCAST", "NET_RAW"]}}
 IRONIC_USER = {"runAsUser": 997, "runAsGroup": 994}
