@@ -25,6 +25,7 @@ class IronicError(DevenvError):
         )
         self.status = response.status_code
         self.is_busy = (self.status in BUSY and "already exists" not in response.text) or "is locked" in response.text
+        self.refuses_the_client = self.status in (httpx.codes.BAD_REQUEST, httpx.codes.UNAUTHORIZED)
         is_gone = (request.method, self.status) == ("DELETE", httpx.codes.NOT_FOUND)
         self.refuses_a_repeat = is_gone or any(words in response.text for words in ALREADY_DONE)
 
@@ -48,17 +49,6 @@ class IronicApi:
             if not page.get("next") or not page["nodes"]:
                 return {node["name"] or node["uuid"]: node for node in nodes}
             query["marker"] = nodes[-1]["uuid"]
-
-    def nodes_in_reach(self, more_fields: Sequence[str] = ()) -> dict[str, IronicNode]:
-        """None while Ironic is down, or has yet to restart with a new scheme or password."""
-        try:
-            return self.nodes(more_fields)
-        except NotYetError:
-            return {}
-        except IronicError as error:
-            if error.status not in (httpx.codes.BAD_REQUEST, httpx.codes.UNAUTHORIZED):
-                raise
-            return {}
 
     def node(self, node: str) -> IronicNode:
         return dict(self._request("GET", f"nodes/{node}"))

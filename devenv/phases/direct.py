@@ -72,7 +72,7 @@ class DirectEnrolment(Management):
 
     def _hosts(self) -> Work:
         site = self._site
-        found = site.ironic.nodes_in_reach(FIELDS)
+        found = site.ironic_nodes_in_reach(*FIELDS)
         if not site.may_destroy and (losses := list(self._forgotten(found))):
             raise UsageError("\n".join(losses), hint="No node was touched. Pass --recreate to go ahead.")
         wanted = {node.name: node for node in site.lab.nodes}

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from devenv.backends.files import File
-from devenv.backends.ironic_api import IronicApi
+from devenv.backends.ironic_api import IronicApi, IronicError, IronicNode
 from devenv.backends.kube import Kubernetes
 from devenv.backends.services import ServiceStatus
 from devenv.backends.web import LabClient
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Step
-from devenv.engine.waiting import last_lines
+from devenv.engine.waiting import NotYetError, last_lines
 from devenv.errors import UsageError
 from devenv.model.lab import Lab
 from devenv.model.nodes import Node
@@ -209,6 +209,17 @@ class Site(Part, ABC):
     @cached_property
     def ironic(self) -> IronicApi:
         return IronicApi(self.ironic_client())
+
+    def ironic_nodes_in_reach(self, *more_fields: str) -> dict[str, IronicNode]:
+        """Empty while Ironic is not started, is down, or has yet to restart with a new scheme or password."""
+        try:
+            return self.ironic.nodes(more_fields)
+        except NotYetError:
+            return {}
+        except IronicError as error:
+            if not error.refuses_the_client:
+                raise
+            return {}
 
     @abstractmethod
     def choose_platform(self) -> Platform: ...

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
 
-from devenv.backends.ironic_api import IronicNode
 from devenv.backends.kube import Object, annotations, name_of
 from devenv.engine.steps import Change, Confirm, Step, Together, Work
 from devenv.engine.waiting import NotYetError
@@ -67,11 +66,9 @@ class OperatedHosts(Management):
     def refuse(self) -> None:
         self._enrolled_directly()
 
-    def _ironic_nodes(self, *fields: str) -> dict[str, IronicNode]:
-        return self._site.ironic.nodes_in_reach(fields)
-
     def _enrolled_directly(self) -> list[str]:
-        ours = {name: node for name, node in self._ironic_nodes("extra").items() if enrolment.REVISION in node["extra"]}
+        found = self._site.ironic_nodes_in_reach("extra")
+        ours = {name: node for name, node in found.items() if enrolment.REVISION in node["extra"]}
         if deployed := [name for name, node in ours.items() if node["provision_state"] not in UNDEPLOYED]:
             raise UsageError(
                 f"BMO cannot take over {', '.join(deployed)}: it would lose what Ironic has deployed there",
@@ -125,7 +122,7 @@ class OperatedHosts(Management):
         """After a reboot, Ironic would wait half an hour for the agent of a node that is off."""
         if not nodes:
             return []
-        power, states = self._site.platform.power(), self._ironic_nodes()
+        power, states = self._site.platform.power(), self._site.ironic_nodes_in_reach()
         waiting = {name for name, node in states.items() if node["provision_state"] in enrolment.WAITING_FOR_AGENT}
         return [node for node in nodes if self._ironic_name(node) in waiting and power.get(node.name) == "off"]
 
@@ -133,7 +130,7 @@ class OperatedHosts(Management):
         yield Confirm(lambda: Arrival(self._site, self._nodes, self.operator_log).wait(self.operator_runs))
         # BMO first cleans a host when it provisions it, so this is in time.
         spared = {self._ironic_name(node): hints for node in self._nodes if (hints := hosts.disks_to_spare(node))}
-        for name, node in (self._ironic_nodes("properties") if spared else {}).items():
+        for name, node in (self._site.ironic_nodes_in_reach("properties") if spared else {}).items():
             if name in spared and node["properties"].get(SPARED) != spared[name]:
                 update = partial(self._site.ironic.update_node, name, {f"properties/{SPARED}": spared[name]})
                 yield Change("update", f"the disks that cleaning spares on {name}", update)
