@@ -8,7 +8,7 @@ export DEVENV_PREFER_HOST_LAB ?= true
 
 .PHONY: all nodep ci_run install_requirements configure_host launch_mgmt_cluster verify prepull_images clean
 .PHONY: provision deprovision pivot repivot test
-.PHONY: setup lint check check-host check-matrix lock
+.PHONY: setup lint check check-parts check-labs check-host check-matrix lock
 
 all nodep ci_run: ; ./devenv-cli up
 install_requirements: ; ./devenv-cli prepare
@@ -34,8 +34,13 @@ lint: setup
 	PATH="$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline -q playbooks </dev/null
 	shellcheck $(SHELL_SCRIPTS)
 
-check: lint
-	$(BIN)/pytest
+check: lint check-parts check-labs
+
+check-parts: setup
+	$(BIN)/pytest --ignore=tests/e2e
+
+check-labs: setup
+	$(BIN)/pytest tests/e2e
 
 check-host: setup
 	$(BIN)/pytest -m "host and not matrix" tests/host
