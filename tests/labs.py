@@ -137,9 +137,12 @@ class Lab(AnyLab):
     def assert_no_sandbox(self):
         assert [path for top in ("/run", "/var/lib") for path in Path(top).glob(f"devenv/{self.name}-*")] == []
 
+    def first_process(self):
+        """All of its other processes descend from this one, and end with it."""
+        return psutil.Process(self.pids()["etcd"]).parent()
+
     def reboot(self):
-        """Ends all of its processes at once, by killing the first."""
-        as_root("sh", "-c", f"kill -KILL {psutil.Process(self.pids()['etcd']).ppid()}")
+        as_root("sh", "-c", f"kill -KILL {self.first_process().pid}")
         eventually(lambda: not any(self.pids().values()))
 
     @contextlib.contextmanager

@@ -12,9 +12,12 @@ import pytest
 from tests.labs import CACHE, Lab, as_root, changed_steps
 
 
-def listeners():
-    lines = as_root("ss", "--no-header", "--listening", "--numeric", "--tcp", "--udp").splitlines()
-    return {line.split()[4] for line in lines}
+def listeners_on_the_host(lab):
+    """Those of the lab's processes: other tests may listen at the same time."""
+    first = lab.first_process()
+    owners = [f"pid={process.pid}," for process in (first, *first.children(recursive=True))]
+    lines = as_root("ss", "--no-header", "--listening", "--numeric", "--tcp", "--udp", "--processes").splitlines()
+    return {line.split()[4] for line in lines if any(owner in line for owner in owners)}
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +26,6 @@ def lab(tmp_path_factory):
     as_root("mount", "-t", "tmpfs", "-o", f"size=1g,uid={os.getuid()}", "tmpfs", disk)
     try:
         with Lab(disk, NODES_PLATFORM="fake", NUM_NODES=1) as lab:
-            lab.listeners_before = listeners()
             lab.report = lab.up()
             yield lab
     finally:
@@ -39,7 +41,7 @@ def full_disk(lab):
 
 
 def test_only_its_two_endpoints_listen_on_the_host_and_no_command_line_has_a_password(lab):
-    addresses = listeners() - lab.listeners_before
+    addresses = listeners_on_the_host(lab)
     assert addresses == {url.partition("//")[2] for url in lab.report["endpoints"].values()}
     assert all(address.startswith("127.0.0.1:") for address in addresses)
     assert lab.json("env")["IRONIC_PASSWORD"] not in as_root("ps", "-eww", "-o", "args")
