@@ -65,6 +65,11 @@ def present(folder: Path, mode: int = 0o777) -> Iterator[Change]:
         yield Change("create", str(folder), partial(folder.mkdir, mode, parents=True, exist_ok=True))
 
 
+def present_for_all(folder: Path) -> Iterator[Change]:
+    if not folder.is_dir():
+        yield Change("create", str(folder), partial(make_public_folder, folder))
+
+
 def make_public_folder(folder: Path) -> None:
     """Whatever the umask, since QEMU and the images' web server run as users of their own."""
     if not folder.is_dir():

@@ -45,6 +45,11 @@ class Layout:
         return self.html / "images"
 
     @property
+    def virtual_media(self) -> Path:
+        """Must exist before Ironic starts: of two nodes for which it makes the folder at once, one fails."""
+        return self.html / "redfish"
+
+    @property
     def bmcs(self) -> Path:
         return self.root / "virtualbmc"
 

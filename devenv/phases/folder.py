@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from devenv.backends.files import File, as_json, make_public_folder, present, stamp
+from devenv.backends.files import File, as_json, present, present_for_all, stamp
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Change, Confirm, Step, Work
 from devenv.errors import HostError, UsageError
@@ -99,8 +99,7 @@ def step(site: Site) -> Step:
         yield Confirm(partial(narrow_claims, ledger))
         for folder in layout.logs, layout.services:
             yield from present(folder)
-        if not layout.images.is_dir():
-            yield Change("create", str(layout.images), partial(make_public_folder, layout.images))
+        yield from present_for_all(layout.images)
 
     return Step("folder", "configure", work, ("machine",))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from devenv.backends.commands import SYSTEM_PATH, Argv
-from devenv.backends.files import SECRET, File, present, written
+from devenv.backends.files import SECRET, File, present, present_for_all, written
 from devenv.backends.ironic_environment import EMPTY_DATABASE
 from devenv.backends.packages import expected_host_file
 from devenv.backends.services import Service
@@ -115,6 +115,7 @@ def _ironic(site: "EmbeddedSite") -> Work:
     settings, home, environment = site.settings, folder(site.lab), site.environment.path
     yield from present(home / "tmp")
     yield from present(tftp_root(site.lab))
+    yield from present_for_all(site.layout.virtual_media)
     configs = [*files(site), *_users_options(site.lab)]
     yield from written(configs)
     yield from _database(site, configs[0].path)

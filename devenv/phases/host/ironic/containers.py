@@ -8,7 +8,7 @@ from pathlib import Path
 
 from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
-from devenv.backends.files import PRIVATE, SECRET, File, absent, present, written
+from devenv.backends.files import PRIVATE, SECRET, File, absent, present, present_for_all, written
 from devenv.engine.steps import Confirm, Step, Together, Work
 from devenv.helper import interfaces
 from devenv.phases import dhcp, folder
@@ -20,7 +20,7 @@ from devenv.phases.proxies import proxies
 IRONIC, HTTPD, DNSMASQ, LOG_WATCH = "ironic", "httpd", "dnsmasq", "ironic-log-watch"
 KEEPALIVED = "ironic-endpoint-keepalived"
 FIRMWARE = "custom_ipxe_firmware"
-MADE_IN_SHARED = ("tftpboot", "log", "tmp", "ironic.sock", "ironic-vars.env")
+MADE_IN_SHARED = ("tftpboot", "log", "tmp", "ironic.sock", "ironic_prometheus_exporter", "ironic-vars.env")
 
 
 class IronicContainers(HostIronic):
@@ -108,6 +108,7 @@ class IronicContainers(HostIronic):
         yield Confirm(partial(self._claim, [shared / name for name in MADE_IN_SHARED]))
         yield from written([*self.files(), *self._certificates()])
         yield from present(shared / "tmp")
+        yield from present_for_all(site.layout.virtual_media)
         yield from self._sqlite()
         if self.settings.build_ipxe:
             yield Confirm(partial(self._claim, [shared / FIRMWARE]))

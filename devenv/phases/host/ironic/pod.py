@@ -26,8 +26,11 @@ SHARED = {"name": "ironic-shared", "mountPath": "/shared"}
 SQLITE_FILE = "/shared/ironic.sqlite"
 OPERATORS_LABEL = {"environment.metal3.io/ironic-standalone-operator": "true"}
 SERVED_FIRMWARE = "devenv-ipxe"
-# Its arguments are pairs of a URL and a path.
-DOWNLOAD = 'while [ $# -gt 0 ]; do curl -gfsS --noproxy "*" --create-dirs -o "$2" "$1" || exit; shift 2; done'
+# Its arguments are pairs of a URL and a path. The folder is the pod's `Layout.virtual_media`.
+DOWNLOAD = """
+while [ $# -gt 0 ]; do curl -gfsS --noproxy "*" --create-dirs -o "$2" "$1" || exit; shift 2; done
+mkdir -p /shared/html/redfish
+"""
 NETWORKING = {"capabilities": {"add": ["NET_ADMIN", "NET_BIND_SERVICE", "NET_BROADCAST", "NET_RAW"]}}
 IRONIC_USER = {"runAsUser": 997, "runAsGroup": 994}
 
