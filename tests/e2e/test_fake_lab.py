@@ -94,10 +94,6 @@ def test_growing_restarts_nothing(lab):
     assert not {"libvirtd", "dnsmasq", "sushy-tools"} & set(lab.pids_when_grown)
 
 
-def test_nodes_cannot_race_to_make_the_folder_for_virtual_media(lab):
-    assert list((lab.working_dir / "ironic/html/redfish").iterdir()) == []
-
-
 def test_progress_counts_the_nodes(lab):
     lines = [line for line in lab.growth.stderr.splitlines() if " hosts: " in line]
     assert any("5 available, 25 queued" in line for line in lines)

@@ -47,6 +47,10 @@ def test_only_its_two_endpoints_listen_on_the_host_and_no_command_line_has_a_pas
     assert lab.json("env")["IRONIC_PASSWORD"] not in as_root("ps", "-eww", "-o", "args")
 
 
+def test_the_folder_for_virtual_media_is_there_before_nodes_can_race_to_make_it(lab):
+    assert list((lab.working_dir / "ironic/html/redfish").iterdir()) == []
+
+
 def test_a_port_that_was_taken_meanwhile_is_replaced(lab):
     lab.reboot()
     with socket.create_server(("127.0.0.1", int(lab.report["endpoints"]["kubernetes"].rpartition(":")[2]))):
