@@ -12,6 +12,7 @@ from typing import Any
 from pyroute2 import IPRoute, NetlinkError
 
 from devenv.errors import DevenvError
+from devenv.helper.netlink import listed
 
 MAIN_TABLE, MADE_BY_KERNEL, GLOBAL, NO_DUPLICATE_DETECTION = 254, 2, 0, 0x02
 
@@ -24,7 +25,7 @@ def describe(name: str) -> State | None:
         if not (index := _index(kernel, name)):
             return None
         (link,) = kernel.get_links(index)
-        addresses = [entry for entry in kernel.get_addr(index=index) if entry["scope"] == GLOBAL]
+        addresses = [entry for entry in listed(kernel.get_addr, index=index) if entry["scope"] == GLOBAL]
         return {
             "master": kernel.get_links(link.get("master"))[0].get("ifname") if link.get("master") else None,
             "up": link.get("state") == "up",
@@ -36,14 +37,14 @@ def describe(name: str) -> State | None:
 def labelled(label: str) -> set[str]:
     """The links that a lab made."""
     with IPRoute() as kernel:
-        return {link.get("ifname") for link in kernel.get_links() if link.get("ifalias") == label}
+        return {link.get("ifname") for link in listed(kernel.get_links) if link.get("ifalias") == label}
 
 
 def addresses_by_interface() -> dict[str, list[str]]:
     with IPRoute() as kernel:
-        names = {link["index"]: link.get("ifname") for link in kernel.get_links()}
+        names = {link["index"]: link.get("ifname") for link in listed(kernel.get_links)}
         found: dict[str, list[str]] = {name: [] for name in names.values()}
-        for entry in kernel.get_addr():
+        for entry in listed(kernel.get_addr):
             found.setdefault(names.get(entry["index"], ""), []).append(f"{entry.get('address')}/{entry['prefixlen']}")
         return found
 
@@ -70,7 +71,7 @@ def _index(kernel: Any, name: str) -> int:
 
 def _routes(kernel: Any, index: int) -> Iterator[dict[str, Any]]:
     """Those with a gateway last, since they may need one of the others to reach it."""
-    found = [route for family in (socket.AF_INET, socket.AF_INET6) for route in kernel.get_routes(family=family)]
+    found = listed(kernel.get_routes, family=socket.AF_INET) + listed(kernel.get_routes, family=socket.AF_INET6)
     for route in sorted(found, key=lambda route: bool(route.get("gateway"))):
         if route.get("oif") == index and route.get("table") == MAIN_TABLE and route["proto"] != MADE_BY_KERNEL:
             fields = ("family", "dst", "dst_len", "gateway", "priority", "prefsrc", "scope", "proto")

@@ -6,13 +6,14 @@ from typing import Any
 from pyroute2 import IPRoute, NetlinkError
 
 from devenv.errors import DevenvError
+from devenv.helper.netlink import listed
 
 
 def main(request: dict[str, Any]) -> None:
     name = request["name"]
     try:
         with IPRoute() as kernel:
-            for link in list(kernel.get_links()):
+            for link in listed(kernel.get_links):
                 if link.get("ifname") == name and (link.get("ifalias") or "").startswith(f"{request['label']} "):
                     kernel.link("del", index=link["index"])
             if "cable" in request:

@@ -13,6 +13,7 @@ from typing import Any
 from pyroute2 import IPRoute, NetlinkError
 
 from devenv.errors import DevenvError
+from devenv.helper.netlink import listed
 
 Difference = tuple[str, str, Callable[[], object]]
 MADE_BY_US = {"bridge", "veth", "tap"}
@@ -42,7 +43,7 @@ class _Links:
         self._label = label
 
     def differences(self, wanted: dict[str, dict[str, Any]]) -> Iterator[Difference]:
-        for link in list(self._kernel.get_links()):
+        for link in listed(self._kernel.get_links):
             if self._label and link.get("ifalias") == self._label and link.get("ifname") not in wanted:
                 yield "remove", f"link {link.get('ifname')}", partial(self._kernel.link, "del", index=link["index"])
         for name, description in wanted.items():
@@ -91,7 +92,7 @@ class _Links:
             yield "create", f"address {text} on {name}", partial(self._address, "add", index, text)
 
     def _flagged(self, index: int, flag: int) -> list[str]:
-        entries = [entry for entry in self._kernel.get_addr(index=index) if entry["flags"] & flag]
+        entries = [entry for entry in listed(self._kernel.get_addr, index=index) if entry["flags"] & flag]
         return [f"{entry.get('address')}/{entry['prefixlen']}" for entry in entries]
 
     def _address(self, command: str, index: int, text: str) -> None:
