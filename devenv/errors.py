@@ -12,6 +12,9 @@ class DevenvError(Exception):
         self.message = message
         self.hint = hint
 
+    def __str__(self) -> str:
+        return self.message  # It may have grown since the error was raised.
+
 
 class UsageError(DevenvError):
     """Bad usage or configuration, found before anything changed."""

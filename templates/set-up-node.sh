@@ -31,7 +31,7 @@ join() {
 }
 
 IFS=,
-for leg; do
+for attachment; do
   # shellcheck disable=SC2086
-  join $leg
+  join $attachment
 done

@@ -1,4 +1,4 @@
-"""Being a guest in somebody's cluster: what we add is listed first, and nothing else is changed or removed."""
+"""Our objects in somebody else's cluster: what we add is listed first, and nothing else is changed or removed."""
 
 import contextlib
 import json
@@ -30,7 +30,7 @@ def _key(item: Object) -> Key:
     return item["apiVersion"], item["kind"], item["metadata"]["name"], item["metadata"].get("namespace", "")
 
 
-class Guest(Kubernetes):
+class AppliedObjects(Kubernetes):
     """`listing` is the file that holds the keys of what was added."""
 
     def __init__(self, kubeconfig: Path, listing: Path, context: str | None = None) -> None:
@@ -49,9 +49,11 @@ class Guest(Kubernetes):
                 self._added += new
                 File(self._listing, json.dumps(self._added), SECRET).write()
 
-    def applied(self, wanted: Iterable[Object]) -> Iterator[Change]:
+    def ensure_applied(self, wanted: Iterable[Object]) -> Iterator[Change]:
         """A namespace that is there is shared as it is."""
-        return super().applied(item for item in wanted if not (item["kind"] == "Namespace" and self.is_foreign(item)))
+        return super().ensure_applied(
+            item for item in wanted if not (item["kind"] == "Namespace" and self.is_foreign(item))
+        )
 
     def apply(self, item: Object, *, dry_run: bool = False) -> Object:
         if not dry_run:
@@ -60,7 +62,7 @@ class Guest(Kubernetes):
             self.expect([item])
         return super().apply(item, dry_run=dry_run)
 
-    def leave(self) -> None:
+    def remove_all(self) -> None:
         def of(*kinds: str) -> list[Key]:
             return [key for key in self._added if key[1] in kinds]
 

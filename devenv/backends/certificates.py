@@ -51,12 +51,12 @@ class KeyPair:
             raise UsageError(f"{self.certificate} is not a PEM certificate") from error
 
 
-def authority(pair: KeyPair, name: str) -> Iterator[Change]:
+def ensure_authority(pair: KeyPair, name: str) -> Iterator[Change]:
     if not pair.certificate.exists() or (_ours(pair.load()) and (_expiring(pair.load()) or not pair.key.exists())):
         yield Change("create", str(pair.certificate), partial(_issue, pair, None, name))
 
 
-def issued(
+def ensure_issued(
     pair: KeyPair, issuer: KeyPair, name: str, *, hosts: Sequence[str] = (), group: str = ""
 ) -> Iterator[Change]:
     """A server's certificate for `hosts`, or a client's for the user `name` in `group`."""

@@ -18,7 +18,8 @@ def with_provider(text: str, provider: Mapping[str, str]) -> str | None:
     providers = before.get("providers") or []
     if any((entry.get("name"), entry.get("type")) == (provider["name"], provider["type"]) for entry in providers):
         return text
-    text += "\n" * (bool(text) and not text.endswith("\n"))
+    if text and not text.endswith("\n"):
+        text += "\n"
     entry = f"- {json.dumps(provider)}{MARK}"
     if heading := HEADING.search(text):
         indent = heading["indent"] if heading["item"] else ""

@@ -7,7 +7,8 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 
 from devenv.engine import scope
@@ -18,12 +19,29 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 Argv = Sequence[str | Path]
 
+_ADDED: ContextVar[Mapping[str, str]] = ContextVar("added variables")
+
 
 class CommandError(DevenvError):
     def __init__(self, message: str, output: str) -> None:
         quoted = [f"  {line}" for line in output.splitlines() if line.strip()][-25:]
         super().__init__("\n".join([message, *quoted]))
         self.output = output
+
+
+def environment() -> dict[str, str]:
+    """The variables for our own downloads, and for the programs that we start."""
+    return {**os.environ, **_ADDED.get({})}
+
+
+@contextlib.contextmanager
+def adding(variables: Mapping[str, str]) -> Iterator[None]:
+    """Add to `environment` for the caller and its steps alone, since one process may work on several labs."""
+    token = _ADDED.set(variables)
+    try:
+        yield
+    finally:
+        _ADDED.reset(token)
 
 
 def find_program(name: str) -> str | None:
@@ -61,7 +79,7 @@ def run(
         process = subprocess.Popen(
             [*(() if keep_terminal else _ending_with_us()), program, *argv[1:]],
             cwd=cwd,
-            env={**os.environ, **(env or {})},
+            env={**environment(), **(env or {})},
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

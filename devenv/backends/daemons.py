@@ -13,7 +13,7 @@ from devenv.errors import DevenvError, HostError
 
 
 def start(name: str) -> None:
-    privileged.helper.call("daemons", {"name": name, "uid": os.getuid()}, timeout=300)
+    privileged.call("daemons", {"name": name, "uid": os.getuid()}, timeout=300)
 
 
 def engine_at(runtime: str, socket: Path | str) -> Engine:
@@ -37,7 +37,7 @@ def libvirt_answers(uri: str) -> bool:
         return False
 
 
-def libvirt_started(uri: str) -> Iterator[Change]:
+def ensure_libvirt_started(uri: str) -> Iterator[Change]:
     if not libvirt_answers(uri):
         yield Change("update", "access to libvirt", partial(_start_libvirt, uri))
 

@@ -34,12 +34,12 @@ class File:
             yield Change("create", str(self.path), self.write)
 
 
-def written(files: Iterable[File]) -> Iterator[Change]:
+def ensure_written(files: Iterable[File]) -> Iterator[Change]:
     for file in files:
         yield from file.changes()
 
 
-def copied(source: Path, target: Path) -> Iterator[Change]:
+def ensure_copied(source: Path, target: Path) -> Iterator[Change]:
     """For large files, which are compared by size and time. In a plan the source may not exist yet."""
     if not target.exists():
         yield Change("create", str(target), partial(_copy, source, target))
@@ -60,12 +60,12 @@ def stamp(path: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
-def present(folder: Path, mode: int = 0o777) -> Iterator[Change]:
+def ensure_folder(folder: Path, mode: int = 0o777) -> Iterator[Change]:
     if not folder.is_dir():
         yield Change("create", str(folder), partial(folder.mkdir, mode, parents=True, exist_ok=True))
 
 
-def present_for_all(folder: Path) -> Iterator[Change]:
+def ensure_public_folder(folder: Path) -> Iterator[Change]:
     if not folder.is_dir():
         yield Change("create", str(folder), partial(make_public_folder, folder))
 
@@ -78,7 +78,7 @@ def make_public_folder(folder: Path) -> None:
         folder.chmod(folder.stat().st_mode | 0o055)
 
 
-def absent(paths: Iterable[Path]) -> Iterator[Change]:
+def ensure_absent(paths: Iterable[Path]) -> Iterator[Change]:
     for path in paths:
         if os.path.lexists(path):
             yield Change("remove", str(path), partial(remove, path))

@@ -5,10 +5,18 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network
 from typing import Any
 
+from devenv.backends import privileged
+from devenv.helper.firewall import in_place as in_place
+
 Rule = dict[str, Any]
 
 # Docker's bridges and podman's, whose names are not known before the cluster exists.
 ENGINE_BRIDGES = {"docker": "br-+", "podman": "podman+"}
+
+
+def set_rules(name: str, rules: dict[str, Any], *, wanted: bool) -> None:
+    """Add or remove a named set of rules, as `Firewall.rules` gives them."""
+    privileged.call("firewall", {"name": name, "wanted": wanted, "rules": rules}, timeout=600)
 
 
 @dataclass(frozen=True)

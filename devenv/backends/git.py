@@ -12,7 +12,7 @@ from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import CommandError, run
 from devenv.backends.downloads import shown
 from devenv.backends.files import remove, stamp
-from devenv.errors import DevenvError
+from devenv.errors import DevenvError, UsageError
 
 COMMIT = re.compile(r"[0-9a-f]{7,40}")
 # No prompt for a password, which nobody would see, and no refresh of the user's index.
@@ -47,6 +47,14 @@ class Checkout:
         except CommandError:
             return ""
 
+    def require_commit(self, setting: str, commit: str) -> None:
+        """`setting` asks for `commit`, or says HEAD."""
+        if commit != "HEAD" and not (self.commit and self.commit_of(commit) == self.commit):
+            raise UsageError(
+                f"{setting} is {commit}, but {self.folder} is at {self.commit[:12] or 'no commit'}",
+                hint="devenv never changes your checkout. Check that commit out, or unset the setting.",
+            )
+
     def revision(self, *, ignoring: tuple[str, ...] = ()) -> str:
         """Changes with every edit, committed or not, but those to files whose names end as in `ignoring`."""
         edits = (f"{name!a} {stamp}" for name, stamp in self._edits.items() if not name.endswith(ignoring))
@@ -76,6 +84,10 @@ class Checkout:
         for parent, folders, files in os.walk(self.folder):
             folders[:] = [name for name in folders if not name.startswith(".")]
             yield from (str(Path(parent, name).relative_to(self.folder)) for name in files)
+
+
+def short_name(commit: str, *, dirty: bool) -> str:
+    return f"{commit[:12]}-dirty" if dirty else commit[:12]
 
 
 def remote_commit(repository: str, ref: str) -> str:

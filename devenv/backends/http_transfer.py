@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 
+from devenv.backends import commands
 from devenv.engine import scope
 from devenv.errors import DevenvError
 
@@ -156,10 +157,12 @@ class Router(httpx.BaseTransport):
 
 
 def proxy_for(url: httpx.URL) -> str | None:
-    proxies = urllib.request.getproxies()
+    variables = sorted(commands.environment().items())  # Lower case sorts last, and so wins.
+    proxies = {name.lower().removesuffix("_proxy"): text for name, text in variables if name.lower().endswith("_proxy")}
     proxy = proxies.get(url.scheme) or proxies.get("all")
     direct = [*LOOPBACK, *proxies.get("no", "").split(",")]
-    if not proxy or urllib.request.proxy_bypass(url.netloc.decode()) or any(_covers(d, url.host) for d in direct):
+    is_exempt = urllib.request.proxy_bypass_environment(url.netloc.decode(), proxies)  # type: ignore[attr-defined]
+    if not proxy or is_exempt or any(_covers(d, url.host) for d in direct):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
 

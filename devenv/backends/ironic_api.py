@@ -1,6 +1,7 @@
 """The few calls that devenv makes to Ironic."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import httpx
@@ -31,8 +32,10 @@ class IronicError(DevenvError):
 
 
 class IronicApi:
-    def __init__(self, client: httpx.Client) -> None:
-        self._client = client
+    """`connect` is called at the first request, since Ironic's certificate may not exist until then."""
+
+    def __init__(self, connect: Callable[[], httpx.Client]) -> None:
+        self._client = functools.cache(connect)
 
     def is_ready(self) -> bool:
         """A conductor has registered its drivers."""
@@ -49,6 +52,17 @@ class IronicApi:
             if not page.get("next") or not page["nodes"]:
                 return {node["name"] or node["uuid"]: node for node in nodes}
             query["marker"] = nodes[-1]["uuid"]
+
+    def nodes_in_reach(self, *more_fields: str) -> dict[str, IronicNode]:
+        """Empty while Ironic is not started, is down, or has yet to restart with a new scheme or password."""
+        try:
+            return self.nodes(more_fields)
+        except NotYetError:
+            return {}
+        except IronicError as error:
+            if not error.refuses_the_client:
+                raise
+            return {}
 
     def node(self, node: str) -> IronicNode:
         return dict(self._request("GET", f"nodes/{node}"))
@@ -102,7 +116,7 @@ class IronicApi:
         wait_for(f"Ironic to accept {method} {path}", accepted, timeout=3 * SECONDS_FOR_A_CHANGE, interval=0.3)
 
     def _request(self, method: str, path: str, **options: Any) -> Any:
-        response = self._client.request(method, f"/v1/{path}", headers=VERSION_HEADER, **options)
+        response = self._client().request(method, f"/v1/{path}", headers=VERSION_HEADER, **options)
         if response.status_code == httpx.codes.BAD_GATEWAY:
             raise NotYetError("Ironic's proxy cannot reach it")
         if response.is_error:

@@ -10,8 +10,11 @@ from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
+import httpx
+
+from devenv.backends.http_transfer import proxy_for
 from devenv.backends.libraries import IMPORTING
 from devenv.engine.steps import Change
 from devenv.engine.waiting import NotYetError, wait_for
@@ -19,6 +22,7 @@ from devenv.errors import DevenvError
 
 Object = dict[str, Any]
 
+TEN_YEARS = 10 * 365 * 86400
 FIELD_MANAGER = "devenv"
 DIGEST = "devenv.metal3.io/digest"
 ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -42,6 +46,10 @@ def name_of(item: Object) -> str:
     return f"{item['kind']} {item['metadata']['name']}"
 
 
+def namespace(name: str) -> Object:
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+
+
 def secret(name: str, content: Mapping[str, str], **metadata: Any) -> Object:
     data = {key: base64.b64encode(value.encode()).decode() for key, value in content.items()}
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, **metadata}, "data": data}
@@ -51,8 +59,16 @@ def annotations(item: Object) -> dict[str, str]:
     return item["metadata"].get("annotations") or {}
 
 
+def labels_of(item: Object) -> dict[str, str]:
+    return item["metadata"].get("labels") or {}
+
+
+def status_of(item: Object) -> Object:
+    return item.get("status") or {}
+
+
 def is_true(item: Object | None, condition: str) -> bool:
-    conditions = ((item or {}).get("status") or {}).get("conditions") or []
+    conditions = status_of(item or {}).get("conditions") or []
     return any(entry["type"] == condition and entry["status"] == "True" for entry in conditions)
 
 
@@ -128,7 +144,15 @@ class Kubernetes:
             if error.status != 404:
                 raise
 
-    def applied(self, wanted: Iterable[Object]) -> Iterator[Change]:
+    def deletion(self, item: Object) -> Change:
+        return Change("remove", name_of(item), partial(self.delete, item))
+
+    def new_token(self, namespace: str, account: str) -> str:
+        """A service account's token, which outlasts any lab."""
+        path = f"{self.path('v1', 'ServiceAccount', namespace)}/{account}/token"
+        return str(self.request("POST", path, {"spec": {"expirationSeconds": TEN_YEARS}})["status"]["token"])
+
+    def ensure_applied(self, wanted: Iterable[Object]) -> Iterator[Change]:
         """Changes for the objects that are missing, or that we now want otherwise. What users edited since stays."""
         digests: dict[tuple[str, str, str], dict[str, str | None]] = {}
         for item in wanted:
@@ -208,7 +232,7 @@ class Kubernetes:
             config.load_kube_config(str(self._kubeconfig), self._context, configuration, persist_config=False)
         except config.ConfigException as error:
             raise NotYetError(f"cannot use {self._kubeconfig}: {error}") from error
-        if _is_near(str(urlsplit(configuration.host).hostname)):
-            configuration.proxy = None
+        server = httpx.URL(configuration.host)
+        configuration.proxy = None if _is_near(server.host) else configuration.proxy or proxy_for(server)
         configuration.connection_pool_maxsize = 32
         return client.ApiClient(configuration)

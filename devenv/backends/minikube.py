@@ -25,7 +25,7 @@ def start_arguments(driver: str, libvirt_uri: str, base_image: str | None) -> li
         arguments.append(f"--kvm-qemu-uri={libvirt_uri}")
     elif base_image:
         arguments.append(f"--base-image={base_image}")
-    return arguments + ["--force"] * (os.geteuid() == 0)  # Else it refuses to run as root.
+    return arguments if os.geteuid() else [*arguments, "--force"]  # Without that, minikube refuses to run as root.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from devenv.backends import commands
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.checksums import Checksum
 from devenv.backends.downloads import CHUNK, NotPublishedError, download, download_checked_if_possible
-from devenv.backends.files import copied, make_public_folder, stamp
+from devenv.backends.files import ensure_copied, make_public_folder, stamp
 from devenv.engine import scope
 from devenv.engine.steps import Change
 from devenv.errors import DevenvError
@@ -40,7 +40,7 @@ def describe(image: Path) -> dict[str, Any]:
     return facts
 
 
-def copied_sparsely(source: Path, target: Path) -> Iterator[Change]:
+def ensure_sparse_copy(source: Path, target: Path) -> Iterator[Change]:
     """A raw image is mostly holes."""
 
     def copy() -> None:
@@ -50,7 +50,7 @@ def copied_sparsely(source: Path, target: Path) -> Iterator[Change]:
         part.chmod(0o644)
         part.replace(target)
 
-    return (replace(change, apply=copy) for change in copied(source, target))
+    return (replace(change, apply=copy) for change in ensure_copied(source, target))
 
 
 def _build(url: str, check: bool, downloaded: Path, name: str, raw_name: str, folder: Path) -> None:

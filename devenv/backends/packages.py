@@ -6,10 +6,11 @@ import re
 import sys
 import sysconfig
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from devenv.backends import privileged
 from devenv.backends.commands import CommandError, find_program, run
 from devenv.errors import HostError
 from devenv.resources import PINS
@@ -130,3 +131,7 @@ def _query(argv: list[str]) -> str:
         if re.search("no packages found matching|no package provides", error.output):
             return error.output
         raise
+
+
+def install(names: Sequence[str]) -> None:
+    privileged.call("packages", {"names": names}, timeout=3600)

@@ -1,14 +1,18 @@
 """Calls the privileged helper. This is the only place that uses sudo."""
 
+import contextlib
 import itertools
 import json
 import os
 import subprocess
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any, cast
 
+from devenv.backends import commands
 from devenv.backends.commands import CommandError, find_program
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError, HostError
@@ -36,38 +40,37 @@ def helper_argv(*arguments: str) -> list[str]:
 
 
 class Helper:
-    """One sudo for a whole command: the helper stays, and takes requests over a pipe, until we end."""
+    """One sudo for a whole command: the helper stays, and takes requests over a pipe, until it is closed."""
 
-    def __init__(self) -> None:
+    def __init__(self, lab_folder: Path | None) -> None:
+        self._arguments = [str(lab_folder)] if lab_folder else []
         self._process: subprocess.Popen[str] | None = None
         self._mutex = threading.Lock()
         self._numbers = itertools.count()
         self._calls: dict[int, Future[dict[str, Any]]] = {}
 
-    def start(self, lab_folder: Path | None = None) -> subprocess.Popen[str]:
-        """Call this before drawing on the terminal, since sudo may ask for a password there."""
+    def start(self) -> subprocess.Popen[str]:
         with self._mutex:
             if self._process is None:
                 process = subprocess.Popen(
-                    helper_argv("session", *([str(lab_folder)] if lab_folder else [])),
+                    helper_argv("session", *self._arguments),
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     text=True,
                 )
-                replies = cast(IO[str], process.stdout)
-                if replies.readline() != "ready\n":
+                if cast(IO[str], process.stdout).readline() != "ready\n":
                     process.communicate()
                     raise HostError(
                         "sudo did not start devenv's helper", hint="Ask for sudo rights, or run devenv as root."
                     )
-                threading.Thread(target=self._collect, args=[replies], daemon=True).start()
+                threading.Thread(target=self._collect, args=[process], daemon=True).start()
                 self._process = process
             return self._process
 
-    def call(self, operation: str, request: dict[str, Any], *, timeout: float = 120) -> Any:
+    def call(self, operation: str, request: dict[str, Any], timeout: float) -> Any:
         process = self.start()
         requests = cast(IO[str], process.stdin)
-        environment = {name: value for name, value in os.environ.items() if name.lower() in PASSED_ON}
+        environment = {name: value for name, value in commands.environment().items() if name.lower() in PASSED_ON}
         with self._mutex:
             number = next(self._numbers)
             reply = self._calls[number] = Future()
@@ -82,10 +85,42 @@ class Helper:
         except (ValueError, IndexError) as error:
             raise DevenvError(f"{fact} gave no reply") from error
 
-    def _collect(self, replies: IO[str]) -> None:
-        for line in replies:
-            if reply := json.loads(line):
-                self._calls.pop(reply["id"]).set_result(reply)
+    def close(self) -> None:
+        """The helper finishes the operations that it has begun, and then ends."""
+        if self._process:
+            with contextlib.suppress(OSError):
+                cast(IO[str], self._process.stdin).close()
+
+    def _collect(self, process: subprocess.Popen[str]) -> None:
+        with contextlib.suppress(OSError), process:
+            for line in cast(IO[str], process.stdout):
+                if reply := json.loads(line):
+                    self._calls.pop(reply["id"]).set_result(reply)
 
 
-helper = Helper()
+_HELPER: ContextVar[Helper] = ContextVar("helper")
+
+
+@contextlib.contextmanager
+def session(lab_folder: Path | None = None) -> Iterator[None]:
+    """The calls of the caller and its steps share one helper, which starts only if there is any."""
+    token = _HELPER.set(helper := Helper(lab_folder))
+    try:
+        yield
+    finally:
+        _HELPER.reset(token)
+        helper.close()
+
+
+def start() -> None:
+    """Call this in a session before drawing on the terminal, since sudo may ask for a password there."""
+    _HELPER.get().start()
+
+
+def call(operation: str, request: dict[str, Any], *, timeout: float = 120) -> Any:
+    with contextlib.nullcontext() if _HELPER.get(None) else session():
+        return _HELPER.get().call(operation, request, timeout)
+
+
+def remove(path: Path) -> None:
+    call("remove", {"path": str(path)})

@@ -62,11 +62,9 @@ class Registry:
             (folder / "root" / name).mkdir(exist_ok=True)
 
     def _crane(self, reference: str, verb: str, *more: Path) -> str:
-        crane = tool("crane", self.cache)
-        if crane.artifact:
-            crane.artifact.ensure()
+        crane = tool("crane", self.cache).ensure()
         try:
-            return run([crane.path, verb, f"--platform={self.platform}", reference, *more], timeout=3600)
+            return run([crane, verb, f"--platform={self.platform}", reference, *more], timeout=3600)
         except CommandError as error:
             raise DevenvError(
                 f"cannot pull {reference}: {error.output.strip().rpartition('Error: ')[2]}",

@@ -3,10 +3,11 @@
 import json
 import os
 import socket
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from devenv.backends import privileged
 from devenv.backends.commands import SYSTEM_PATH, CommandError
@@ -39,11 +40,11 @@ class Sandbox:
 
     def start(self, log: Path) -> None:
         log.touch()
-        privileged.helper.call("start", {**self.address, "log": str(log)})
+        privileged.call("start", {**self.address, "log": str(log)})
 
     def remove(self) -> None:
         if self.exists:
-            privileged.helper.call("stop", self.address)
+            privileged.call("stop", self.address)
 
     def links(self, wanted: Mapping[str, Mapping[str, Any]]) -> Iterator[Change]:
         """See devenv.helper.links for the description."""
@@ -77,7 +78,7 @@ class Sandbox:
         if not self.places.socket_to(host, port).exists():
             self._ask("expose", host=host, port=port)
 
-    def portal_answers(self) -> bool:
+    def agent_answers(self) -> bool:
         return bool(self._ask("ping"))
 
     def read_files(self, folder: Path) -> dict[str, str]:
@@ -88,10 +89,10 @@ class Sandbox:
         if differences := [f"{change.action} {change.resource}" for change in self.links(wanted)]:
             raise NotYetError(f"the lab's links have changed; it takes this to mend them: {', '.join(differences)}")
 
-    def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
-        """Replace this process with a command inside the sandbox."""
+    def launcher(self, argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
+        """The arguments of a program that runs this command inside the sandbox, once."""
         # In a file, since sudo filters the environment, and arguments are there for all to see.
-        request = self.places.run / f"exec-{os.getpid()}.json"
+        request = self.places.run / f"exec-{uuid.uuid4().hex}.json"
         program = {
             **self.address,
             "argv": list(argv),
@@ -100,18 +101,19 @@ class Sandbox:
             "from_outside": str(request),
         }
         write_atomically(request, json.dumps(program).encode(), 0o600)
-        command = privileged.helper_argv("launch", str(request))
-        os.execv(command[0], command)
+        return privileged.helper_argv("launch", str(request))
 
     def _ask(self, operation: str, **request: Any) -> Any:
         try:
-            with socket.socket(socket.AF_UNIX) as portal, portal.makefile() as replies:
-                portal.settimeout(request.get("timeout", 0) + 60)
-                portal.connect(str(self.places.portal_socket))
-                portal.sendall(json.dumps({"operation": operation, **request}).encode() + b"\n")
+            with socket.socket(socket.AF_UNIX) as agent, agent.makefile() as replies:
+                agent.settimeout(request.get("timeout", 0) + 60)
+                agent.connect(str(self.places.agent_socket))
+                agent.sendall(json.dumps({"operation": operation, **request}).encode() + b"\n")
                 reply = json.loads(replies.readline())
         except (OSError, ValueError) as error:
-            raise NotYetError(f"the lab's portal does not answer: {error}", hint="Run `devenv up`.") from error
+            raise NotYetError(
+                f"the lab's namespace agent (the service portal) does not answer: {error}", hint="Run `devenv up`."
+            ) from error
         if "error" in reply:
             raise DevenvError(reply["error"])
         return reply["result"]

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import psutil
 from supervisor.xmlrpc import SupervisorTransport
 
-from devenv.backends.files import SECRET, File, as_json, written
+from devenv.backends.files import SECRET, File, as_json, ensure_written
 from devenv.backends.sandbox import CLEAN_ENVIRONMENT, Sandbox
 from devenv.engine.steps import Change
 from devenv.engine.waiting import NotYetError, last_lines, wait_for
@@ -61,7 +61,7 @@ class ServiceStatus:
 
 class Services:
     def __init__(self, sandbox: Sandbox, logs: Path) -> None:
-        self._sandbox = sandbox
+        self.sandbox = sandbox
         self._folder = sandbox.places.services
         self._logs = logs
 
@@ -70,19 +70,19 @@ class Services:
 
     def of_helper(self, name: str, operation: str, request: Mapping[str, Any], **options: Any) -> Service:
         """A service that is one of the helper's long-running operations."""
-        file = File(self._sandbox.places.run / f"{name}.json", as_json({**self._sandbox.address, **request}))
+        file = File(self.sandbox.places.run / f"{name}.json", as_json({**self.sandbox.address, **request}))
         return Service(name, [*HELPER, operation, file.path], files=[file], as_root=True, **options)
 
-    def running(self, service: Service) -> Iterator[Change]:
+    def ensure_running(self, service: Service) -> Iterator[Change]:
         """The changes that make the service run as described."""
-        yield from written(service.files)
+        yield from ensure_written(service.files)
         description = self._describe(service)
         if not self.is_running(service.name):
             yield Change("create", f"service {service.name}", partial(self._start, service.name, description))
         elif any(description.changes()):
             yield Change("update", f"service {service.name}", partial(self._start, service.name, description))
 
-    def removed(self, name: str) -> Iterator[Change]:
+    def ensure_removed(self, name: str) -> Iterator[Change]:
         if self._process(name):
             yield Change("remove", f"service {name}", partial(self.remove, name))
 
@@ -116,7 +116,7 @@ class Services:
         return wait_for(fact, probe, timeout=timeout, alive=alive, evidence=partial(last_lines, self.log(name)))
 
     def start_supervisor(self) -> None:
-        sandbox, log = self._sandbox, self.log("supervisor")
+        sandbox, log = self.sandbox, self.log("supervisor")
         sandbox.start(log)
         wait_for(
             "the lab's supervisor",
@@ -130,7 +130,7 @@ class Services:
     def _describe(self, service: Service) -> File:
         inputs = json.dumps([*(file.text for file in service.files), *service.inputs])
         program = {
-            **self._sandbox.address,
+            **self.sandbox.address,
             **{name: value for name, value in vars(service).items() if name not in ("name", "files")},
             "env": {**CLEAN_ENVIRONMENT, **service.env},
             "inputs": hashlib.sha256(inputs.encode()).hexdigest(),
@@ -175,7 +175,7 @@ class Services:
             return []
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        transport = SupervisorTransport(None, None, f"unix://{self._sandbox.places.supervisor_socket}")
+        transport = SupervisorTransport(None, None, f"unix://{self.sandbox.places.supervisor_socket}")
         try:
             with xmlrpc.client.ServerProxy("http://supervisor", transport=transport) as server:
                 return getattr(server.supervisor, method)(*arguments)
@@ -185,7 +185,7 @@ class Services:
     def _host_pids(self) -> dict[int, int]:
         pids = {}
         with contextlib.suppress(psutil.Error):
-            init = self._sandbox.places.init_pid()
+            init = self.sandbox.places.init_pid()
             for child in psutil.Process(init).children() if init else []:
                 with contextlib.suppress(OSError):
                     status = Path(f"/proc/{child.pid}/status").read_text()

@@ -25,6 +25,11 @@ class Tool:
     path: Path
     artifact: Artifact | None
 
+    def ensure(self) -> Path:
+        if self.artifact:
+            self.artifact.ensure()
+        return self.path
+
 
 @dataclass(frozen=True)
 class Package:

@@ -3,9 +3,12 @@
 import functools
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from devenv.workflows.target import Target as Target
 
 Command = Callable[..., None]
 
@@ -45,13 +48,15 @@ def lab_options(command: Command) -> Command:
     def with_target(lab: str | None, config: str | None, debug: bool, **options: Any) -> None:
         from pathlib import Path
 
+        from devenv.cli.terminal import Terminal
         from devenv.config.places import lab_name
-        from devenv.phases.target import Target
+        from devenv.workflows.target import Target
 
         click.get_current_context().meta["debug"] = debug
         given = {setting: options.pop(option, None) for option, setting in SETTING_OF.items()}
         flags = {setting: str(value).lower() for setting, value in given.items() if value is not None}
-        command(Target(lab_name(lab, os.environ), Path(config) if config else None, flags), **options)
+        target = Target(lab_name(lab, os.environ), Path(config) if config else None, flags, reporter=Terminal())
+        command(target, **options)
 
     return with_target
 

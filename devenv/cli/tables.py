@@ -1,14 +1,13 @@
 """A lab's status for people."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from devenv.cli.progress import count_states
-from devenv.phases.status import SETTLED
+from devenv.documents import SETTLED, Status
+from devenv.engine.lines import count_states
 
 MOST_NODES_IN_A_TABLE = 40
 
@@ -33,11 +32,11 @@ def state_text(state: str) -> Text:
     return Text(state, "green" if state in SETTLED else "red" if is_bad else "yellow")
 
 
-def status_view(status: dict[str, Any]) -> RenderableType:
+def status_view(status: Status) -> RenderableType:
     return Group(*_status_parts(status))
 
 
-def _status_parts(status: dict[str, Any]) -> Iterator[RenderableType]:
+def _status_parts(status: Status) -> Iterator[RenderableType]:
     verdict = ("ready", "green") if status["ready"] else ("not ready", "yellow") if status["services"] else "down"
     yield Text.assemble("Lab ", (status["lab"], "bold"), f" ({status['cluster']}) is ", verdict, ".")
     if nodes := status["nodes"]:

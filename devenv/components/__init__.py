@@ -1,1 +1,1 @@
-"""The steps that build a lab, a file or folder per subject, and the operations that run them."""
+"""The parts and steps that embedded and host labs share."""

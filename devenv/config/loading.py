@@ -26,6 +26,7 @@ class Request:
     remembered: Mapping[str, str] = field(default_factory=dict)  # Earlier flags, and the cluster that the lab is.
     environ: Mapping[str, str] = field(default_factory=dict)
     cwd: Path = field(default_factory=Path.cwd)
+    flags_place: str = ""
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def load(request: Request) -> Resolved:
     variables = {**environ, **in_file}
     account = _account(environ, variables)
 
-    entries = gather(_upper(request.remembered), environ, file, _upper(request.flags))
+    entries = gather(_upper(request.remembered), environ, file, _upper(request.flags), request.flags_place)
     texts, values, unreadable = _parse(entries, Path(account["HOME"]), request.cwd)
     flagged = Names(name for name in values if entries[name].source in (Source.FLAG, Source.REMEMBERED))
     reason = _cluster_reason(entries.get("BOOTSTRAP_CLUSTER"))

@@ -38,7 +38,11 @@ class Entry:
 
 
 def gather(
-    remembered: Mapping[str, str], environ: Mapping[str, str], file: ConfigFile | None, flags: Mapping[str, str]
+    remembered: Mapping[str, str],
+    environ: Mapping[str, str],
+    file: ConfigFile | None,
+    flags: Mapping[str, str],
+    flags_place: str,
 ) -> dict[str, Entry]:
     """The winning entry for each setting, by its present name."""
     in_file = file.variables if file else {}
@@ -54,7 +58,8 @@ def gather(
         for written_as in sorted(layer, key=lambda name: name not in RENAMED):  # A new name beats an old one.
             name, text = RENAMED.get(written_as, written_as), layer[written_as]
             if text.strip() and catalog.find(name):
-                entries[name] = Entry(written_as, text, source, _place(written_as, source, file))
+                place = flags_place if flags_place and source is Source.FLAG else _place(written_as, source, file)
+                entries[name] = Entry(written_as, text, source, place)
     return entries
 
 

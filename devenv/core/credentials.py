@@ -9,7 +9,7 @@ from pathlib import Path
 
 import bcrypt
 
-from devenv.backends.files import SECRET, File, as_yaml, written
+from devenv.backends.files import SECRET, File, as_yaml, ensure_written
 from devenv.config import Settings
 from devenv.engine.steps import Work
 
@@ -17,9 +17,9 @@ from devenv.engine.steps import Work
 BCRYPT_COST = 4
 
 
-def htpasswd_line(username: str, password: str, label: str) -> str:
+def htpasswd_line(username: str, password: str, lab_id: str) -> str:
     """The salt derives from the lab and the user, so that the line is the same on every run."""
-    characters = base64.b64encode(hashlib.sha256(f"{label}:{username}".encode()).digest(), b"./")[:21]
+    characters = base64.b64encode(hashlib.sha256(f"{lab_id}:{username}".encode()).digest(), b"./")[:21]
     salt = b"$2b$%02d$%b." % (BCRYPT_COST, characters)
     return f"{username}:{bcrypt.hashpw(password.encode(), salt).decode()}\n"
 
@@ -38,9 +38,9 @@ def ramdisk_ssh_key(settings: Settings) -> str:
 class Credentials:
     """Given by the user, else saved by an earlier run, else new."""
 
-    def __init__(self, settings: Settings, label: str) -> None:
+    def __init__(self, settings: Settings, lab_id: str) -> None:
         self._settings = settings
-        self._label = label
+        self._lab_id = lab_id
         self._folder = settings.ironic_auth_dir
         self.username = settings.ironic_username or self._saved("username") or str(uuid.uuid4())
         self.password = settings.ironic_password or self._saved("password") or str(uuid.uuid4())
@@ -51,21 +51,23 @@ class Credentials:
 
     @cached_property
     def htpasswd(self) -> File:
-        return File(self._folder / "ironic-htpasswd", htpasswd_line(self.username, self.password, self._label), SECRET)
+        return File(self._folder / "ironic-htpasswd", htpasswd_line(self.username, self.password, self._lab_id), SECRET)
 
-    def work(self, hosts: Sequence[str]) -> Work:
+    def ensure_saved(self, hosts: Sequence[str]) -> Work:
         """Save the credentials, and have a certificate for `hosts`."""
-        from devenv.backends.certificates import KeyPair, authority, issued
+        from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
 
         settings = self._settings
         if settings.ironic_basic_auth:
             plain = {"username": self.username, "password": self.password}
-            yield from written(File(self._folder / f"ironic-{part}", text, SECRET) for part, text in plain.items())
+            yield from ensure_written(
+                File(self._folder / f"ironic-{part}", text, SECRET) for part, text in plain.items()
+            )
             yield from self.htpasswd.changes()
         if settings.ironic_tls_setup:
             issuer = KeyPair(settings.ironic_cacert_file, settings.ironic_cakey_file)
-            yield from authority(issuer, "Ironic CA")
-            yield from issued(
+            yield from ensure_authority(issuer, "Ironic CA")
+            yield from ensure_issued(
                 KeyPair(settings.ironic_cert_file, settings.ironic_key_file), issuer, "ironic", hosts=hosts
             )
 

@@ -1,29 +1,23 @@
-"""A lab in its place. Three choices are made here, once: where it runs, what its nodes are, and who drives them."""
+"""The interface of a lab's parts, and the three parts that every lab has: its provider, platform and registrar."""
 
-import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
 
 from devenv.backends.files import File
-from devenv.backends.ironic_api import IronicApi, IronicError, IronicNode
-from devenv.backends.kube import Kubernetes
+from devenv.backends.ironic_api import IronicApi
+from devenv.backends.kube import Kubernetes, Object
 from devenv.backends.services import ServiceStatus
-from devenv.backends.web import LabClient
-from devenv.engine.ledger import Ledger
+from devenv.backends.tools import Tool
+from devenv.core.context import InContext
+from devenv.core.transport import Transport
+from devenv.documents import ControllerStatus
 from devenv.engine.steps import Step
-from devenv.engine.waiting import NotYetError, last_lines
+from devenv.engine.waiting import last_lines
 from devenv.errors import UsageError
-from devenv.model.lab import Lab
+from devenv.model.hosts import HOST_API
 from devenv.model.nodes import Node
-from devenv.phases.credentials import Credentials
-
-if TYPE_CHECKING:
-    from devenv.backends.containers import Engine
-    from devenv.phases.ipxe import IpxeBuild
 
 
 @dataclass(frozen=True)
@@ -51,15 +45,16 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Consent:
+class Confirmation:
     """Something of the user's that the lab will change. The lab remembers by `key` that the user agreed."""
 
     key: str
     describe: Callable[[], str]
 
 
-class Part:
-    """What a site, its nodes and their management can each add to a lab."""
+@dataclass(eq=False)
+class Part(InContext):
+    """One subject of a lab. A part overrides the methods for what it adds."""
 
     def packages(self) -> Iterator[str]:
         """Sections of the table of system packages."""
@@ -73,14 +68,14 @@ class Part:
         """Doubts about the settings, which are told before anything changes."""
         yield from ()
 
-    def refuse(self) -> None:
+    def validate(self) -> None:
         """Raise for what is known to go wrong, before anything changes."""
 
-    def losses(self) -> Iterator[str]:
+    def destructive_changes(self) -> Iterator[str]:
         """What converging would destroy, and so needs --recreate."""
         yield from ()
 
-    def consents(self) -> Iterator[Consent]:
+    def confirmations(self) -> Iterator[Confirmation]:
         """What launching needs --yes for."""
         yield from ()
 
@@ -101,11 +96,25 @@ class Part:
         """Additions to `devenv env`. The command must work before `up`, and without the network."""
         return {}
 
+    def inner_variables(self) -> dict[str, str]:
+        """Additions for `devenv exec` only, because they would mislead the user's own tools."""
+        return {}
 
+    def tools(self) -> Iterator[Tool]:
+        """Programs that `devenv exec` puts on the PATH."""
+        yield from ()
+
+
+@dataclass
 class Platform(Part, ABC):
     """What the nodes are. Its step `bmcs` ends when every BMC answers."""
 
-    nodes_in_flight: int
+    transport: Transport
+
+    @property
+    def nodes_in_flight(self) -> int:
+        """How many nodes Ironic should work on at once."""
+        return 20
 
     @abstractmethod
     def power(self) -> dict[str, str]:
@@ -115,7 +124,7 @@ class Platform(Part, ABC):
         """Whether cleaning the node could destroy what was deployed on it."""
         return False
 
-    def vital_signs(self) -> Iterator[Check]:
+    def liveness_checks(self) -> Iterator[Check]:
         """Quick checks of what nodes need to boot. One that fails ends the wait for the hosts."""
         yield from ()
 
@@ -129,24 +138,35 @@ class Platform(Part, ABC):
     def console_command(self, node: Node) -> list[str] | None:
         return None
 
-    def inner_variables(self) -> dict[str, str]:
-        """Additions for `devenv exec` only, because they would mislead the user's own tools."""
-        return {}
 
+@dataclass
+class Registrar(Part, ABC):
+    """Who registers the hosts and takes them to `available`. Its step `hosts` ends when they are."""
 
-class Management(Part, ABC):
-    """Who takes the hosts to `available`. Its step `hosts` ends when they are."""
+    kubernetes: Kubernetes
+    ironic: IronicApi
+    platform: Platform
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        """The nodes that it registers."""
+        return self.lab.registered_nodes
+
+    def hosts(self) -> dict[str, Object]:
+        """The BareMetalHosts in the lab's namespace, by name."""
+        found = self.kubernetes.items(HOST_API, "BareMetalHost", self.settings.namespace)
+        return {host["metadata"]["name"]: host for host in found}
 
     @abstractmethod
     def states(self) -> dict[str, str]:
         """By node name, for the nodes that it knows. Raises NotYetError when it cannot be asked."""
 
-    def controllers(self) -> list[dict[str, Any]]:
+    def controllers(self) -> list[ControllerStatus]:
         """The `controllers` of the status document."""
         return []
 
-    def reload(self, name: str, *, stop: bool = False) -> list[Step]:
-        """The steps that rebuild and restart one controller, or that stop it."""
+    def reload(self, name: str, steps: Sequence[Step], *, stop: bool) -> list[Step]:
+        """The steps that rebuild and restart one controller, or that stop it. `steps` are those of the whole lab."""
         raise _no_controllers()
 
     def revision(self, name: str) -> str:
@@ -158,81 +178,8 @@ def _no_controllers() -> UsageError:
     return UsageError("this lab runs no controllers", hint="Pass --controllers bmo or all to `devenv up`.")
 
 
-def label_of(state_folder: Path) -> str:
-    """Marks what a lab owns. Two users' labs of one name differ, and a lost ledger does not change it."""
-    return f"{state_folder.name[:24]}-{hashlib.sha256(bytes(state_folder)).hexdigest()[:8]}"
-
-
-class Site(Part, ABC):
-    """Where the lab runs. `online` is false for commands that must not use the network."""
-
-    def __init__(self, lab: Lab, ledger: Ledger, *, online: bool = False) -> None:
-        self.lab = lab
-        self.settings = lab.settings
-        self.layout = lab.layout
-        self.ledger = ledger
-        self.online = online
-        self.may_destroy = False  # --recreate, for the losses that show only in mid-run.
-        self.label = label_of(ledger.folder)
-        self.credentials = Credentials(lab.settings, self.label)
-
-    @cached_property
-    def platform(self) -> Platform:
-        return self.choose_platform()
-
-    @cached_property
-    def management(self) -> Management:
-        return self.choose_management()
-
-    @property
-    def parts(self) -> tuple[Part, ...]:
-        return self, self.ipxe, self.platform, self.management
-
-    @cached_property
-    def ipxe(self) -> "IpxeBuild":
-        from devenv.phases.ipxe import IpxeBuild
-
-        return IpxeBuild(self)
-
-    @cached_property
-    def kubernetes(self) -> Kubernetes:
-        return Kubernetes(self.kubeconfig)
-
-    def ironic_client(self, *, anonymous: bool = False) -> LabClient:
-        authority = self.settings.ironic_cacert_file
-        return self.http(
-            self.lab.ironic_origin,
-            authority=authority if self.settings.ironic_tls_setup and authority.exists() else None,
-            auth=None if anonymous else (self.credentials.username, self.credentials.password),
-        )
-
-    @cached_property
-    def ironic(self) -> IronicApi:
-        return IronicApi(self.ironic_client())
-
-    def ironic_nodes_in_reach(self, *more_fields: str) -> dict[str, IronicNode]:
-        """Empty while Ironic is not started, is down, or has yet to restart with a new scheme or password."""
-        try:
-            return self.ironic.nodes(more_fields)
-        except NotYetError:
-            return {}
-        except IronicError as error:
-            if not error.refuses_the_client:
-                raise
-            return {}
-
-    @abstractmethod
-    def choose_platform(self) -> Platform: ...
-
-    @abstractmethod
-    def choose_management(self) -> Management: ...
-
-    @property
-    @abstractmethod
-    def kubeconfig(self) -> Path: ...
-
-    @abstractmethod
-    def engine(self) -> "Engine": ...
+class Provider(Part, ABC):
+    """Where the lab runs: in a sandbox of its own, or on the host."""
 
     @abstractmethod
     def needs_root(self) -> bool:
@@ -249,14 +196,24 @@ class Site(Part, ABC):
     def logs(self) -> dict[str, Path | Callable[[], str]]:
         """Each service's log: a file, or a way to fetch it."""
 
-    @abstractmethod
-    def http(self, origin: str, **options: Any) -> LabClient:
-        """A client for an address on the lab's networks."""
+    def search_path(self, users: str) -> str:
+        """The PATH of `devenv exec`, less the parts' tools."""
+        return users
 
-    @abstractmethod
-    def run(self, argv: Sequence[str | Path], *, env: Mapping[str, str] | None = None) -> str:
-        """Run a short command on the lab's networks."""
 
-    @abstractmethod
-    def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
-        """Become a command on the lab's networks, with the lab's tools on its PATH."""
+def tool_folders(parts: Iterable[Part]) -> list[str]:
+    """The folders in the cache that hold the parts' tools. The user's PATH has the other tools already."""
+    return list(dict.fromkeys(str(tool.path.parent) for part in parts for tool in part.tools() if tool.artifact))
+
+
+@dataclass
+class Assembly(InContext):
+    """A whole lab, as the workflows see it. No part knows the assembly."""
+
+    transport: Transport
+    kubernetes: Kubernetes
+    ironic: IronicApi
+    provider: Provider
+    platform: Platform
+    registrar: Registrar
+    parts: Sequence[Part]

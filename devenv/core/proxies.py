@@ -1,11 +1,12 @@
 """The user's proxies, which never carry a request for one of the lab's addresses."""
 
-import os
+import contextlib
 
-from devenv.model.lab import Lab
+from devenv.backends import commands
+from devenv.model.lab import LabSpec
 
 
-def proxies(lab: Lab, *also: str) -> dict[str, str]:
+def proxies(lab: LabSpec, *also: str) -> dict[str, str]:
     """For another program's environment. `also` are more addresses to exempt."""
     settings = lab.settings
     if not settings.proxies:
@@ -18,6 +19,6 @@ def proxies(lab: Lab, *also: str) -> dict[str, str]:
     return settings.proxies | {"NO_PROXY": exempt, "no_proxy": exempt}
 
 
-def adopt_proxies(lab: Lab) -> None:
+def using_proxies(lab: LabSpec) -> contextlib.AbstractContextManager[None]:
     """For our own downloads, and the programs that we start. They may have come from a config file."""
-    os.environ.update(proxies(lab))
+    return commands.adding(proxies(lab))

@@ -5,15 +5,17 @@ import fcntl
 import json
 import os
 import threading
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar, cast
 
 from devenv.engine.atomic import write_atomically
 from devenv.errors import DevenvError
 
 FORMAT = 1
+
+T = TypeVar("T")
 
 
 class DamagedLedgerError(DevenvError):
@@ -21,12 +23,33 @@ class DamagedLedgerError(DevenvError):
 
 
 @dataclass(frozen=True)
-class Resource:
+class Fact(Generic[T]):
+    """Declares something that a lab remembers. Its value must be one that JSON can hold."""
+
+    name: str
+    default: T
+    survives_down: bool = False
+
+    def of(self, subject: str) -> "Fact[T]":
+        """For a fact that the lab keeps about each of several things."""
+        return replace(self, name=f"{self.name} {subject}")
+
+
+@dataclass(frozen=True)
+class Kind(Generic[T]):
+    """Declares a kind of resource. `T` is the type of the details that it takes to remove one."""
+
+    name: str
+    survives_down: bool = False
+
+
+@dataclass(frozen=True)
+class Resource(Generic[T]):
     """Something that the lab made. Its kind selects the code that removes it."""
 
     kind: str
     name: str
-    details: dict[str, Any] = field(default_factory=dict, compare=False)
+    details: T = field(default_factory=dict, compare=False)  # type: ignore[assignment]
 
 
 class Ledger:
@@ -34,7 +57,7 @@ class Ledger:
         self.folder = folder
         self.path = folder / "ledger.json"
         self._facts: dict[str, Any] = {}
-        self._resources: list[Resource] = []
+        self._resources: list[Resource[Any]] = []
         self._mutex = threading.RLock()
 
     @classmethod
@@ -60,52 +83,71 @@ class Ledger:
         return ledger
 
     @property
-    def resources(self) -> list[Resource]:
+    def resources(self) -> list[Resource[Any]]:
         """In the order in which they were claimed."""
         return list(self._resources)
 
-    def owns(self, kind: str, name: str | Path) -> bool:
-        return Resource(kind, str(name)) in self._resources
+    def owned(self, kind: Kind[T]) -> list[Resource[T]]:
+        return [resource for resource in self.resources if resource.kind == kind.name]
 
-    def claim(self, kind: str, name: str | Path, **details: Any) -> None:
+    def owns(self, kind: Kind[Any], name: str | Path) -> bool:
+        return self.details(kind, name) is not None
+
+    def details(self, kind: Kind[T], name: str | Path) -> T | None:
+        """None for what is not the lab's."""
+        return next((resource.details for resource in self.owned(kind) if resource.name == str(name)), None)
+
+    def claim(self, kind: Kind[T], name: str | Path, details: T | None = None) -> None:
         """Call this before making the thing, so that a crash cannot leave it unrecorded."""
         with self._mutex:
             if not self.owns(kind, name):
-                self._resources.append(Resource(kind, str(name), details))
+                self._resources.append(Resource(kind.name, str(name), details or {}))
                 self._write()
 
-    def details(self, kind: str, name: str | Path) -> dict[str, Any] | None:
-        """None for what is not the lab's."""
-        return next((item.details for item in self.resources if item == Resource(kind, str(name))), None)
-
-    def amend(self, kind: str, name: str | Path, **details: Any) -> None:
+    def amend(self, kind: Kind[T], name: str | Path, details: T) -> None:
         """As `claim`, but the details replace earlier ones."""
         with self._mutex:
-            self.claim(kind, name, **details)
+            self.claim(kind, name, details)
             if self.details(kind, name) != details:
-                resource = Resource(kind, str(name), details)
+                resource = Resource(kind.name, str(name), details)
                 self._resources[self._resources.index(resource)] = resource
                 self._write()
 
-    def release(self, kind: str, name: str | Path) -> None:
+    def release(self, resource: Resource[Any]) -> None:
         with self._mutex:
-            if self.owns(kind, name):
-                self._resources.remove(Resource(kind, str(name)))
+            if resource in self._resources:
+                self._resources.remove(resource)
                 self._write()
 
-    def fact(self, name: str, default: Any = None) -> Any:
-        return self._facts.get(name, default)
+    def has(self, fact: Fact[Any]) -> bool:
+        return fact.name in self._facts
 
-    def record(self, **facts: Any) -> None:
-        """Remember JSON values; None forgets one."""
+    def get(self, fact: Fact[T]) -> T:
+        return cast(T, self._facts.get(fact.name, fact.default))
+
+    def set(self, fact: Fact[T], value: T) -> None:
+        self.update(fact, lambda _: value)
+
+    def update(self, fact: Fact[T], change: Callable[[T], T]) -> None:
+        """For a fact to which several steps add at the same time."""
         with self._mutex:
-            merged = {name: value for name, value in (self._facts | facts).items() if value is not None}
-            if merged != self._facts:
-                self._facts = merged
-                self._write()
+            self._replace_facts(self._facts | {fact.name: change(self.get(fact))})
 
-    def forget_all_but(self, *kept: str) -> None:
-        self.record(**{name: None for name in self._facts if name not in kept})
+    def assume(self, fact: Fact[T], value: T) -> None:
+        """Supply a fact that an older devenv did not record. It is stored with the next write."""
+        self._facts.setdefault(fact.name, value)
+
+    def forget(self, fact: Fact[Any]) -> None:
+        with self._mutex:
+            self._replace_facts({name: value for name, value in self._facts.items() if name != fact.name})
+
+    def forget_all_but(self, kept: Iterable[Fact[Any]]) -> None:
+        self._replace_facts({fact.name: self.get(fact) for fact in kept if self.has(fact)})
+
+    def _replace_facts(self, facts: dict[str, Any]) -> None:
+        if facts != self._facts:
+            self._facts = facts
+            self._write()
 
     def _write(self) -> None:
         document = {"format": FORMAT, "facts": self._facts, "resources": [asdict(item) for item in self._resources]}

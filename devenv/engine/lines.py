@@ -1,14 +1,10 @@
-"""Views of a run's events: timestamped lines for logs, and a live display for terminals."""
+"""A run's events as timestamped lines of text, for logs and pipes."""
 
 import contextlib
-import io
-import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Callable, Mapping
 
 from devenv.engine import events
 
@@ -40,8 +36,8 @@ def describe_check(event: events.Checked) -> str:
 class Lines:
     """One line for each thing worth knowing, however large the lab."""
 
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+    def __init__(self, write: Callable[[str], object]) -> None:
+        self._write = write
         self._changes: Counter[str] = Counter()
         self._last: dict[tuple[str, str], tuple[float, str]] = {}
         self._mutex = threading.Lock()
@@ -49,7 +45,7 @@ class Lines:
     def __call__(self, event: events.Event) -> None:
         with self._mutex, contextlib.suppress(OSError):  # A full disk or a closed pipe must not fail the run.
             if text := self._text(event):
-                print(f"{time.strftime('%H:%M:%S')} {event.step}: {text}", file=self._stream, flush=True)
+                self._write(f"{time.strftime('%H:%M:%S')} {event.step}: {text}")
 
     def _text(self, event: events.Event) -> str:
         match event:
@@ -84,28 +80,3 @@ class Lines:
             return ""
         self._last[subject] = time.monotonic(), text
         return text
-
-
-@contextlib.contextmanager
-def progress(log: Path | None = None) -> Iterator[events.Listener]:
-    """Show a run on standard error. Its lines are added to `log` afterwards, if that file's folder exists by then."""
-    record = io.StringIO()
-    views: list[events.Listener] = [Lines(record)]
-    with contextlib.ExitStack() as stack:
-        if sys.stderr.isatty():
-            from devenv.cli.live import LiveView
-
-            views.append(stack.enter_context(LiveView()))
-        else:
-            views.append(Lines(sys.stderr))
-
-        def tell_all(event: events.Event) -> None:
-            for view in views:
-                view(event)
-
-        try:
-            yield tell_all
-        finally:
-            if log:
-                with contextlib.suppress(OSError), log.open("a") as file:
-                    file.write(record.getvalue())

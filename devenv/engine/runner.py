@@ -7,21 +7,15 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
 
-from devenv.engine import events, scope
-from devenv.engine.steps import Change, Confirm, Step, Together
+from devenv.engine import events, graph, scope
+from devenv.engine.steps import Change, Record, Step, Together, Wait
 from devenv.errors import DevenvError, InterruptError
-
-
-def _sorter(steps: Sequence[Step]) -> TopologicalSorter[str]:
-    """A step may name steps that this lab does not have; those are no obstacle."""
-    names = {step.name for step in steps}
-    return TopologicalSorter({step.name: [need for need in step.needs if need in names] for step in steps})
 
 
 def plan(steps: Sequence[Step]) -> Iterator[tuple[Step, Change]]:
     """What `run` would change."""
     by_name = {step.name: step for step in steps}
-    for step in map(by_name.__getitem__, _sorter(steps).static_order()):
+    for step in map(by_name.__getitem__, TopologicalSorter(graph.predecessors(steps)).static_order()):
         for item in step.work():
             if isinstance(item, Together):
                 yield from ((step, change) for change in item.changes)
@@ -37,7 +31,8 @@ def run(steps: Sequence[Step], listener: events.Listener) -> list[events.Finishe
 class _Run:
     def __init__(self, steps: Sequence[Step], listener: events.Listener) -> None:
         self._steps = {step.name: step for step in steps}
-        self._graph = _sorter(steps)
+        self._predecessors = graph.predecessors(steps)
+        self._graph = TopologicalSorter(self._predecessors)
         self._listener = listener
         self._cancelled = threading.Event()
         self._began = time.monotonic()
@@ -50,7 +45,7 @@ class _Run:
             try:
                 while self._graph.is_active():
                     for name in self._graph.get_ready():
-                        running.add(pool.submit(contextvars.Context().run, self._perform, self._steps[name]))
+                        running.add(pool.submit(contextvars.copy_context().run, self._perform, self._steps[name]))
                     done, running = wait(running, return_when=FIRST_COMPLETED)
                     for future in done:
                         finished.append(future.result())
@@ -69,7 +64,10 @@ class _Run:
         changed, failed = False, True
         try:
             for item in step.work():
-                if isinstance(item, Confirm):
+                if isinstance(item, Record):
+                    item.run()
+                elif isinstance(item, Wait):
+                    scope.checkpoint()
                     item.run()
                 elif isinstance(item, Together):
                     changed |= any(scope.in_parallel(self._apply, item.changes, item.limit))
@@ -83,8 +81,7 @@ class _Run:
             raise DevenvError(f"{step.name}: {error}") from error
         finally:
             times = started - self._began, time.monotonic() - started, scope.waiting().seconds
-            needs = tuple(need for need in step.needs if need in self._steps)
-            result = events.Finished(step.name, changed, *times, needs, failed)
+            result = events.Finished(step.name, changed, *times, self._predecessors[step.name], failed)
             self._listener(result)
         return result
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from typing import Literal, ParamSpec
 
 from devenv.errors import DevenvError
 
+P = ParamSpec("P")
 Action = Literal["create", "update", "remove"]
 
 
@@ -33,19 +35,36 @@ class Together:
     limit: int = 16
 
 
-@dataclass(frozen=True)
-class Confirm:
-    """A wait or a check. It changes nothing, and a plan skips it."""
-
-    run: Callable[[], object]
+class _Call:
+    def __init__(self, function: Callable[P, object], /, *arguments: P.args, **options: P.kwargs) -> None:
+        self.run = partial(function, *arguments, **options)
 
 
-Work = Iterator[Change | Together | Confirm]
+class Wait(_Call):
+    """A wait or a check, which writes nothing. A plan skips it, and a cancelled run does not begin it."""
+
+
+class Record(_Call):
+    """A write to devenv's own records, such as the ledger. A plan skips it, and a run does not report it.
+
+    A cancelled run still makes the write, since it may describe a change that was just applied.
+    """
+
+
+Work = Iterator[Change | Together | Wait | Record]
+
+
+def only(*items: Wait | Record) -> Callable[[], Work]:
+    """The work of a step that has nothing to observe."""
+    return partial(iter, items)
 
 
 @dataclass(frozen=True)
 class Step:
     """`work` is resumed after each item has been applied, or, in a plan, without its having been applied.
+
+    The step starts when those in `needs` and `after` have finished. Every lab that has this step must have the steps
+    in `needs`; `after` is for those that only some labs have.
 
     `watch` is called every few seconds while the step waits, and raises when there is no point in waiting on.
     """
@@ -55,4 +74,5 @@ class Step:
     work: Callable[[], Work]
     needs: tuple[str, ...] = ()
     timeout: float = 600
+    after: tuple[str, ...] = ()
     watch: Callable[[], None] = lambda: None

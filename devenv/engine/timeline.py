@@ -1,8 +1,8 @@
 """A finished run, as data."""
 
 from collections.abc import Sequence
-from typing import Any
 
+from devenv.documents import StepTiming
 from devenv.engine.events import Finished
 
 
@@ -15,7 +15,7 @@ def critical_path(steps: Sequence[Finished]) -> list[str]:
     return max(longest.values(), default=(0.0, []))[1]
 
 
-def describe(steps: Sequence[Finished]) -> list[dict[str, Any]]:
+def describe(steps: Sequence[Finished]) -> list[StepTiming]:
     critical = critical_path(steps)
     return [
         {

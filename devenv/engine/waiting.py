@@ -12,6 +12,8 @@ from devenv.errors import DevenvError
 T = TypeVar("T")
 
 SECONDS_BEFORE_TELLING = 0.5
+# The timeout of a step whose waits have deadlines of their own.
+A_DAY = 86400
 
 
 class NotYetError(DevenvError):

@@ -13,10 +13,11 @@ from typing import Any
 
 from devenv.errors import DevenvError
 
+# The services of running labs name their operations, so those names stay.
+MODULES = {"portal": "namespace_agent", "gateway": "port_forwarder"}
 OPERATIONS = {
-    *("session", "packages", "links", "remove"),
-    *("start", "stop", "launch", "portal", "gateway", "switch"),
-    *("daemons", "firewall", "interfaces", "leg", "tenancy"),
+    *("session", "packages", "links", "remove", "start", "stop", "launch", "switch", *MODULES),
+    *("daemons", "firewall", "interfaces", "veth", "host_lock"),
 }
 
 
@@ -28,7 +29,7 @@ def main(operation: str, request_file: str | None = None) -> int:
     if operation != "session":
         request = json.loads(Path(request_file).read_text() if request_file else sys.stdin.read())
     try:
-        reply = importlib.import_module(f"devenv.helper.{operation}").main(request)
+        reply = importlib.import_module(f"devenv.helper.{MODULES.get(operation, operation)}").main(request)
     except (DevenvError, OSError) as error:
         print(error, file=sys.stderr)
         return 1

@@ -1,4 +1,7 @@
-"""Records which lab has the machine's well-known names and addresses, and gives it its places among root's."""
+"""The host lock: records which lab has the machine's well-known names and addresses.
+
+It also makes, for that lab's user, the folders and files that lie where only root may write.
+"""
 
 import contextlib
 import json
@@ -11,7 +14,7 @@ from devenv.errors import DevenvError
 RECORD = Path("/var/lib/devenv/host-lab.json")
 
 
-def tenant() -> dict[str, str]:
+def owner() -> dict[str, str]:
     """The `label`, `lab` and `user` of the machine's host lab; empty if there is none."""
     try:
         return dict(json.loads(RECORD.read_text()))
@@ -20,10 +23,10 @@ def tenant() -> dict[str, str]:
 
 
 def main(request: dict[str, Any]) -> None:
-    if "leave" in request:
-        _leave(request["leave"])
+    if "release" in request:
+        _release(request["release"])
         return
-    _enter(request["tenant"])
+    _take(request["owner"])
     for path in map(Path, request["folders"]):
         if not path.exists():
             path.mkdir(parents=True)
@@ -35,7 +38,7 @@ def main(request: dict[str, Any]) -> None:
             os.chown(path, request["uid"], request["gid"])
 
 
-def _enter(newcomer: dict[str, str]) -> None:
+def _take(newcomer: dict[str, str]) -> None:
     RECORD.parent.mkdir(parents=True, exist_ok=True)
     draft = RECORD.with_suffix(f".{os.getpid()}")
     draft.write_text(json.dumps(newcomer))
@@ -43,12 +46,12 @@ def _enter(newcomer: dict[str, str]) -> None:
     with contextlib.suppress(FileExistsError):
         RECORD.hardlink_to(draft)
     draft.unlink()
-    if tenant().get("label") != newcomer["label"]:
+    if owner().get("label") != newcomer["label"]:
         raise DevenvError(f"{RECORD} says that this machine already has a host lab")
 
 
-def _leave(label: str) -> None:
-    if tenant().get("label") == label:
+def _release(label: str) -> None:
+    if owner().get("label") == label:
         RECORD.unlink()
         with contextlib.suppress(OSError):  # Other labs may still use it.
             RECORD.parent.rmdir()

@@ -1,4 +1,4 @@
-"""Puts one of the host's own interfaces in a bridge, and gives it back as it was.
+"""Puts one of the host's own interfaces in a bridge, and restores it as it was.
 
 A bridge's port cannot use its addresses, so they move to the bridge with their routes, and later move back.
 """
@@ -50,12 +50,12 @@ def addresses_by_interface() -> dict[str, list[str]]:
 
 
 def main(request: dict[str, Any]) -> None:
-    """`before` is what `describe` said before the interface was first lent."""
+    """`before` is what `describe` said before the interface was first attached."""
     name, before = request["name"], request["before"]
     try:
         with IPRoute() as kernel:
             port, bridge = _index(kernel, name), _index(kernel, request["bridge"])
-            if request["lend"]:
+            if request["attach"]:
                 kernel.link("set", index=port, master=bridge, state="up")
                 _move(kernel, before, port, bridge)
             elif port:

@@ -14,18 +14,18 @@ from devenv.helper.relay import Handler, relay_to
 
 def main(request: dict[str, Any]) -> None:
     links.converge({"lo": {"kind": "loopback"}})
-    asyncio.run(Portal(Places(request["sandbox"]), request["uid"], request["gid"]).serve())
+    asyncio.run(NamespaceAgent(Places(request["sandbox"]), request["uid"], request["gid"]).serve())
 
 
-class Portal:
+class NamespaceAgent:
     def __init__(self, places: Places, uid: int, gid: int) -> None:
         self._places = places
         self._user: dict[str, Any] = {"user": uid, "group": gid, "extra_groups": linux.groups_of(uid, gid)}
 
     async def serve(self) -> None:
-        for host, port in self._places.exposed():  # By the portal that ran before this one.
+        for host, port in self._places.exposed():  # By the agent that ran before this one.
             await self._expose(host, port)
-        server = await self._listen(self._answer, self._places.portal_socket)
+        server = await self._listen(self._answer, self._places.agent_socket)
         await server.serve_forever()
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

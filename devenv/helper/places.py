@@ -42,7 +42,7 @@ class Places:
         return self.run / "supervisor.sock"
 
     @property
-    def portal_socket(self) -> Path:
+    def agent_socket(self) -> Path:
         return self.run / "portal.sock"
 
     @property

@@ -1,4 +1,4 @@
-"""Plugs a container into a bridge of the host, with a veth pair. Without a `cable`, only unplugs it."""
+"""Plugs a container into a bridge of the host, with a veth pair. Without a `peer`, only unplugs it."""
 
 import os
 from typing import Any
@@ -16,8 +16,8 @@ def main(request: dict[str, Any]) -> None:
             for link in listed(kernel.get_links):
                 if link.get("ifname") == name and (link.get("ifalias") or "").startswith(f"{request['label']} "):
                     kernel.link("del", index=link["index"])
-            if "cable" in request:
-                _plug(kernel, name, **request["cable"])
+            if "peer" in request:
+                _plug(kernel, name, **request["peer"])
     except NetlinkError as error:
         raise DevenvError(f"cannot change the link {name}: {error.args[-1]}") from error
 

@@ -15,7 +15,7 @@ BMO_TUNING = (
 
 
 @dataclass(frozen=True)
-class Provider:
+class ClusterctlProvider:
     """What clusterctl calls a controller."""
 
     label: str
@@ -33,7 +33,7 @@ class Controller:
     asset: str
     folders: tuple[str, ...] = (".",)
     kustomization: str = "config/default"
-    provider: Provider | None = None
+    provider: ClusterctlProvider | None = None
     watches: tuple[str, ...] = ()  # The controllers whose kinds it needs from its start.
 
 
@@ -44,7 +44,7 @@ CAPI = Controller(
     "cluster-api-controller",
     "core-components.yaml",
     folders=("core", "."),
-    provider=Provider("cluster-api", "cluster-api", "CoreProvider"),
+    provider=ClusterctlProvider("cluster-api", "cluster-api", "CoreProvider"),
 )
 CABPK = Controller(
     "cabpk",
@@ -52,7 +52,7 @@ CABPK = Controller(
     "kubeadm-bootstrap-controller",
     "bootstrap-components.yaml",
     folders=("bootstrap/kubeadm",),
-    provider=Provider("bootstrap-kubeadm", "kubeadm", "BootstrapProvider"),
+    provider=ClusterctlProvider("bootstrap-kubeadm", "kubeadm", "BootstrapProvider"),
     watches=("capi",),
 )
 KCP = Controller(
@@ -61,7 +61,7 @@ KCP = Controller(
     "kubeadm-control-plane-controller",
     "control-plane-components.yaml",
     folders=("controlplane/kubeadm",),
-    provider=Provider("control-plane-kubeadm", "kubeadm", "ControlPlaneProvider"),
+    provider=ClusterctlProvider("control-plane-kubeadm", "kubeadm", "ControlPlaneProvider"),
     watches=("capi", "cabpk"),
 )
 CAPM3 = Controller(
@@ -69,7 +69,7 @@ CAPM3 = Controller(
     "capm3",
     "cluster-api-provider-metal3",
     "infrastructure-components.yaml",
-    provider=Provider("infrastructure-metal3", "metal3", "InfrastructureProvider"),
+    provider=ClusterctlProvider("infrastructure-metal3", "metal3", "InfrastructureProvider"),
     watches=("bmo", "capi", "ipam"),
 )
 IPAM = Controller(
@@ -77,7 +77,7 @@ IPAM = Controller(
     "ipam",
     "ip-address-manager",
     "ipam-components.yaml",
-    provider=Provider("ipam-metal3", "metal3", "IPAMProvider"),
+    provider=ClusterctlProvider("ipam-metal3", "metal3", "IPAMProvider"),
     watches=("capi",),
 )
 IRSO = Controller("irso", "irso", "ironic-standalone-operator", "install.yaml")

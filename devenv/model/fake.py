@@ -4,7 +4,7 @@ import math
 from ipaddress import IPv4Network
 
 from devenv.fake.config import Disk, Nic, NodeSpec
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 from devenv.model.nodes import GIB, Node
 
 AGENT_PORT = 9999
@@ -12,7 +12,7 @@ AGENT_PORT = 9999
 REPORTED_ADDRESSES = IPv4Network("198.18.0.0/16")
 
 
-def simulated(lab: Lab, node: Node) -> NodeSpec:
+def simulated(lab: LabSpec, node: Node) -> NodeSpec:
     networks = len(lab.networks)
     first = 1 + node.index * networks
     return NodeSpec(

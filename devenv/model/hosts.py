@@ -4,7 +4,7 @@ import base64
 from typing import Any
 
 from devenv.config import root_hints
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 from devenv.model.nodes import Node
 
 Manifest = dict[str, Any]
@@ -102,7 +102,7 @@ def disks_to_spare(node: Node) -> list[dict[str, str]]:
     return [{"serial": disk.serial} for disk in node.data_disks if disk.filesystem]
 
 
-def ironic_node(lab: Lab, node: Node) -> dict[str, Any]:
+def ironic_node(lab: LabSpec, node: Node) -> dict[str, Any]:
     properties: dict[str, Any] = {
         "capabilities": IRONIC_CAPABILITIES[node.hardware.boot_mode],
         "cpu_arch": "x86_64",
@@ -126,7 +126,7 @@ def ironic_node(lab: Lab, node: Node) -> dict[str, Any]:
     }
 
 
-def inventory_entry(lab: Lab, node: Node) -> dict[str, Any]:
+def inventory_entry(lab: LabSpec, node: Node) -> dict[str, Any]:
     """One of the nodes in ironic_nodes.json, where numbers are strings."""
     driver_info = {
         "username": node.bmc.username,

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Literal
 
 from devenv.config import Settings
+from devenv.config.features import IRONIC_POD
 from devenv.config.servers import UNKNOWN_HOSTS
 from devenv.config.values import url_host
 from devenv.errors import UsageError
+from devenv.model.controllers import BY_CHOICE, Controller
 from devenv.model.layout import Layout
 from devenv.model.networks import EXTERNAL, Address, Network, Subnet, networks
 from devenv.model.nodes import FIRST_IPMI_PORT, REDFISH_PORT, TRUNK, Bmc, Nic, Node, Server, stable_mac, stable_uuid
@@ -19,7 +21,7 @@ DEFAULT_MEMORY_MIB = {"small": 1024, "upstream": 4096}
 
 
 @dataclass(frozen=True)
-class Lab:
+class LabSpec:
     """`agent` and `domain_type` are settings whose defaults depend on the machine, so they come in decided."""
 
     settings: Settings
@@ -38,6 +40,23 @@ class Lab:
     def boots_agents(self) -> bool:
         return self.settings.nodes_platform != "fake"
 
+    @property
+    def controllers(self) -> tuple[Controller, ...]:
+        """For `auto` this is all of them, although an embedded lab goes without those that it cannot get."""
+        return BY_CHOICE[self.settings.devenv_controllers]
+
+    @property
+    def needs_cert_manager(self) -> bool:
+        return bool(self.controllers) or self.settings.use_irso
+
+    @property
+    def ironic_is_a_pod(self) -> bool:
+        return IRONIC_POD.in_use(self.settings)
+
+    @cached_property
+    def train(self) -> Train:
+        return Train(self.settings)
+
     @cached_property
     def layout(self) -> Layout:
         return Layout(self.settings.working_dir)
@@ -55,6 +74,10 @@ class Lab:
         if self.settings.nodes_platform == "baremetal":
             return tuple(Server.listed(self.settings, index) for index in range(len(self.settings.servers)))
         return tuple(self._node(index) for index in range(self.settings.num_nodes))
+
+    @property
+    def registered_nodes(self) -> tuple[Node, ...]:
+        return () if self.settings.skip_apply_bmh else self.nodes
 
     @cached_property
     def bmc_host(self) -> Address:
@@ -125,7 +148,7 @@ class Lab:
     def _node(self, index: int) -> Node:
         hardware = self.settings.hardware(index)
         uuid = stable_uuid(self.name, f"node_{index}")
-        names = [network.name for network in self.networks] + [TRUNK] * bool(hardware.vm_trunk_vlans)
+        names = [network.name for network in self.networks] + ([TRUNK] if hardware.vm_trunk_vlans else [])
         nics = [Nic(name, stable_mac(self.name, index, position)) for position, name in enumerate(names)]
         if hardware.mac:
             nics[0] = Nic(nics[0].network, hardware.mac)

@@ -66,5 +66,9 @@ class Layout:
     def clouds(self) -> Path:
         return self.root / "clouds.yaml"
 
+    def controller(self, name: str) -> Path:
+        """The folder of a controller that runs as a process."""
+        return self.services / "controllers" / name
+
     def log(self, name: str) -> Path:
         return self.logs / f"{name}.log"

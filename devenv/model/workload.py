@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from devenv.model.hosts import Manifest
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 from devenv.model.trains import Train
 from devenv.model.workload_dialects import Dialect
 from devenv.model.workload_guest import guest_setup
@@ -36,7 +36,7 @@ class DiskImage:
 class Workload:
     """`nics` has the name that inspection found for the NIC on each network."""
 
-    lab: Lab
+    lab: LabSpec
     image: DiskImage
     endpoint: Endpoint
     nics: Mapping[str, str]

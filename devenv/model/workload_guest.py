@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from devenv.model.hosts import Manifest
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 from devenv.resources import TEMPLATES
 
 SCRIPTS = TEMPLATES / "cluster"
@@ -12,7 +12,7 @@ SCRIPTS_IN_THE_GUEST = "/usr/local/sbin"
 SUDO = "ALL=(ALL) NOPASSWD:ALL"
 
 
-def guest_setup(lab: Lab, ssh_keys: list[str], *, is_control_plane: bool) -> Manifest:
+def guest_setup(lab: LabSpec, ssh_keys: list[str], *, is_control_plane: bool) -> Manifest:
     """The parts of a KubeadmConfig that are not kubeadm's own."""
     settings = lab.settings
     calls = [["mount-data-disk.sh", *disk] for disk in dict.fromkeys(_data_disks(lab))]
@@ -20,7 +20,7 @@ def guest_setup(lab: Lab, ssh_keys: list[str], *, is_control_plane: bool) -> Man
         address, port = settings.cluster_apiendpoint_ip, settings.cluster_apiendpoint_port
         calls.append(["hold-api-address.sh", str(address), str(port)])
     # Only a host lab has a registry.
-    calls.append(["start-runtime.sh", *[settings.registry] * (settings.bootstrap_cluster != "embedded")])
+    calls.append(["start-runtime.sh", *([] if settings.bootstrap_cluster == "embedded" else [settings.registry])])
     user = {"name": settings.image_username, "sudo": SUDO} | ({"sshAuthorizedKeys": ssh_keys} if ssh_keys else {})
     setup: Manifest = {
         "users": [user],
@@ -33,7 +33,7 @@ def guest_setup(lab: Lab, ssh_keys: list[str], *, is_control_plane: bool) -> Man
     return setup
 
 
-def _data_disks(lab: Lab) -> Iterator[tuple[str, ...]]:
+def _data_disks(lab: LabSpec) -> Iterator[tuple[str, ...]]:
     """The script's arguments. Other blank disks stay blank, for whoever wants a raw device."""
     settings = lab.settings
     for node in lab.nodes:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from devenv.model.hosts import Manifest
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 from devenv.model.networks import EXTERNAL, PROVISIONING, Address
 from devenv.model.nodes import TRUNK
 
@@ -40,7 +40,7 @@ class Pool:
         } | ({"gateway": str(self.gateway)} if self.gateway else {})
 
 
-def pools(lab: Lab) -> list[Pool]:
+def pools(lab: LabSpec) -> list[Pool]:
     def pool(subject: str, short_name: str, prefix: int, gateway: Address | None = None) -> Pool:
         start, end = (getattr(lab.settings, f"ipam_{subject}_pool_range_{side}") for side in ("start", "end"))
         return Pool(subject, short_name, start, end, prefix, gateway)
@@ -51,18 +51,18 @@ def pools(lab: Lab) -> list[Pool]:
     ]
 
 
-def shared_vlans(lab: Lab) -> list[int]:
+def shared_vlans(lab: LabSpec) -> list[int]:
     """One template serves all hosts, so it has the VLANs that every node's trunk carries."""
     return [vlan for vlan in lab.trunk_vlans if all(vlan in node.hardware.vm_trunk_vlans for node in lab.nodes)]
 
 
-def usual_nic_names(lab: Lab) -> dict[str, str]:
+def usual_nic_names(lab: LabSpec) -> dict[str, str]:
     """By network, for the NICs that every node has: what an inspection finds on the lab's own kinds of node."""
-    networks = [network.name for network in lab.networks] + [TRUNK] * bool(shared_vlans(lab))
+    networks = [network.name for network in lab.networks] + ([TRUNK] if shared_vlans(lab) else [])
     return {network: f"enp{position}s0" for position, network in enumerate(networks, 1)}
 
 
-def network_data(lab: Lab, nics: Mapping[str, str]) -> Manifest:
+def network_data(lab: LabSpec, nics: Mapping[str, str]) -> Manifest:
     """Extra networks and the trunk's VLANs get a link and no address, so that there is one default route."""
     external_vlan = lab.settings.external_vlan_id
     vlans = [_vlan(nics[TRUNK], vlan) for vlan in shared_vlans(lab)]

@@ -1,1 +1,1 @@
-"""Explaining: is this host fit for this lab, why is this node stuck, and everything a bug report needs."""
+"""A module for each verb, which the command line and the Python API both call."""

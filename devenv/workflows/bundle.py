@@ -13,10 +13,11 @@ from pathlib import Path
 
 from devenv.backends.files import SECRET, as_json, as_yaml
 from devenv.backends.packages import distribution
+from devenv.core import facts
+from devenv.core.parts import Assembly
 from devenv.engine.atomic import write_atomically
 from devenv.errors import DevenvError
-from devenv.phases import logs, status
-from devenv.phases.site import Site
+from devenv.workflows import env, logs, status
 
 MOST_LINES_PER_LOG = 20_000
 REDACTED = "<redacted>"
@@ -29,17 +30,17 @@ SECRET_SHAPES = re.compile(
 KINDS_WORTH_KEEPING = [("v1", "Event"), ("v1", "Pod"), ("apps/v1", "Deployment")]
 
 
-def write(site: Site, path: Path) -> None:
+def write(assembly: Assembly, path: Path) -> None:
     """A part that cannot be had is replaced by the reason, since a broken lab is what a bundle is for."""
-    secrets, content = _secrets(site), io.BytesIO()
+    secrets, content = _secrets(assembly), io.BytesIO()
     with tarfile.open(fileobj=content, mode="w:gz", compresslevel=3) as archive:
-        for name, collect in _parts(site):
+        for name, collect in _parts(assembly):
             try:
                 text = collect()
             except (DevenvError, OSError) as error:
                 text = f"not collected: {error}\n"
             data = redact(text, secrets).encode()
-            entry = tarfile.TarInfo(f"devenv-{site.lab.name}/{name}")
+            entry = tarfile.TarInfo(f"devenv-{assembly.lab.name}/{name}")
             entry.size, entry.mtime = len(data), int(time.time())
             archive.addfile(entry, io.BytesIO(data))
     write_atomically(path, content.getvalue(), SECRET)
@@ -51,40 +52,40 @@ def redact(text: str, secrets: set[str]) -> str:
     return SECRET_SHAPES.sub(REDACTED, text)
 
 
-def _secrets(site: Site) -> set[str]:
+def _secrets(assembly: Assembly) -> set[str]:
     """As they are, as JSON and YAML escape them, and as Kubernetes encodes them. `password` is no secret."""
-    plain = {site.credentials.password, *(node.bmc.password for node in site.lab.nodes)} - {"password"}
+    plain = {assembly.credentials.password, *(node.bmc.password for node in assembly.lab.nodes)} - {"password"}
     spellings = (str, lambda text: as_json(text).strip()[1:-1], lambda text: base64.b64encode(text.encode()).decode())
     return {spell(secret) for secret in plain for spell in spellings}
 
 
-def _parts(site: Site) -> Iterator[tuple[str, Callable[[], str]]]:
-    yield "settings.json", partial(_settings, site)
-    yield "versions.json", partial(_versions, site)
-    yield "status.json", lambda: as_json(status.document(site))
-    yield "steps.json", (site.layout.logs / "steps.json").read_text
-    yield "ironic-nodes.json", lambda: as_json(site.ironic.nodes(["properties", "driver", "maintenance_reason"]))
-    yield "kubernetes.yaml", partial(_kubernetes_objects, site)
-    for name in site.logs():
-        yield f"logs/{name}.log", partial(logs.read, site, name, MOST_LINES_PER_LOG)
+def _parts(assembly: Assembly) -> Iterator[tuple[str, Callable[[], str]]]:
+    yield "settings.json", partial(_settings, assembly)
+    yield "versions.json", partial(_versions, assembly)
+    yield "status.json", lambda: as_json(status.document(assembly))
+    yield "steps.json", (assembly.layout.logs / "steps.json").read_text
+    yield "ironic-nodes.json", lambda: as_json(assembly.ironic.nodes(["properties", "driver", "maintenance_reason"]))
+    yield "kubernetes.yaml", partial(_kubernetes_objects, assembly)
+    for name in assembly.provider.logs():
+        yield f"logs/{name}.log", partial(logs.read, assembly, name, MOST_LINES_PER_LOG)
 
 
-def _settings(site: Site) -> str:
-    variables = status.variables(site)
+def _settings(assembly: Assembly) -> str:
+    variables = env.variables(assembly)
     return as_json({name: REDACTED if SECRET_NAME.search(name) else value for name, value in variables.items()})
 
 
-def _versions(site: Site) -> str:
+def _versions(assembly: Assembly) -> str:
     system = {"system": distribution().title, "kernel": platform.release(), "python": platform.python_version()}
     libraries = {library.name: library.version for library in metadata.distributions()}
     return as_json(
-        system | {"resolved": site.ledger.fact("versions", {}), "libraries": dict(sorted(libraries.items()))}
+        system | {"resolved": assembly.ledger.get(facts.VERSIONS), "libraries": dict(sorted(libraries.items()))}
     )
 
 
-def _kubernetes_objects(site: Site) -> str:
+def _kubernetes_objects(assembly: Assembly) -> str:
     """Every custom resource, and no Secret."""
-    kubernetes, kinds = site.kubernetes, list(KINDS_WORTH_KEEPING)
+    kubernetes, kinds = assembly.kubernetes, list(KINDS_WORTH_KEEPING)
     for crd in kubernetes.items("apiextensions.k8s.io/v1", "CustomResourceDefinition"):
         stored = next(version["name"] for version in crd["spec"]["versions"] if version["storage"])
         kinds.append((f"{crd['spec']['group']}/{stored}", crd["spec"]["names"]["kind"]))

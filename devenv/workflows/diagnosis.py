@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from devenv.backends.ironic_api import IronicNode
+from devenv.components.enrollment.host_status import ironic_name
+from devenv.components.nodes import bmc
+from devenv.core.parts import Assembly
+from devenv.documents import SETTLED
 from devenv.errors import DevenvError
 from devenv.model import hosts
 from devenv.model.nodes import Node
-from devenv.phases import bmc, logs
-from devenv.phases.controllers.eviction import ironic_name
-from devenv.phases.site import Site
-from devenv.phases.status import SETTLED
+from devenv.workflows import logs
 
 AWAITS_AGENT = {"inspect wait", "clean wait", "wait call-back"}
 
@@ -31,8 +32,8 @@ class Link:
 class Chain:
     """Each link returns its evidence, or raises with it."""
 
-    def __init__(self, site: Site, node: Node) -> None:
-        self._site, self._node = site, node
+    def __init__(self, assembly: Assembly, node: Node) -> None:
+        self._assembly, self._node = assembly, node
 
     def follow(self) -> Iterator[Link]:
         for name, examine in self._links():
@@ -46,7 +47,7 @@ class Chain:
         yield "BMC", self._bmc
         if self._should_have_an_agent():
             yield "power", self._power
-            if self._site.lab.boots_agents and hosts.BOOT_INTERFACES[self._node.bmc.driver] == "ipxe":
+            if self._assembly.lab.boots_agents and hosts.BOOT_INTERFACES[self._node.bmc.driver] == "ipxe":
                 yield "DHCP", self._dhcp
                 yield "iPXE", self._ipxe
             yield "agent", self._agent
@@ -55,9 +56,9 @@ class Chain:
 
     @cached_property
     def _record(self) -> IronicNode | None:
-        known = self._site.ironic.nodes()
-        found = known.get(ironic_name(self._site.settings.namespace, self._node.name)) or known.get(self._node.name)
-        return found and self._site.ironic.node(found["uuid"])
+        known = self._assembly.ironic.nodes()
+        found = known.get(ironic_name(self._assembly.settings.namespace, self._node.name)) or known.get(self._node.name)
+        return found and self._assembly.ironic.node(found["uuid"])
 
     def _should_have_an_agent(self) -> bool:
         try:
@@ -68,20 +69,25 @@ class Chain:
 
     def _bmc(self) -> str:
         try:
-            return f"{self._node.bmc.address} answers; the node is {bmc.power_state(self._site, self._node)}"
+            return (
+                f"{self._node.bmc.address} answers; the node is {bmc.power_state(self._assembly.transport, self._node)}"
+            )
         except DevenvError as error:
             raise DevenvError(error.message, hint="`devenv up` restores the BMC.") from error
 
     def _power(self) -> str:
         assert self._record is not None
-        if self._record["provision_state"] in AWAITS_AGENT and bmc.power_state(self._site, self._node) != "on":
+        if (
+            self._record["provision_state"] in AWAITS_AGENT
+            and bmc.power_state(self._assembly.transport, self._node) != "on"
+        ):
             raise DevenvError("Ironic waits for the agent, but the node is off", hint="`devenv up` starts it again.")
         return "Ironic has switched the node on"
 
     def _dhcp(self) -> str:
-        for check in self._site.platform.vital_signs():
+        for check in self._assembly.platform.liveness_checks():
             check.probe()
-        if "dnsmasq" not in self._site.logs():
+        if "dnsmasq" not in self._assembly.provider.logs():
             return "this lab does not keep the DHCP server's log"
         # A DHCPv6 client may be known by its UUID, so any reply counts there.
         heard = self._lines("dnsmasq", f"DHCP[A-Z]+.*{self._node.mac}|DHCPREPLY")
@@ -93,7 +99,7 @@ class Chain:
         return heard[-1]
 
     def _ipxe(self) -> str:
-        log = self._site.platform.console_log(self._node)
+        log = self._assembly.platform.console_log(self._node)
         if log is None:
             return "the lab does not see its console"
         try:
@@ -140,36 +146,36 @@ class Chain:
 
     def _host(self) -> str:
         name = self._node.name
-        host = self._site.kubernetes.get(hosts.HOST_API, "BareMetalHost", name, self._site.settings.namespace)
+        host = self._assembly.kubernetes.get(hosts.HOST_API, "BareMetalHost", name, self._assembly.settings.namespace)
         if host is None:
             raise DevenvError(
                 f"there is no BareMetalHost {name}", hint="`devenv up` applies it, unless SKIP_APPLY_BMH."
             )
         if error := host.get("status", {}).get("errorMessage"):
             raise DevenvError(error, hint="`devenv logs bmo` has the details.")
-        state = self._site.management.states().get(name, "unregistered")
+        state = self._assembly.registrar.states().get(name, "unregistered")
         if (
             state not in SETTLED
-            and "bmo" in self._site.logs()
+            and "bmo" in self._assembly.provider.logs()
             and (errors := self._lines("bmo", f'(?i)error.*"{name}"'))
         ):
             raise DevenvError(f"the host is `{state}`, and the operator says: {errors[-1]}")
         return f"the host is `{state}`"
 
     def _lines(self, log: str, pattern: str) -> list[str]:
-        text = logs.read(self._site, log) if log in self._site.logs() else ""
+        text = logs.read(self._assembly, log) if log in self._assembly.provider.logs() else ""
         return [line.strip()[:500] for line in text.splitlines() if re.search(pattern, line)]
 
     def _console_tail(self) -> str:
-        return self._site.platform.console_tail(self._node, 8)
+        return self._assembly.platform.console_tail(self._node, 8)
 
 
-def broken_links(site: Site, most: int = 3) -> Iterator[tuple[Node, Link]]:
+def broken_links(assembly: Assembly, most: int = 3) -> Iterator[tuple[Node, Link]]:
     """The first broken link of the nodes that are not settled, the failed ones first."""
     try:
-        states = site.management.states()
+        states = assembly.registrar.states()
     except DevenvError:
         states = {}
-    unsettled = [node for node in site.lab.nodes if states.get(node.name) not in SETTLED]
+    unsettled = [node for node in assembly.lab.nodes if states.get(node.name) not in SETTLED]
     for node in sorted(unsettled, key=lambda node: "fail" not in states.get(node.name, ""))[:most]:
-        yield from ((node, link) for link in Chain(site, node).follow() if not link.ok)
+        yield from ((node, link) for link in Chain(assembly, node).follow() if not link.ok)

@@ -2,29 +2,40 @@
 
 import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from devenv.backends import privileged
+from devenv.backends import host_lock, privileged
 from devenv.backends.files import remove
 from devenv.backends.sandbox import Sandbox
+from devenv.components import folder
 from devenv.config import places
-from devenv.engine import events, runner
+from devenv.core import facts, kinds
+from devenv.core.context import lab_id_of
+from devenv.engine import events, runner, scope
 from devenv.engine.ledger import DamagedLedgerError, Ledger, Resource
 from devenv.engine.steps import Change, Step, Work
 from devenv.errors import DevenvError, InterruptError
-from devenv.helper import tenancy
 from devenv.model.layout import Layout
-from devenv.phases import folder
-from devenv.phases.site import label_of
+from devenv.workflows import running
+from devenv.workflows.target import Target
 
-ONLY_WHEN_PURGED = (folder.KEEPSAKE, folder.FOLDER)
-FILES = (folder.PATH, *ONLY_WHEN_PURGED)
-OUTLIVE_DOWN = ("settings", "versions")
+FILES = {kind.name for kind in (kinds.PATH, kinds.RETAINED_PATH, kinds.WORKING_FOLDER)}
 
 
-def _remove_path(resource: Resource) -> None:
+def down(target: Target, *, purge: bool = False) -> None:
+    with running.changing(target):
+        teardown = Teardown(target, purge=purge)
+        if teardown.needs_root():  # Ask for sudo while the terminal is still ours to ask on.
+            privileged.start()
+        with target.reporter.progress() as listener:
+            teardown.run(listener)
+    target.reporter.say(f"Lab {target.lab} is down.")
+
+
+def _remove_path(resource: Resource[kinds.PathDetails]) -> None:
     """A spared folder inside it stays if anything is left there, since the lab's own files went before."""
     path, spared = Path(resource.name), resource.details.get("sparing")
     if folder.was_replaced(path, resource.details):
@@ -34,46 +45,40 @@ def _remove_path(resource: Resource) -> None:
         try:
             remove(entry)
         except PermissionError:
-            privileged.helper.call("remove", {"path": str(entry)})
+            privileged.remove(entry)
 
 
 def _is_among_roots(path: Path) -> bool:
     return os.path.lexists(path) and not os.access(path.parent, os.W_OK)
 
 
-def _remove_sandbox(resource: Resource) -> None:
-    Sandbox(resource.name).remove()
+def _remove(resource: Resource[Any]) -> None:
+    if resource.kind in FILES:
+        _remove_path(resource)
+    elif resource.kind == kinds.SANDBOX.name:
+        Sandbox(resource.name).remove()
+    else:
+        from devenv.labs.host.removal import REMOVERS
 
-
-REMOVERS: dict[str, Callable[[Resource], None]] = {"sandbox": _remove_sandbox} | dict.fromkeys(FILES, _remove_path)
-
-
-def _remover(kind: str) -> Callable[[Resource], None]:
-    if kind in REMOVERS:
-        return REMOVERS[kind]
-    from devenv.phases.host import resources
-
-    return resources.REMOVERS[kind]
+        REMOVERS[kinds.BY_NAME[resource.kind]](resource)
 
 
 class Teardown:
-    def __init__(self, state_folder: Path, *, purge: bool) -> None:
-        self._purge = purge
+    def __init__(self, target: Target, *, purge: bool) -> None:
+        self._purge, state_folder = purge, target.state_folder
         self._problems: list[str] = []
         try:
-            self._ledger = Ledger.read(state_folder)
+            self._ledger = facts.read_ledger(state_folder)
         except DamagedLedgerError:
             (state_folder / "ledger.json").replace(state_folder / "ledger.json.damaged")
             self._ledger = Ledger(state_folder)
         if not self._ledger.resources:
-            self._rediscover()
+            self._rediscover(target.environ)
         with contextlib.suppress(OSError):
             folder.narrow_claims(self._ledger)
 
-    def get_ready(self) -> None:
-        """Ask for sudo while the terminal is still ours to ask on."""
-        if any(r.kind not in FILES or _is_among_roots(Path(r.name)) for r in self._resources()):
-            privileged.helper.start(self._ledger.folder)
+    def needs_root(self) -> bool:
+        return any(one.kind not in FILES or _is_among_roots(Path(one.name)) for one in self._resources())
 
     def run(self, listener: events.Listener) -> None:
         runner.run([Step("down", "down", self._work)], listener)
@@ -81,26 +86,30 @@ class Teardown:
             raise DevenvError(
                 "\n  ".join(["some of the lab is left:", *self._problems]), hint="Run `devenv down` again to retry."
             )
-        self._ledger.forget_all_but(*OUTLIVE_DOWN)
+        self._ledger.forget_all_but(facts.SURVIVE_DOWN)
         if self._purge:
             for path in self._ledger.folder.glob("ledger.json*"):
                 path.unlink()
 
-    def _resources(self) -> list[Resource]:
+    def _resources(self) -> list[Resource[Any]]:
         """Files go last: a process that still runs would write them again."""
-        newest_first = [r for r in reversed(self._ledger.resources) if self._purge or r.kind not in ONLY_WHEN_PURGED]
+        going = {name for name, kind in kinds.BY_NAME.items() if self._purge or not kind.survives_down}
+        newest_first = [resource for resource in reversed(self._ledger.resources) if resource.kind in going]
         return sorted(newest_first, key=lambda resource: resource.kind in FILES)
 
     def _work(self) -> Work:
         with contextlib.suppress(OSError):
-            self._ledger.record(**{folder.IS_MADE: None})
+            self._ledger.forget(facts.FOLDER_IS_MADE)
+        for resource in self._ledger.resources:
+            if resource.kind not in kinds.BY_NAME:
+                scope.notice(f"{resource.kind} {resource.name} stays: only the devenv that made it can remove it")
         for resource in self._resources():
             label = resource.name if resource.kind in FILES else f"{resource.kind} {resource.name}"
             yield Change("remove", label, partial(self._remove, resource, label))
 
-    def _remove(self, resource: Resource, label: str) -> None:
+    def _remove(self, resource: Resource[Any], label: str) -> None:
         try:
-            _remover(resource.kind)(resource)
+            _remove(resource)
         except InterruptError:
             raise
         except (DevenvError, OSError) as error:
@@ -108,17 +117,17 @@ class Teardown:
         else:
             # On a full disk the ledger may be unwritable until more is removed; the next write catches up.
             with contextlib.suppress(OSError):
-                self._ledger.release(resource.kind, resource.name)
+                self._ledger.release(resource)
 
-    def _rediscover(self) -> None:
-        """Without a ledger, the lab's label still finds its sandbox, and its folder if that is in the usual place."""
-        label, name = label_of(self._ledger.folder), self._ledger.folder.name
-        layout = Layout(places.xdg_folder("XDG_DATA_HOME", os.environ) / "devenv" / name)
-        if folder.read_marker(layout.root).get("label") == label:
+    def _rediscover(self, environ: Mapping[str, str]) -> None:
+        """Without a ledger, the lab's id still finds its sandbox, and its folder if that is in the usual place."""
+        lab_id, name = lab_id_of(self._ledger.folder), self._ledger.folder.name
+        layout = Layout(places.xdg_folder("XDG_DATA_HOME", environ) / "devenv" / name)
+        if folder.read_marker(layout.root).get("label") == lab_id:
             folder.claim(self._ledger, layout)
-        if tenancy.tenant().get("label") == label:
-            from devenv.phases.host import resources
+        if host_lock.owner().get("label") == lab_id:
+            from devenv.labs.host import removal
 
-            resources.rediscover(self._ledger, label)
-        if Sandbox(label).exists:
-            self._ledger.claim("sandbox", label)
+            removal.rediscover(self._ledger, lab_id)
+        if Sandbox(lab_id).exists:
+            self._ledger.claim(kinds.SANDBOX, lab_id)

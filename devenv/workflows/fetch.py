@@ -2,26 +2,23 @@
 
 from dataclasses import replace
 
-from devenv.engine import events, runner
-from devenv.phases import sites
-from devenv.phases.controllers import versions
-from devenv.phases.converge import Convergence
-from devenv.phases.target import Target
+from devenv.core import facts
+from devenv.core.step_names import Steps
+from devenv.engine import graph
+from devenv.workflows import load, preflight, running
+from devenv.workflows.convergence import Convergence, all_steps
+from devenv.workflows.target import Target
 
 
-class Fetch:
-    def __init__(self, target: Target, *, update: bool) -> None:
-        convergence = Convergence.open(target, until="prepare", online=True)
-        if convergence.site.settings.devenv_controllers == "auto":  # To go without would leave the cache unfilled.
+def fetch(target: Target, *, update: bool = False) -> None:
+    with running.changing(target):
+        # `auto` might go without the controllers, and so leave the cache unfilled.
+        if load.wanted(target)[0].settings.devenv_controllers == "auto":
             target = replace(target, flags={**target.flags, "DEVENV_CONTROLLERS": "all"})
-            convergence = Convergence.open(target, until="prepare", online=True)
-        self.notices = convergence.notices
-        self._site = convergence.site
-        self._update = update
-
-    def run(self, listener: events.Listener) -> None:
-        site = self._site
-        sites.require_buildable(site)
-        if self._update and site.ledger.fact(versions.FACT):
-            site.ledger.record(**{versions.FACT: {}})
-        runner.run([step for part in site.parts for step in part.steps() if step.phase == "prepare"], listener)
+        assembly, resolved = load.wanted(target, online=True)
+        target.reporter.warn(Convergence(assembly, resolved).notices)
+        preflight.require_buildable(assembly.lab)
+        if update:
+            assembly.ledger.forget(facts.VERSIONS)
+        steps = graph.part_of(all_steps(assembly), lambda step: step.phase == "prepare" and step.name != Steps.PACKAGES)
+        running.run(target, assembly.lab, steps, logged=False)

@@ -1,29 +1,31 @@
-"""Reading the logs of a lab's services and consoles."""
+"""`logs`: the logs of a lab's services and consoles."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+from devenv.core.parts import Assembly
 from devenv.engine import scope
 from devenv.errors import UsageError
-from devenv.phases.site import Site
 
 SECONDS_BETWEEN_LOOKS = 0.3
 
 
-def read(site: Site, name: str, lines: int | None = None) -> str:
-    logs = site.logs()
+def read(assembly: Assembly, name: str, lines: int | None = None) -> str:
+    logs = assembly.provider.logs()
     if name not in logs:
-        raise UsageError(f"lab {site.lab.name} has no log named {name}", hint=f"It has: {', '.join(logs) or 'none'}.")
+        raise UsageError(
+            f"lab {assembly.lab.name} has no log named {name}", hint=f"It has: {', '.join(logs) or 'none'}."
+        )
     source = logs[name]
     return _last(source.read_text(errors="replace") if isinstance(source, Path) else source(), lines)
 
 
-def follow(site: Site, name: str, lines: int | None) -> Iterator[str]:
-    seen = read(site, name)
+def follow(assembly: Assembly, name: str, lines: int | None) -> Iterator[str]:
+    seen = read(assembly, name)
     yield _last(seen, lines)
     while True:
         scope.checkpoint(SECONDS_BETWEEN_LOOKS)
-        text = read(site, name)
+        text = read(assembly, name)
         yield text.removeprefix(seen)
         seen = text
 

@@ -1,21 +1,27 @@
-"""The lab as `up` left it, with what the user now says about the workload."""
+"""`provision` and `deprovision`: an image on one host, or a workload cluster on the lab."""
 
-import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from devenv import config
+from devenv.backends.kube import Object
 from devenv.config import catalog
 from devenv.config.areas.images import NodeImageSettings
 from devenv.config.areas.workload import WorkloadSettings
 from devenv.config.features import WORKLOAD
-from devenv.engine.ledger import Ledger
+from devenv.core import facts
+from devenv.core.parts import Assembly
+from devenv.core.proxies import using_proxies
+from devenv.engine.steps import Step
 from devenv.engine.waiting import NotYetError
-from devenv.errors import DevenvError
-from devenv.phases import sites
-from devenv.phases.credentials import ssh_keys
-from devenv.phases.proxies import adopt_proxies
-from devenv.phases.site import Site
-from devenv.phases.target import Target
+from devenv.errors import DevenvError, InterruptError
+from devenv.labs import factory
+from devenv.workflows import load, running
+from devenv.workflows.target import Target
+from devenv.workload.cluster import ClusterProvisioning
+from devenv.workload.cluster_removal import ClusterRemoval
+from devenv.workload.host import HostProvisioning
+from devenv.workload.validation import key_warnings
 
 OF_THE_WORKLOAD = {
     *(name.upper() for area in (WorkloadSettings, NodeImageSettings) for name in area.model_fields),
@@ -24,32 +30,77 @@ OF_THE_WORKLOAD = {
 }
 
 
-def running_site(target: Target, *, as_wished: bool) -> Site:
-    site = sites.existing_site(target)
-    if as_wished:
-        site = site_as_wished(target, site.ledger)
-    try:
-        if not sites.is_up(site.ledger):
-            raise NotYetError("it has been taken down")
-        site.kubernetes.is_ready()
-    except NotYetError as error:
-        raise DevenvError(f"lab {target.lab} is not running: {error.message}", hint="Run `devenv up`.") from error
-    return site
+def provision_host(target: Target, node: str, image: str | None = None) -> None:
+    with running.changing(target):
+        assembly = _require_running(_with_workload_settings(target, load.existing(target)))
+        provisioning = HostProvisioning(assembly, node)
+        steps = provisioning.steps(image)
+        target.reporter.warn(key_warnings(assembly) if image else [])
+        _run(target, assembly, steps)
+    target.reporter.say(f"{provisioning.node.name} is provisioned.")
 
 
-def site_as_wished(target: Target, ledger: Ledger) -> Site:
-    """A lab that is up keeps its shape, whatever the config file has come to say of that."""
-    if not sites.is_up(ledger):
-        return sites.open_site(sites.resolve(target, ledger).settings, ledger)
-    stored: dict[str, str] = ledger.fact("settings")
-    now = config.load(config.Request(target.lab, target.config_file, {}, stored, os.environ, Path.cwd()))
+def deprovision_host(target: Target, node: str) -> None:
+    with running.changing(target):
+        assembly = _require_running(load.existing(target))
+        provisioning = HostProvisioning(assembly, node)
+        _run(target, assembly, provisioning.removal_steps())
+    target.reporter.say(f"{provisioning.node.name} is available.")
+
+
+def cluster_objects(target: Target, *, fake_api: bool = False) -> list[Object]:
+    """What `provision_cluster` would apply. The lab need not exist."""
+    is_up = facts.is_up(facts.read_ledger(target.state_folder))
+    assembly = _with_workload_settings(target, load.existing(target)) if is_up else load.wanted(target)[0]
+    return ClusterProvisioning(assembly, fake_api=fake_api).objects()
+
+
+def provision_cluster(target: Target, *, fake_api: bool = False) -> Path:
+    """The path of the cluster's kubeconfig."""
+    with running.changing(target):
+        assembly = _require_running(_with_workload_settings(target, load.existing(target)))
+        provisioning = ClusterProvisioning(assembly, fake_api=fake_api)
+        steps = provisioning.steps()
+        target.reporter.warn(provisioning.warnings())
+        _run(target, assembly, steps)
+    target.reporter.say(f"Cluster {assembly.settings.cluster_name} is running.")
+    return provisioning.kubeconfig
+
+
+def deprovision_cluster(target: Target) -> None:
+    with running.changing(target):
+        assembly = _require_running(load.existing(target))
+        removal = ClusterRemoval(assembly)
+        _run(target, assembly, removal.steps())
+    names = ", ".join(removal.names)
+    target.reporter.say(f"Cluster {names} is gone." if names else "devenv has made no cluster in this lab.")
+
+
+def _with_workload_settings(target: Target, assembly: Assembly) -> Assembly:
+    """The lab keeps the shape that `up` gave it, and takes only what the user now says about the workload."""
+    stored = assembly.ledger.get(facts.SETTINGS)
+    now = load.resolve(target, stored)
     wishes = {name: text for name, text in now.saved.items() if name in OF_THE_WORKLOAD}
-    site = sites.open_site(config.restore(stored | wishes, {**os.environ, **now.settings.proxies}), ledger)
-    adopt_proxies(site.lab)
-    return site
+    settings = config.restore(stored | wishes, {**target.environ, **now.settings.proxies})
+    return factory.assemble(settings, assembly.ledger)
 
 
-def key_warnings(site: Site) -> list[str]:
-    if ssh_keys(site.settings) or site.settings.nodes_platform == "fake":
-        return []
-    return [f"nobody will be able to log in, since there is no key in {site.settings.ssh_pub_key}; see SSH_PUB_KEY"]
+def _require_running(assembly: Assembly) -> Assembly:
+    try:
+        if not facts.is_up(assembly.ledger):
+            raise NotYetError("it has been taken down")
+        with using_proxies(assembly.lab):
+            assembly.kubernetes.is_ready()
+    except NotYetError as error:
+        raise DevenvError(
+            f"lab {assembly.lab.name} is not running: {error.message}", hint="Run `devenv up`."
+        ) from error
+    return assembly
+
+
+def _run(target: Target, assembly: Assembly, steps: Sequence[Step]) -> None:
+    try:
+        running.run(target, assembly.lab, steps)
+    except InterruptError as interruption:
+        interruption.hint = "The lab goes on with what it was asked. Run the same command to wait for it again."
+        raise

@@ -1,87 +1,50 @@
-"""What a lab is doing now: the `status` document, and the lab's variables."""
+"""`status`: what a lab is doing now."""
 
-import os
-from dataclasses import asdict
-from typing import Any
-
-from devenv import config
-from devenv.config import places
-from devenv.engine.ledger import Ledger
+from devenv.core import facts
+from devenv.core.parts import Assembly
+from devenv.documents import SCHEMA, SETTLED, Status
 from devenv.errors import DevenvError
-from devenv.phases import sites
-from devenv.phases.site import Site
-from devenv.phases.target import Target
-
-SCHEMA = 1
-SETTLED = {"available", "active", "provisioned", "externally provisioned"}
+from devenv.workflows import load
+from devenv.workflows.target import Target
 
 
-def document(site: Site) -> dict[str, Any]:
-    if not sites.is_up(site.ledger):
-        return _heading(site) | {"warnings": [], "endpoints": {}, "services": [], "controllers": [], "nodes": []}
-    warnings = [warning for part in site.parts for warning in part.warnings()]
+def status(target: Target) -> Status:
+    return document(load.existing(target))
+
+
+def document(assembly: Assembly) -> Status:
+    lab, registrar = assembly.lab, assembly.registrar
+    result = Status(
+        schema=SCHEMA,
+        lab=lab.name,
+        cluster=lab.settings.bootstrap_cluster,
+        ready=False,
+        warnings=[],
+        endpoints={},
+        services=[],
+        controllers=[],
+        nodes=[],
+    )
+    if not facts.is_up(assembly.ledger):
+        return result
+    result["warnings"] = [warning for part in assembly.parts for warning in part.warnings()]
     try:
-        states, unlisted = site.management.states(), "unregistered"
+        states, unlisted = registrar.states(), "unregistered"
     except DevenvError as error:
         states, unlisted = {}, "unknown"
-        warnings.append(f"the nodes' states are unknown: {error.message}")
-    power, services, controllers = site.platform.power(), site.service_statuses(), site.management.controllers()
-    nodes = [
-        {
-            "name": node.name,
-            "bmc": node.bmc.address,
-            "mac": node.mac,
-            "power": power.get(node.name, "unknown"),
-            "state": states.get(node.name, unlisted),
-        }
-        for node in site.lab.nodes
-    ]
-    ready = (
+        result["warnings"].append(f"the nodes' states are unknown: {error.message}")
+    power, services = assembly.platform.power(), assembly.provider.service_statuses()
+    result["endpoints"], result["controllers"] = assembly.provider.endpoints(), registrar.controllers()
+    result["services"] = [{"name": one.name, "running": one.running, "pid": one.pid} for one in services]
+    for node in lab.nodes:
+        now, state = power.get(node.name, "unknown"), states.get(node.name, unlisted)
+        result["nodes"].append(
+            {"name": node.name, "bmc": node.bmc.address, "mac": node.mac, "power": now, "state": state}
+        )
+    result["ready"] = (
         unlisted != "unknown"
         and all(service.running for service in services)
-        and all(controller["running"] for controller in controllers)
-        and (site.settings.skip_apply_bmh or all(node["state"] in SETTLED for node in nodes))
+        and all(controller["running"] for controller in result["controllers"])
+        and all(states.get(node.name) in SETTLED for node in lab.registered_nodes)
     )
-    return _heading(site) | {
-        "ready": ready,
-        "warnings": warnings,
-        "endpoints": site.endpoints(),
-        "services": [asdict(service) for service in services],
-        "controllers": controllers,
-        "nodes": nodes,
-    }
-
-
-def _heading(site: Site) -> dict[str, Any]:
-    return {"schema": SCHEMA, "lab": site.lab.name, "cluster": site.settings.bootstrap_cluster, "ready": False}
-
-
-def all_labs() -> list[dict[str, Any]]:
-    """A line for each of the user's labs, without asking its APIs."""
-    return [_summary(path.parent.name) for path in sorted(places.state_root(os.environ).glob("*/ledger.json"))]
-
-
-def _summary(name: str) -> dict[str, Any]:
-    summary = {"lab": name, "cluster": "", "nodes": 0, "state": "unreadable", "working_dir": ""}
-    try:
-        site = sites.stored_site(Ledger.read(Target(name).state_folder))
-    except DevenvError:
-        site = None
-    if site is None:
-        return summary
-    running = sites.is_up(site.ledger) and any(service.running for service in site.service_statuses())
-    return summary | {
-        "cluster": site.settings.bootstrap_cluster,
-        "nodes": len(site.lab.nodes),
-        "state": "running" if running else "stopped" if sites.is_up(site.ledger) else "down",
-        "working_dir": str(site.layout.root),
-    }
-
-
-def variables(site: Site) -> dict[str, str]:
-    more = {"KUBECONFIG": str(site.kubeconfig), "OS_CLIENT_CONFIG_FILE": str(site.layout.clouds)}
-    if site.credentials.are_saved:
-        more |= {"IRONIC_USERNAME": site.credentials.username, "IRONIC_PASSWORD": site.credentials.password}
-    for part in site.parts:
-        more |= part.variables()
-    return config.exports(site.settings, more)
+    return result

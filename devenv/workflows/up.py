@@ -1,134 +1,118 @@
-"""`up`, `plan` and `render`: one graph of steps, run, only observed, or asked for its files."""
+"""`up`, and the commands that stop after one of its phases."""
 
+import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
-from devenv import config
 from devenv.backends import hypervisor, privileged
-from devenv.backends.files import File
-from devenv.backends.packages import missing_packages
-from devenv.engine import events, runner, scope
-from devenv.engine.ledger import Ledger
-from devenv.engine.steps import Change, Step
-from devenv.engine.waiting import NotYetError
-from devenv.errors import DevenvError, UsageError
-from devenv.phases import folder, manifests, prepare, sites, verify
-from devenv.phases.doctor import fitness
-from devenv.phases.proxies import adopt_proxies
-from devenv.phases.site import Consent, Site
-from devenv.phases.target import Target
-
-PHASES = ("prepare", "configure", "launch", "verify")
-FIXED_WHILE_UP = ("bootstrap_cluster", "nodes_platform", "working_dir", "use_irso")
+from devenv.backends.files import File, as_json
+from devenv.backends.templates import render
+from devenv.core import facts
+from devenv.core.parts import Assembly
+from devenv.core.proxies import using_proxies
+from devenv.core.step_names import Steps
+from devenv.documents import Status, StepTiming
+from devenv.engine import events, scope, timeline
+from devenv.errors import DevenvError, InterruptError, UsageError
+from devenv.workflows import load, preflight, running, status
+from devenv.workflows.convergence import Convergence
+from devenv.workflows.target import Target
 
 
-@dataclass(frozen=True)
-class Convergence:
-    """The lab that the settings ask for, and the way from what exists to that."""
-
-    site: Site
-    resolved: config.Resolved
-    until: str = PHASES[-1]
-
-    @classmethod
-    def open(cls, target: Target, *, until: str = PHASES[-1], online: bool = False) -> "Convergence":
-        ledger = Ledger.read(target.state_folder)
-        resolved = sites.resolve(target, ledger)
-        site = sites.open_site(resolved.settings, ledger, online=online)
-        adopt_proxies(site.lab)
-        return cls(site, resolved, until)
-
-    @property
-    def notices(self) -> list[str]:
-        return [*self.resolved.notices, *(notice for part in self.site.parts for notice in part.notices())]
-
-    @cached_property
-    def missing_packages(self) -> list[str]:
-        return missing_packages(section for part in self.site.parts for section in part.packages())
-
-    def steps(self) -> list[Step]:
-        site = self.site
-        steps = [prepare.packages_step(self.missing_packages), folder.step(site), manifests.inventory_step(site.lab)]
-        steps += [step for part in site.parts for step in part.steps()]
-        steps = [replace(step, watch=self._check_vital_signs) if step.name == "hosts" else step for step in steps]
-        steps.append(verify.step(site, tuple(step.name for step in steps)))
-        return [step for step in steps if PHASES.index(step.phase) <= PHASES.index(self.until)]
-
-    def _check_vital_signs(self) -> None:
-        for check in self.site.platform.vital_signs():
+def up(
+    target: Target, *, until: str = "verify", recreate: bool = False, yes: bool = False, drawing: Path | None = None
+) -> Status:
+    with running.changing(target):
+        convergence = Convergence(*load.wanted(target, online=True, may_destroy=recreate), until)
+        assembly, settings = convergence.assembly, convergence.assembly.settings
+        target.reporter.say(f"Lab {target.lab}: {settings.bootstrap_cluster} ({settings.cluster_reason})")
+        target.reporter.warn(convergence.notices)
+        with using_proxies(assembly.lab):
+            convergence.validate()
+            if not recreate and (destroyed := convergence.destructive_changes()):
+                raise UsageError(
+                    "\n  ".join(["these settings would destroy data:", *destroyed]),
+                    hint="Nothing was changed. Pass --recreate to go ahead.",
+                )
+            agreed = _require_confirmations(assembly, given=yes) if convergence.reaches("launch") else []
+            _get_ready(convergence)
             try:
-                check.probe()
-            except NotYetError as error:
-                raise DevenvError(f"no node can boot: {error.message}", hint="Run `devenv up` again.") from error
+                timings = _run(target, convergence, agreed, drawing)
+            except DevenvError as error:
+                if not isinstance(error, InterruptError) and assembly.layout.logs.is_dir():
+                    _investigate(assembly, error)
+                raise
+    return {**status.document(assembly), "steps": timings}
 
-    def refuse_harm(self, *, recreate: bool) -> None:
-        """Everything that can be known to go wrong is said before anything changes."""
-        site = self.site
-        site.may_destroy = recreate
-        if sites.is_up(site.ledger) and (before := sites.stored_site(site.ledger)):
-            for name in FIXED_WHILE_UP:
-                if (old := getattr(before.settings, name)) != (new := getattr(site.settings, name)):
-                    raise UsageError(
-                        f"lab {site.lab.name} is up with {name.upper()}={old}, and cannot change to {new}",
-                        hint="Run `devenv down` first, or use another --lab.",
-                    )
-        for part in site.parts:
-            part.refuse()
-        folder.refuse_foreign(site)
-        if not recreate and (losses := self.losses()):
-            raise UsageError(
-                "\n  ".join(["these settings would destroy data:", *losses]),
-                hint="Nothing was changed. Pass --recreate to go ahead.",
-            )
 
-    def losses(self) -> list[str]:
-        return [loss for part in self.site.parts for loss in part.losses()]
+def _require_confirmations(assembly: Assembly, *, given: bool) -> list[str]:
+    """The keys of the confirmations that the user gives now."""
+    agreed = assembly.ledger.get(facts.AGREED)
+    new = [one for part in assembly.parts for one in part.confirmations() if one.key not in agreed]
+    if new and not (given or assembly.settings.devenv_yes):
+        raise UsageError(
+            "\n  ".join(["this lab needs your agreement:", *scope.in_parallel(lambda one: one.describe(), new)]),
+            hint="Nothing was changed. Pass --yes, or set DEVENV_YES=true, to go ahead.",
+        )
+    return [one.key for one in new]
 
-    def require_consent(self, *, given: bool) -> None:
-        if (missing := self._new_consents()) and not (given or self.site.settings.devenv_yes):
-            lines = scope.in_parallel(lambda consent: consent.describe(), missing)
-            raise UsageError(
-                "\n  ".join(["this lab needs your agreement:", *lines]),
-                hint="Nothing was changed. Pass --yes, or set DEVENV_YES=true, to go ahead.",
-            )
 
-    def _new_consents(self) -> list[Consent]:
-        if self.until not in ("launch", "verify"):
-            return []
-        agreed = self.site.ledger.fact("agreed", [])
-        return [consent for part in self.site.parts for consent in part.consents() if consent.key not in agreed]
+def _get_ready(convergence: Convergence) -> None:
+    """Check the host, and ask for sudo, while the terminal is still ours to ask on."""
+    assembly, makes_a_lab = convergence.assembly, convergence.reaches("configure")
+    if makes_a_lab:
+        preflight.require_fit(assembly, boots_nodes=convergence.reaches("launch"))
+    preflight.require_buildable(assembly.lab)
+    if assembly.lab.has_vms:
+        hypervisor.bindings()
+    if convergence.missing_packages or (makes_a_lab and assembly.provider.needs_root()):
+        privileged.start()
 
-    def get_ready(self) -> None:
-        """Check the host, and ask for sudo, while the terminal is still ours to ask on."""
-        if self.until != "prepare":
-            fitness.require_fit(self.site, boots_nodes=self.until != "configure")
-        sites.require_buildable(self.site)
-        if self.site.lab.has_vms:
-            hypervisor.bindings()
-        if self.missing_packages or (self.until != "prepare" and self.site.needs_root()):
-            privileged.helper.start(self.site.ledger.folder)
 
-    def plan(self) -> Iterator[tuple[Step, Change]]:
-        return runner.plan(self.steps())
+def _run(target: Target, convergence: Convergence, agreed: list[str], drawing: Path | None) -> list[StepTiming]:
+    """The steps' timings are kept, and drawn, whether or not the run succeeds."""
+    assembly, steps = convergence.assembly, convergence.steps()
+    finished: list[events.Finished] = []
 
-    def run(self, listener: events.Listener) -> list[events.Finished]:
-        steps = self.steps()
-        if self.until == "prepare":
-            return runner.run(steps, listener)
-        settings, ledger, saved = self.site.settings, self.site.ledger, self.resolved.saved
-        remembered = {name: saved[name] for name in settings.flagged if name in saved}
-        ledger.record(settings=saved, remembered=remembered | {"BOOTSTRAP_CLUSTER": settings.bootstrap_cluster})
-        if consents := self._new_consents():
-            ledger.record(agreed=ledger.fact("agreed", []) + [consent.key for consent in consents])
-        try:
-            return runner.run(steps, listener)
-        finally:
-            ledger.record(services=[status.name for status in self.site.service_statuses()])
+    def keep(event: events.Event) -> None:
+        if isinstance(event, events.Finished):
+            finished.append(event)
 
-    def files(self, destination: Path) -> Iterator[File]:
-        """The lab's files, moved from the working folder to `destination`."""
-        site = self.site
-        for file in (*manifests.files(site.lab), *(file for part in site.parts for file in part.files())):
-            yield replace(file, path=destination / file.path.relative_to(site.layout.root))
+    try:
+        with _recorded(convergence, agreed) if convergence.reaches("configure") else contextlib.nullcontext():
+            running.run(target, assembly.lab, steps, keep)
+    finally:
+        timings = timeline.describe(finished)
+        with contextlib.suppress(OSError):
+            (assembly.layout.logs / "steps.json").write_text(as_json(timings))
+        if drawing and timings:
+            total = max(step["start"] + step["seconds"] for step in timings) or 1
+            File(drawing, render("timeline.svg.xml", title="devenv up", steps=timings, total=total)).write()
+    return timings
+
+
+@contextlib.contextmanager
+def _recorded(convergence: Convergence, agreed: list[str]) -> Iterator[None]:
+    """The ledger learns what the lab is to be before the run, and which services it has after the run."""
+    assembly, saved = convergence.assembly, convergence.resolved.saved
+    flags = {name: saved[name] for name in assembly.settings.flagged if name in saved}
+    assembly.ledger.set(facts.SETTINGS, saved)
+    assembly.ledger.set(facts.REMEMBERED, flags | {"BOOTSTRAP_CLUSTER": assembly.settings.bootstrap_cluster})
+    if agreed:
+        assembly.ledger.update(facts.AGREED, lambda earlier: earlier + agreed)
+    try:
+        yield
+    finally:
+        assembly.ledger.set(facts.SERVICES, [service.name for service in assembly.provider.service_statuses()])
+
+
+def _investigate(assembly: Assembly, error: DevenvError) -> None:
+    """Add what `doctor` and `logs --bundle` would tell, so that a CI job's log is enough."""
+    from devenv.workflows import bundle, diagnosis
+
+    with contextlib.suppress(DevenvError, OSError):
+        if error.step == Steps.HOSTS:
+            broken = diagnosis.broken_links(assembly)
+            error.message += "".join(f"\n\n{node.name}: {link.describe()}" for node, link in broken)
+        bundle.write(assembly, path := assembly.layout.logs / "failure.tar.gz")
+        error.hint = f"{error.hint}\nThe logs and the lab's state, for a bug report: {path}".strip()

@@ -1,28 +1,32 @@
-"""Each check by name, OK or FAIL with the reason."""
+"""`verify`: each check by name, OK or FAIL with the reason."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from devenv.backends.web import LabClient
-from devenv.engine import scope
-from devenv.engine.steps import Confirm, Step, Work
+from devenv.core.parts import Assembly, Check
+from devenv.core.transport import ironic_client
+from devenv.engine import events, runner, scope
+from devenv.engine.steps import Step, Wait, only
 from devenv.engine.waiting import NotYetError, wait_for
 from devenv.errors import DevenvError, InterruptError
-from devenv.phases.site import Check, Site
+from devenv.workflows import load
+from devenv.workflows.target import Target
 
 # What `up` has just waited for should hold at once, so a failure must not take upstream's forty minutes to show.
 SECONDS_PER_CHECK = 10
 
 
-def step(site: Site, needs: tuple[str, ...] = ()) -> Step:
-    def work() -> Work:
-        yield Confirm(partial(_run, site))
-
-    return Step("verify", "verify", work, needs, timeout=_patience(site) + 600)
+def verify(target: Target, listener: events.Listener) -> None:
+    runner.run([step(load.existing(target))], listener)
 
 
-def _patience(site: Site) -> float:
-    settings = site.settings
+def step(assembly: Assembly, needs: tuple[str, ...] = ()) -> Step:
+    return Step("verify", "verify", only(Wait(_run, assembly)), needs, timeout=_patience(assembly) + 600)
+
+
+def _patience(assembly: Assembly) -> float:
+    settings = assembly.settings
     if settings.skip_retries:
         return 0
     if "test_max_time" in settings.given or "test_time_interval" in settings.given:
@@ -30,9 +34,9 @@ def _patience(site: Site) -> float:
     return SECONDS_PER_CHECK
 
 
-def _run(site: Site) -> None:
-    checks = [*_common_checks(site), *(check for part in site.parts for check in part.checks())]
-    failures = scope.in_parallel(partial(_failure_of, patience=_patience(site)), checks, limit=len(checks))
+def _run(assembly: Assembly) -> None:
+    checks = [*_common_checks(assembly), *(check for part in assembly.parts for check in part.checks())]
+    failures = scope.in_parallel(partial(_failure_of, patience=_patience(assembly)), checks, limit=len(checks))
     for check, failure in zip(checks, failures, strict=True):
         scope.checked(check.name, failure)
     if count := sum(failure is not None for failure in failures):
@@ -60,46 +64,46 @@ def _failure_of(check: Check, patience: float) -> str | None:
     return None
 
 
-def _common_checks(site: Site) -> Iterator[Check]:
-    yield Check("every service runs", partial(_services_run, site))
-    yield Check("Kubernetes is ready", site.kubernetes.is_ready)
-    yield Check("Kubernetes refuses a request without credentials", partial(_kubernetes_refuses, site))
-    yield Check("Ironic has a conductor", partial(_ironic_is_ready, site))
-    if site.settings.ironic_basic_auth:
-        yield Check("Ironic refuses a request without credentials", partial(_ironic_refuses, site))
-    if site.lab.boots_agents:
-        yield Check("the agent's kernel and ramdisk are served", partial(_agent_is_served, site))
+def _common_checks(assembly: Assembly) -> Iterator[Check]:
+    yield Check("every service runs", partial(_services_run, assembly))
+    yield Check("Kubernetes is ready", assembly.kubernetes.is_ready)
+    yield Check("Kubernetes refuses a request without credentials", partial(_kubernetes_refuses, assembly))
+    yield Check("Ironic has a conductor", partial(_ironic_is_ready, assembly))
+    if assembly.settings.ironic_basic_auth:
+        yield Check("Ironic refuses a request without credentials", partial(_ironic_refuses, assembly))
+    if assembly.lab.boots_agents:
+        yield Check("the agent's kernel and ramdisk are served", partial(_agent_is_served, assembly))
 
 
-def _services_run(site: Site) -> None:
-    statuses = site.service_statuses()
+def _services_run(assembly: Assembly) -> None:
+    statuses = assembly.provider.service_statuses()
     if stopped := [status.name for status in statuses if not status.running]:
         raise NotYetError(f"not running: {', '.join(stopped)}")
     if not statuses:
         raise NotYetError("the lab has no services")
 
 
-def _ironic_is_ready(site: Site) -> None:
-    if not site.ironic.is_ready():
+def _ironic_is_ready(assembly: Assembly) -> None:
+    if not assembly.ironic.is_ready():
         raise NotYetError("Ironic lists no drivers")
 
 
-def _kubernetes_refuses(site: Site) -> None:
-    with LabClient(site.kubernetes.server) as client:
+def _kubernetes_refuses(assembly: Assembly) -> None:
+    with LabClient(assembly.kubernetes.server) as client:
         _require_status(client.get("/api/v1/secrets").status_code, 401, 403)
 
 
-def _ironic_refuses(site: Site) -> None:
-    with site.ironic_client(anonymous=True) as client:
+def _ironic_refuses(assembly: Assembly) -> None:
+    with ironic_client(assembly.context, assembly.transport, anonymous=True) as client:
         _require_status(client.get("/v1/nodes").status_code, 401)
 
 
-def _agent_is_served(site: Site) -> None:
+def _agent_is_served(assembly: Assembly) -> None:
     """Files that the user placed elsewhere are not ours to check."""
-    for url in site.settings.deploy_kernel_url, site.settings.deploy_ramdisk_url:
-        for server in site.lab.boot_server, site.lab.image_server:
+    for url in assembly.settings.deploy_kernel_url, assembly.settings.deploy_ramdisk_url:
+        for server in assembly.lab.boot_server, assembly.lab.image_server:
             if url.startswith(f"{server}/"):
-                with site.http(server) as client:
+                with assembly.transport.http(server) as client:
                     _require_status(client.head(url).status_code, 200)
 
 

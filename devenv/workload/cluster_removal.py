@@ -1,28 +1,23 @@
 """`deprovision cluster`: removes the cluster that devenv made, whatever CLUSTER_NAME has come to say."""
 
-from functools import partial
-
-from devenv.backends.files import absent
-from devenv.backends.kube import Object, name_of
-from devenv.engine.steps import Confirm, Step, Together, Work
-from devenv.engine.waiting import NotYetError, wait_for
-from devenv.model.trains import Train
+from devenv.backends.files import ensure_absent
+from devenv.backends.kube import Object, labels_of, name_of
+from devenv.components.enrollment import manifests
+from devenv.core.parts import Assembly
+from devenv.engine.steps import Step, Together, Wait, Work
+from devenv.engine.waiting import A_DAY, NotYetError, wait_for
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import GROUPS, Dialect
-from devenv.phases import manifests
-from devenv.phases.direct import A_DAY
-from devenv.phases.provision import fkas
-from devenv.phases.provision.cluster import kubeconfig_of
-from devenv.phases.provision.machines import Machines, labels_of
-from devenv.phases.site import Site
+from devenv.workload.cluster import fkas_of, kubeconfig_of
+from devenv.workload.machines import Machines
 
 KINDS = (*GROUPS, "IPPool")
 
 
 class ClusterRemoval:
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._dialect = Dialect("v1beta2", Train(site.settings).capm3_api)
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly = assembly
+        self._dialect = Dialect("v1beta2", assembly.lab.train.capm3_api)
         self.names = sorted({labels_of(item)[CLUSTER_LABEL] for item in self._ours(*KINDS)})
 
     def steps(self) -> list[Step]:
@@ -32,29 +27,29 @@ class ClusterRemoval:
         ]
 
     def _ours(self, *kinds: str) -> list[Object]:
-        site = self._site
+        assembly = self._assembly
         return [
             item
             for kind in kinds
-            for item in site.kubernetes.present(self._dialect.api_version(kind), kind, site.settings.namespace)
-            if labels_of(item).get(manifests.LAB_LABEL) == site.label and CLUSTER_LABEL in labels_of(item)
+            for item in assembly.kubernetes.present(self._dialect.api_version(kind), kind, assembly.settings.namespace)
+            if labels_of(item).get(manifests.LAB_LABEL) == assembly.lab_id and CLUSTER_LABEL in labels_of(item)
         ]
 
     def _clusters(self) -> Work:
         for cluster in self._ours("Cluster"):
-            machines = Machines(self._site, cluster["metadata"]["name"])
+            machines = Machines(self._assembly, cluster["metadata"]["name"])
             hosts = [host["metadata"]["name"] for host in machines.hosts()]
-            yield manifests.deletion(self._site, cluster)
+            yield self._assembly.kubernetes.deletion(cluster)
             # Left to itself, Cluster API would begin with the control plane only when the workers are gone.
-            yield from (manifests.deletion(self._site, item) for item in self._ours("KubeadmControlPlane"))
-            yield Confirm(partial(machines.wait_until_gone, hosts))
+            yield from (self._assembly.kubernetes.deletion(item) for item in self._ours("KubeadmControlPlane"))
+            yield Wait(machines.wait_until_gone, hosts)
 
     def _leftovers(self) -> Work:
         """What the Cluster never came to own, or Kubernetes has not yet collected."""
-        yield Together(manifests.deletion(self._site, item) for item in self._ours(*KINDS))
-        yield Confirm(partial(wait_for, "the cluster's objects to go", self._are_gone, timeout=300, interval=0.5))
-        yield from absent(kubeconfig_of(self._site, name) for name in self.names)
-        yield from fkas.fkas_of(self._site).removed()
+        yield Together(self._assembly.kubernetes.deletion(item) for item in self._ours(*KINDS))
+        yield Wait(wait_for, "the cluster's objects to go", self._are_gone, timeout=300, interval=0.5)
+        yield from ensure_absent(kubeconfig_of(self._assembly, name) for name in self.names)
+        yield from fkas_of(self._assembly).ensure_removed()
 
     def _are_gone(self) -> bool:
         if left := self._ours(*KINDS):

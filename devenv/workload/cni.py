@@ -12,12 +12,12 @@ from devenv.backends.downloads import download, shown
 from devenv.backends.files import as_yaml, stamp
 from devenv.backends.kube import Object
 from devenv.backends.tools import tool
+from devenv.components import prepare
 from devenv.config import Settings
+from devenv.core.parts import Assembly
 from devenv.engine.steps import Change, Step, Work
 from devenv.engine.waiting import NotYetError, wait_for
 from devenv.errors import DevenvError, InterruptError
-from devenv.phases import prepare
-from devenv.phases.site import Site
 
 FETCHED = "cni-manifest"
 MANIFEST = "manifest.yaml"
@@ -27,9 +27,9 @@ SECONDS_TO_APPLY = 900
 class Cni:
     """Its manifest is made before any machine is, so that a wrong source costs no time."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        settings = site.settings
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly = assembly
+        settings = assembly.settings
         source = settings.devenv_cni_source or _published(settings)
         local = Path(source.removeprefix("file://"))
         inputs = [settings.cni_provider, source, stamp(local) if local.is_file() else "", settings.docker_hub_proxy]
@@ -39,14 +39,14 @@ class Cni:
         self._kubectl = tool("kubectl", settings.devenv_cache_dir)
 
     def steps(self) -> Iterator[Step]:
-        yield prepare.cache_step(FETCHED, [self.artifact, self._kubectl.artifact])
+        yield prepare.cache_step(FETCHED, [self.artifact, self._kubectl.artifact], needs=())
 
-    def installed(self, kubeconfig: Path) -> Work:
+    def ensure_installed(self, kubeconfig: Path) -> Work:
         """With kubectl, which can run on the lab's networks."""
         argv: list[str | Path] = [
             self._kubectl.path,
             f"--kubeconfig={kubeconfig}",
-            f"--cache-dir={self._site.layout.services / 'kubectl'}",
+            f"--cache-dir={self._assembly.layout.services / 'kubectl'}",
         ]
         manifest = f"--filename={self.artifact.path / MANIFEST}"
         apply = partial(self._succeeds, [*argv, "apply", "--server-side", "--force-conflicts", manifest])
@@ -55,11 +55,11 @@ class Cni:
         except NotYetError:
             # The API's address may be moving between machines, and a custom resource may have to wait for its CRD.
             insist = partial(wait_for, "the cluster to take the plugin", apply, timeout=SECONDS_TO_APPLY, interval=2)
-            yield Change("create", self._site.settings.cni_provider, insist)
+            yield Change("create", self._assembly.settings.cni_provider, insist)
 
     def _succeeds(self, argv: commands.Argv) -> bool:
         try:
-            self._site.run(argv)
+            self._assembly.transport.run(argv)
         except InterruptError:
             raise
         except DevenvError as error:
@@ -126,9 +126,7 @@ def _assign_ipv6(objects: list[Object]) -> None:
 
 
 def _cilium(settings: Settings, chart: Path) -> str:
-    helm = tool("helm", settings.devenv_cache_dir)
-    if helm.artifact:
-        helm.artifact.ensure()
+    helm = tool("helm", settings.devenv_cache_dir).ensure()
     is_ipv4 = settings.pod_cidr.version == 4
     values = {
         # Cluster API has kubeadm give each node its part of POD_CIDR.
@@ -141,4 +139,4 @@ def _cilium(settings: Settings, chart: Path) -> str:
         "hubble": {"enabled": False},
     }
     options = ["--namespace=kube-system", f"--kube-version={settings.kubernetes_version}", "--values=-"]
-    return commands.run([helm.path, "template", "cilium", chart, *options], stdin=as_yaml(values))
+    return commands.run([helm, "template", "cilium", chart, *options], stdin=as_yaml(values))

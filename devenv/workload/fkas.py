@@ -6,14 +6,13 @@ from functools import partial
 from typing import Any
 
 from devenv.backends.kube import Object
-from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.components.prepare import SLOW_NETWORK_SECONDS
+from devenv.core import facts
+from devenv.core.parts import Assembly
+from devenv.engine.steps import Change, Record, Step, Work
 from devenv.model.workload import Endpoint
-from devenv.phases import manifests
-from devenv.phases.prepare import SLOW_NETWORK_SECONDS
-from devenv.phases.site import Site
 
 STEP = "fkas"
-FACT = "fkas"
 NAME = "metal3-fkas"
 PORT = 3333
 # Each program by its name here, with its place in the image.
@@ -28,44 +27,36 @@ READS = {
 }
 
 
-def fkas_of(site: Site) -> "Fkas":
-    from devenv.phases.embedded.site import EmbeddedSite
-    from devenv.phases.provision.fkas_pod import FkasPod
-    from devenv.phases.provision.fkas_processes import FkasProcesses
-
-    return FkasProcesses(site) if isinstance(site, EmbeddedSite) else FkasPod(site)
-
-
 class Fkas(ABC):
     """It keeps its clusters in memory, and one that is registered twice is spoilt. So the ledger says who was told."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly = assembly
 
     @property
     def endpoint(self) -> Endpoint:
-        known = self._site.ledger.fact(FACT)
+        known = self._assembly.ledger.get(facts.FKAS)
         return Endpoint(known["host"], known["port"]) if known else USUAL_ENDPOINT
 
-    def refuse(self) -> None:  # noqa: B027
+    def validate(self) -> None:  # noqa: B027
         """Raise for what is known to go wrong."""
 
     def steps(self) -> Iterator[Step]:
         yield Step(STEP, "launch", self._work, timeout=SLOW_NETWORK_SECONDS)
 
-    def removed(self) -> Work:
-        yield from self._stopped()
-        kubernetes = self._site.kubernetes
+    def ensure_removed(self) -> Work:
+        yield from self._ensure_stopped()
+        kubernetes = self._assembly.kubernetes
         for item in self._account():
-            if kubernetes.get(item["apiVersion"], item["kind"], NAME, self._site.settings.namespace):
-                yield manifests.deletion(self._site, item)
-        yield Confirm(partial(self._site.ledger.record, **{FACT: None}))
+            if kubernetes.get(item["apiVersion"], item["kind"], NAME, self._assembly.settings.namespace):
+                yield self._assembly.kubernetes.deletion(item)
+        yield Record(self._assembly.ledger.forget, facts.FKAS)
 
     @abstractmethod
-    def _running(self) -> Work: ...
+    def _ensure_running(self) -> Work: ...
 
     @abstractmethod
-    def _stopped(self) -> Work: ...
+    def _ensure_stopped(self) -> Work: ...
 
     @abstractmethod
     def _instance(self) -> str:
@@ -75,26 +66,26 @@ class Fkas(ABC):
     def _post(self, path: str, body: Object) -> Object: ...
 
     def _work(self) -> Work:
-        settings = self._site.settings
-        yield from self._site.kubernetes.applied(self._account())
-        yield from self._running()
-        told = {"instance": self._instance(), "cluster": settings.cluster_name}
-        if not told.items() <= self._site.ledger.fact(FACT, {}).items():
+        settings = self._assembly.settings
+        yield from self._assembly.kubernetes.ensure_applied(self._account())
+        yield from self._ensure_running()
+        told = facts.FkasCluster(instance=self._instance(), cluster=settings.cluster_name)
+        if not told.items() <= self._assembly.ledger.get(facts.FKAS).items():
             yield Change("create", f"an API server for {settings.cluster_name}", partial(self._register, told))
 
-    def _register(self, told: Object) -> None:
-        answer = self._post("/register", {"cluster": told["cluster"], "namespace": self._site.settings.namespace})
-        self._site.ledger.record(**{FACT: told | {"host": answer["Host"], "port": answer["Port"]}})
+    def _register(self, told: facts.FkasCluster) -> None:
+        answer = self._post("/register", {"cluster": told["cluster"], "namespace": self._assembly.settings.namespace})
+        self._assembly.ledger.set(facts.FKAS, {**told, "host": answer["Host"], "port": answer["Port"]})
 
     def _object(self, api_version: str, kind: str, **fields: Any) -> Object:
-        place = {} if kind.startswith("Cluster") else {"namespace": self._site.settings.namespace}
+        place = {} if kind.startswith("Cluster") else {"namespace": self._assembly.settings.namespace}
         return {"apiVersion": api_version, "kind": kind, "metadata": {"name": NAME, **place}, **fields}
 
     def _account(self) -> list[Object]:
         rbac = "rbac.authorization.k8s.io"
         verbs = ["get", "list", "watch"]
         rules = [{"apiGroups": [group], "resources": kinds, "verbs": verbs} for group, kinds in READS.items()]
-        subject = {"kind": "ServiceAccount", "name": NAME, "namespace": self._site.settings.namespace}
+        subject = {"kind": "ServiceAccount", "name": NAME, "namespace": self._assembly.settings.namespace}
         role = {"apiGroup": rbac, "kind": "ClusterRole", "name": NAME}
         return [
             self._object("v1", "ServiceAccount"),

@@ -1,12 +1,9 @@
 """FKAS in a host lab: a pod of the management cluster, which devenv reaches through the API server's proxy."""
 
-from functools import partial
-
 from devenv.backends.kube import KubernetesError, Object
-from devenv.engine.steps import Confirm, Work
+from devenv.engine.steps import Wait, Work
 from devenv.engine.waiting import NotYetError, wait_for
-from devenv.phases import manifests
-from devenv.phases.provision.fkas import NAME, PORT, PROGRAMS, Fkas
+from devenv.workload.fkas import NAME, PORT, PROGRAMS, Fkas
 
 SECONDS_TO_START = 900
 
@@ -14,31 +11,31 @@ SECONDS_TO_START = 900
 class FkasPod(Fkas):
     """A bare pod, since one that a Deployment put in its place would have another address, and no clusters."""
 
-    def _running(self) -> Work:
+    def _ensure_running(self) -> Work:
         address = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
-        common = {"image": self._site.settings.fkas_image, "imagePullPolicy": "IfNotPresent", "env": [address]}
+        common = {"image": self._assembly.settings.fkas_image, "imagePullPolicy": "IfNotPresent", "env": [address]}
         containers = [{"name": name, "command": [f"/{program}"], **common} for name, program in PROGRAMS.items()]
         spec = {"serviceAccountName": NAME, "containers": containers, "terminationGracePeriodSeconds": 1}
-        yield from self._site.kubernetes.applied([self._object("v1", "Pod", spec=spec)])
-        yield Confirm(partial(wait_for, f"the pod {NAME}", self._answers, timeout=SECONDS_TO_START, interval=1))
+        yield from self._assembly.kubernetes.ensure_applied([self._object("v1", "Pod", spec=spec)])
+        yield Wait(wait_for, f"the pod {NAME}", self._answers, timeout=SECONDS_TO_START, interval=1)
 
-    def _stopped(self) -> Work:
+    def _ensure_stopped(self) -> Work:
         if pod := self._pod():
-            yield manifests.deletion(self._site, pod)
-            yield Confirm(partial(wait_for, f"the pod {NAME} to go", lambda: not self._pod(), timeout=120))
+            yield self._assembly.kubernetes.deletion(pod)
+            yield Wait(wait_for, f"the pod {NAME} to go", lambda: not self._pod(), timeout=120)
 
     def _instance(self) -> str:
         return str(self._containers()["fkas"]["containerID"])
 
     def _post(self, path: str, body: Object) -> Object:
-        return dict(self._site.kubernetes.request("POST", self._proxy + path, body))
+        return dict(self._assembly.kubernetes.request("POST", self._proxy + path, body))
 
     @property
     def _proxy(self) -> str:
-        return f"{self._site.kubernetes.path('v1', 'Pod', self._site.settings.namespace)}/{NAME}:{PORT}/proxy"
+        return f"{self._assembly.kubernetes.path('v1', 'Pod', self._assembly.settings.namespace)}/{NAME}:{PORT}/proxy"
 
     def _pod(self) -> Object | None:
-        return self._site.kubernetes.get("v1", "Pod", NAME, self._site.settings.namespace)
+        return self._assembly.kubernetes.get("v1", "Pod", NAME, self._assembly.settings.namespace)
 
     def _containers(self) -> dict[str, Object]:
         return {one["name"]: one for one in (self._pod() or {}).get("status", {}).get("containerStatuses", [])}
@@ -48,7 +45,7 @@ class FkasPod(Fkas):
             if waiting := container["state"].get("waiting"):
                 raise NotYetError(f"{waiting.get('reason')} {waiting.get('message', '')}".strip())
         try:
-            self._site.kubernetes.request("GET", f"{self._proxy}/register")
+            self._assembly.kubernetes.request("GET", f"{self._proxy}/register")
         except KubernetesError as error:
             return error.status == 405  # FKAS's own answer to anything but a POST.
         return False

@@ -3,7 +3,7 @@
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -11,13 +11,15 @@ from devenv.backends import commands, node_image
 from devenv.backends.cache import fingerprint
 from devenv.backends.downloads import download, file_name, shown
 from devenv.backends.files import make_public_folder, remove, stamp
+from devenv.components import prepare
+from devenv.components.images import boot_files, http_images
+from devenv.core import kinds
+from devenv.core.parts import Assembly
 from devenv.engine import scope
-from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.errors import UsageError
 from devenv.model.nodes import GIB, Node
 from devenv.model.workload import DiskImage
-from devenv.phases import folder, prepare, served
-from devenv.phases.site import Site
 
 STEP = "image"
 PACKED = (".xz", ".bz2", ".gz", ".zst", ".zip")
@@ -27,8 +29,8 @@ SHARE_OF_MEMORY = 1 / 4
 
 
 class Image(ABC):
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, assembly: Assembly) -> None:
+        self._assembly = assembly
 
     @property
     @abstractmethod
@@ -45,24 +47,24 @@ class Image(ABC):
 
     @property
     def served(self) -> DiskImage:
-        listing = served.listing_of(self.path, self._algorithm)
+        listing = http_images.listing_of(self.path, self._algorithm)
         return DiskImage(self.url, self._url_of(listing), self._algorithm, self.format)
 
-    def refuse(self) -> None:  # noqa: B027
+    def validate(self) -> None:  # noqa: B027
         """Raise for what is known to go wrong."""
 
     def steps(self) -> Iterator[Step]:
         yield Step(STEP, "launch", self._work, timeout=prepare.SLOW_NETWORK_SECONDS)
 
     def _work(self) -> Work:
-        yield from served.listed(self._site, self.path, self._algorithm)
+        yield from http_images.ensure_checksum_file(self._assembly.context, self.path, self._algorithm)
 
     @property
     def _algorithm(self) -> str:
-        return self._site.settings.image_checksum_type
+        return self._assembly.settings.image_checksum_type
 
     def _url_of(self, path: Path) -> str:
-        return f"{self._site.lab.image_server}/{quote(str(path.relative_to(self._site.layout.html)))}"
+        return f"{self._assembly.lab.image_server}/{quote(str(path.relative_to(self._assembly.layout.html)))}"
 
 
 class BuiltInImage(Image):
@@ -72,9 +74,9 @@ class BuiltInImage(Image):
 
     @property
     def path(self) -> Path:
-        return self._site.layout.images / prepare.TEST_IMAGE
+        return self._assembly.layout.images / boot_files.TEST_IMAGE
 
-    def refuse(self) -> None:
+    def validate(self) -> None:
         if not self.path.exists():
             raise UsageError(
                 "this lab has no test image, which can only be built on Debian or Ubuntu",
@@ -85,8 +87,8 @@ class BuiltInImage(Image):
 class UsersImage(Image):
     """A file or a URL, for one node. Its served name changes when the source does."""
 
-    def __init__(self, site: Site, node: Node, source: str) -> None:
-        super().__init__(site)
+    def __init__(self, assembly: Assembly, node: Node, source: str) -> None:
+        super().__init__(assembly)
         self._node = node
         self._source = source
         local = unquote(urlsplit(source).path) if source.startswith("file://") else source
@@ -95,13 +97,13 @@ class UsersImage(Image):
     @cached_property
     def path(self) -> Path:
         origin = f"{self._file} {stamp(self._file)}" if self._file else self._source
-        return folder_of(self._site, self._node) / fingerprint(origin.encode(errors="replace"))
+        return folder_of(self._assembly, self._node) / fingerprint(origin.encode(errors="replace"))
 
     @property
     def format(self) -> str:
         return str(node_image.describe(self.path)["format"])
 
-    def refuse(self) -> None:
+    def validate(self) -> None:
         if file_name(self._source).endswith(PACKED):
             raise UsageError(f"{shown(self._source)} is compressed", hint="Unpack it, and name the result.")
         if self._file and not self._file.is_file():
@@ -115,7 +117,7 @@ class UsersImage(Image):
         yield from super()._work()
 
     def _take(self) -> None:
-        self._site.ledger.claim(folder.PATH, self.path.parent.parent)
+        self._assembly.ledger.claim(kinds.PATH, self.path.parent.parent)
         remove(self.path.parent)
         make_public_folder(self.path.parent)
         with tempfile.TemporaryDirectory(dir=self.path.parent) as work:
@@ -128,7 +130,7 @@ class UsersImage(Image):
                 scope.activity("converting the image to raw")
                 commands.run(["qemu-img", "convert", "-f", found, "-O", "raw", source, ready], timeout=3600)
             else:
-                for change in node_image.copied_sparsely(source, ready):
+                for change in node_image.ensure_sparse_copy(source, ready):
                     change.apply()
             ready.replace(self.path)
 
@@ -144,26 +146,26 @@ class NodeImage(Image):
 
     @property
     def path(self) -> Path:
-        settings = self._site.settings
-        return self._site.layout.images / (settings.raw_image_name if self.format == "raw" else settings.image_name)
+        settings = self._assembly.settings
+        return self._assembly.layout.images / (settings.raw_image_name if self.format == "raw" else settings.image_name)
 
     @property
     def format(self) -> str:
-        return self._site.settings.image_format
+        return self._assembly.settings.image_format
 
     def _work(self) -> Work:
-        images = served.NodeImages(self._site, [self.path.name])
+        images = http_images.NodeImages(self._assembly.context, [self.path.name])
         if (artifact := images.artifact) and not artifact.ready:
             yield Change("create", f"{artifact.name} in the cache", artifact.ensure)
-        yield Confirm(partial(self._refuse_unfit, images.source(self.path)))
-        yield from images.served()
+        yield Wait(self._refuse_unfit, images.source(self.path))
+        yield from images.ensure_served()
         yield from super()._work()
 
     def _refuse_unfit(self, source: Path) -> None:
         facts = node_image.describe(source)
         if self.format not in (facts["format"], "live-iso"):
             raise UsageError(f"IMAGE_FORMAT is {self.format}, but {self.path.name} is {facts['format']}")
-        refuse_too_large(self._site.settings.image_name, facts["virtual-size"], self._site.lab.nodes)
+        refuse_too_large(self._assembly.settings.image_name, facts["virtual-size"], self._assembly.lab.nodes)
 
 
 def refuse_too_large(name: str, size: int, nodes: Iterable[Node]) -> None:
@@ -175,6 +177,6 @@ def refuse_too_large(name: str, size: int, nodes: Iterable[Node]) -> None:
             )
 
 
-def folder_of(site: Site, node: Node) -> Path:
+def folder_of(assembly: Assembly, node: Node) -> Path:
     """Holds the image that the user gave this node, for as long as the node has it."""
-    return site.layout.images / "provisioned" / node.name
+    return assembly.layout.images / "provisioned" / node.name

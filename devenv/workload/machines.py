@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Mapping
 
-from devenv.backends.kube import Object, is_true
+from devenv.backends.kube import Object, is_true, labels_of, status_of
+from devenv.components.enrollment.host_status import shown_state, state_of
+from devenv.core.parts import Assembly
 from devenv.engine import scope
 from devenv.engine.waiting import wait_for
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import CORE
-from devenv.phases.controllers.arrival import hosts_of, shown_state
-from devenv.phases.controllers.eviction import state_of, status_of
-from devenv.phases.provision.watching import HostWatch
-from devenv.phases.provision.writer import SECONDS_FOR_A_HOST, seconds_between_looks
-from devenv.phases.site import Site
+from devenv.workload.watching import HostWatch
+from devenv.workload.writer import SECONDS_FOR_A_HOST, seconds_between_looks
 
 # Every train serves this version, whichever the objects were written in.
 CAPI = f"{CORE}/v1beta2"
@@ -21,18 +20,14 @@ HOSTS_AT_ONCE = 20
 MOST_EXPLAINED = 5
 
 
-def labels_of(item: Object) -> dict[str, str]:
-    return item["metadata"].get("labels") or {}
-
-
 class Machines:
     """Made before the cluster is changed, so that it knows the hosts' old errors from new ones."""
 
-    def __init__(self, site: Site, cluster: str) -> None:
-        self._site = site
+    def __init__(self, assembly: Assembly, cluster: str) -> None:
+        self._assembly = assembly
         self._cluster = cluster
-        self._before = hosts_of(site)
-        self._watch = HostWatch(site, self._before.values())
+        self._before = assembly.registrar.hosts()
+        self._watch = HostWatch(assembly, self._before.values())
 
     def hosts(self) -> list[Object]:
         """Those that the cluster had when this object was made."""
@@ -48,27 +43,27 @@ class Machines:
         """`hosts` are those that must come back."""
 
         def is_gone() -> bool:
-            found = hosts_of(self._site)
+            found = self._assembly.registrar.hosts()
             mine = {name: found[name] for name in hosts if name in found}
             scope.states({name: shown_state(host) for name, host in mine.items()})
             self._watch.look(list(mine.values()), hint="BMO keeps trying, and the same command waits again.")
             are_free = all(state_of(h) == "available" and not h["spec"].get("consumerRef") for h in mine.values())
-            return are_free and not self._site.kubernetes.get(CAPI, "Cluster", self._cluster, self._namespace)
+            return are_free and not self._assembly.kubernetes.get(CAPI, "Cluster", self._cluster, self._namespace)
 
         self._wait(f"the cluster {self._cluster} to go", is_gone)
 
     @property
     def _namespace(self) -> str:
-        return self._site.settings.namespace
+        return self._assembly.settings.namespace
 
     def _wait(self, fact: str, probe: Callable[[], bool]) -> None:
-        settings, nodes = self._site.settings, len(self._site.lab.nodes)
+        settings, nodes = self._assembly.settings, len(self._assembly.lab.nodes)
         rounds = settings.control_plane_machine_count + 1 + nodes // HOSTS_AT_ONCE
-        interval = seconds_between_looks(self._site)
+        interval = seconds_between_looks(self._assembly)
         wait_for(fact, probe, timeout=SECONDS_FOR_A_HOST * rounds, interval=interval, evidence=self._evidence)
 
     def _items(self, kind: str) -> list[Object]:
-        found = self._site.kubernetes.items(CAPI, kind, self._namespace)
+        found = self._assembly.kubernetes.items(CAPI, kind, self._namespace)
         return [item for item in found if labels_of(item).get(CLUSTER_LABEL) == self._cluster]
 
     def _consumed(self, hosts: Mapping[str, Object], machines: list[Object]) -> dict[str, Object]:
@@ -78,8 +73,8 @@ class Machines:
         return {name: consumers[part] for name, part in parts.items() if part in consumers}
 
     def _all_are(self, is_done: Callable[[Object], bool]) -> bool:
-        settings, machines = self._site.settings, self._items("Machine")
-        hosts = self._consumed(hosts_of(self._site), machines)
+        settings, machines = self._assembly.settings, self._items("Machine")
+        hosts = self._consumed(self._assembly.registrar.hosts(), machines)
         scope.states({m["metadata"]["name"]: _shown(m, hosts.get(m["metadata"]["name"])) for m in machines})
         self._watch.look(list(hosts.values()), hint="`devenv deprovision cluster` frees the hosts.")
         control_planes = [machine for machine in machines if CONTROL_PLANE_LABEL in labels_of(machine)]

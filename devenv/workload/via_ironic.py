@@ -6,11 +6,11 @@ from functools import partial
 
 from devenv.backends.ironic_api import IronicError, IronicNode
 from devenv.engine import scope
-from devenv.engine.steps import Change, Confirm, Work
+from devenv.engine.steps import Change, Wait, Work
 from devenv.engine.waiting import NotYetError, wait_for
 from devenv.errors import DevenvError, UsageError
 from devenv.model.workload import DiskImage
-from devenv.phases.provision.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer, seconds_between_looks
+from devenv.workload.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer, seconds_between_looks
 
 HAS_AN_IMAGE = {"deploying", "wait call-back", "active"}
 FAILED = {"deploy failed", "clean failed", "error"}
@@ -19,8 +19,8 @@ CAN_BE_UNDEPLOYED = {"wait call-back", "active", "deploy failed", "error"}
 BEING_WIPED = {"deleting", "cleaning", "clean wait"}
 
 
-class ThroughIronic(Writer):
-    def refuse(self) -> None:
+class IronicWriter(Writer):
+    def validate(self) -> None:
         try:
             state = self._state
         except IronicError as error:
@@ -34,36 +34,36 @@ class ThroughIronic(Writer):
         found = self._found()
         return found["instance_info"].get("image_source", "") if found["provision_state"] in HAS_AN_IMAGE else None
 
-    def written(self, image: DiskImage, drive: ConfigDrive) -> Work:
+    def ensure_written(self, image: DiskImage, drive: ConfigDrive) -> Work:
         # An agent that has failed would report that failure again, so a failed node is wiped first too.
         if self._state in {*BEING_WIPED, "error", "deploy failed"}:
-            yield from self.wiped()
+            yield from self.ensure_wiped()
         if self._state in CAN_BE_DEPLOYED:
             yield Change("update", f"Ironic node {self._node.name}", partial(self._deploy, image, drive))
-        yield Confirm(partial(self._wait, "provisioned", {"active"}))
+        yield Wait(self._wait, "provisioned", {"active"})
 
-    def wiped(self) -> Work:
+    def ensure_wiped(self) -> Work:
         if self._state == "deploying":  # Ironic cannot be interrupted in the middle of a step.
-            yield Confirm(partial(self._wait, "between two steps", CAN_BE_UNDEPLOYED))
+            yield Wait(self._wait, "between two steps", CAN_BE_UNDEPLOYED)
         if self._state in CAN_BE_UNDEPLOYED:
-            undeploy = partial(self._site.ironic.move, self._node.name, "deleted")
+            undeploy = partial(self._assembly.ironic.move, self._node.name, "deleted")
             yield Change("remove", f"the image of {self._node.name}", undeploy)
-        yield Confirm(partial(self._wait, "available", {"available"}))
+        yield Wait(self._wait, "available", {"available"})
 
     @property
     def _state(self) -> str:
         return str(self._found()["provision_state"])
 
     def _found(self) -> IronicNode:
-        return self._site.ironic.node(self._node.name)
+        return self._assembly.ironic.node(self._node.name)
 
     def _deploy(self, image: DiskImage, drive: ConfigDrive) -> None:
         instance = {"image_source": image.url, "image_checksum": image.checksum, "image_disk_format": image.format}
-        self._site.ironic.update_node(self._node.name, {"instance_info": instance})
-        self._site.ironic.move(self._node.name, "active", configdrive=asdict(drive))
+        self._assembly.ironic.update_node(self._node.name, {"instance_info": instance})
+        self._assembly.ironic.move(self._node.name, "active", configdrive=asdict(drive))
 
     def _wait(self, fact: str, wanted: Collection[str]) -> None:
-        name, console = self._node.name, partial(self._site.platform.console_tail, self._node)
+        name, console = self._node.name, partial(self._assembly.platform.console_tail, self._node)
 
         def has_arrived() -> bool:
             found = self._found()
@@ -80,5 +80,5 @@ class ThroughIronic(Writer):
                 )
             raise NotYetError(f"it is `{state}`")
 
-        interval = seconds_between_looks(self._site)
+        interval = seconds_between_looks(self._assembly)
         wait_for(f"{name} to be {fact}", has_arrived, timeout=SECONDS_FOR_A_HOST, interval=interval, evidence=console)

@@ -4,36 +4,35 @@ import contextlib
 import time
 from collections.abc import Iterable, Sequence
 
-from devenv.backends.kube import Object
+from devenv.backends.kube import Object, status_of
+from devenv.components.enrollment.host_status import ironic_name, shown_state, state_of
+from devenv.core.parts import Assembly
 from devenv.engine import scope
 from devenv.engine.waiting import NotYetError
 from devenv.errors import DevenvError, UsageError
-from devenv.phases.controllers.arrival import shown_state
-from devenv.phases.controllers.eviction import ironic_name, state_of, status_of
-from devenv.phases.site import Site
 
 NUDGED = "devenv.metal3.io/nudged"
 BUSY = {"provisioning", "deprovisioning"}
 
 
-def require_controllers(site: Site, names: Sequence[str]) -> None:
+def require_controllers(assembly: Assembly, names: Sequence[str]) -> None:
     """One that is stopped counts, since it may be running in the user's debugger."""
-    known = {controller["name"] for controller in site.management.controllers()}
+    known = {controller["name"] for controller in assembly.registrar.controllers()}
     if missing := [name for name in names if name not in known]:
         raise UsageError(f"the lab runs no {', '.join(missing)}", hint="Run `devenv up --controllers all`.")
 
 
-def nudge(site: Site, item: Object) -> None:
+def nudge(assembly: Assembly, item: Object) -> None:
     """Any new annotation makes an object's controller look at it now."""
     with contextlib.suppress(DevenvError):  # It looks by itself sooner or later.
-        site.kubernetes.patch(item, {"metadata": {"annotations": {NUDGED: f"{time.time():.3f}"}}})
+        assembly.kubernetes.patch(item, {"metadata": {"annotations": {NUDGED: f"{time.time():.3f}"}}})
 
 
 class HostWatch:
     """Errors that the hosts had `before` are not this run's."""
 
-    def __init__(self, site: Site, before: Iterable[Object]) -> None:
-        self._site = site
+    def __init__(self, assembly: Assembly, before: Iterable[Object]) -> None:
+        self._assembly = assembly
         self._old_errors = {_error_of(host) for host in before}
         self._seen: dict[str, object] = {}
 
@@ -45,13 +44,15 @@ class HostWatch:
 
     def _verdict(self, host: Object) -> str:
         name = host["metadata"]["name"]
-        consoles = [self._site.platform.console_tail(node) for node in self._site.lab.nodes if node.name == name]
+        consoles = [
+            self._assembly.platform.console_tail(node) for node in self._assembly.lab.nodes if node.name == name
+        ]
         return "\n".join([f"{name} has a {shown_state(host)}: {status_of(host)['errorMessage']}", *consoles]).strip()
 
     def _nudge(self, hosts: Sequence[Object]) -> None:
         """BMO asks Ironic every ten seconds, which is most of a fake node's time. We tell it when there is news."""
         try:
-            nodes = self._site.ironic.nodes(["target_power_state", "provision_updated_at"]) if hosts else {}
+            nodes = self._assembly.ironic.nodes(["target_power_state", "provision_updated_at"]) if hosts else {}
         except NotYetError:
             return
         news = []
@@ -63,7 +64,7 @@ class HostWatch:
             if self._seen.get(name) != (now := (node["provision_updated_at"], node["power_state"])):
                 self._seen[name] = now
                 news.append(host)
-        scope.in_parallel(lambda host: nudge(self._site, host), news)
+        scope.in_parallel(lambda host: nudge(self._assembly, host), news)
 
 
 def _error_of(host: Object) -> tuple[object, ...]:

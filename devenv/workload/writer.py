@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from devenv.core.parts import Assembly
 from devenv.engine.steps import Work
 from devenv.model.nodes import Node
 from devenv.model.workload import DiskImage
-from devenv.phases.site import Site
 
 SECONDS_FOR_A_HOST = 3600
 
@@ -19,12 +19,12 @@ class ConfigDrive:
 
 
 class Writer(ABC):
-    def __init__(self, site: Site, node: Node) -> None:
-        self._site = site
+    def __init__(self, assembly: Assembly, node: Node) -> None:
+        self._assembly = assembly
         self._node = node
 
     @abstractmethod
-    def refuse(self) -> None:
+    def validate(self) -> None:
         """Raise unless the host is there for us to write to, or to wipe."""
 
     @abstractmethod
@@ -32,13 +32,13 @@ class Writer(ABC):
         """What the host has, or is being given."""
 
     @abstractmethod
-    def written(self, image: DiskImage, drive: ConfigDrive) -> Work: ...
+    def ensure_written(self, image: DiskImage, drive: ConfigDrive) -> Work: ...
 
     @abstractmethod
-    def wiped(self) -> Work:
+    def ensure_wiped(self) -> Work:
         """Ends when the host is available."""
 
 
-def seconds_between_looks(site: Site) -> float:
+def seconds_between_looks(assembly: Assembly) -> float:
     """Each look costs Ironic and Kubernetes time that VMs need, and more with every node."""
-    return min((2 if site.lab.boots_agents else 0.5) + len(site.lab.nodes) / 50, 10)
+    return min((2 if assembly.lab.boots_agents else 0.5) + len(assembly.lab.nodes) / 50, 10)

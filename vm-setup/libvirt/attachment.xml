@@ -1,5 +1,5 @@
 <interface type="bridge">
-  <source bridge="{{ leg.network }}"/>
-  <mac address="{{ leg.mac }}"/>
+  <source bridge="{{ attachment.network }}"/>
+  <mac address="{{ attachment.mac }}"/>
   <model type="virtio"/>
 </interface>

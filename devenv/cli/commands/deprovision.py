@@ -1,12 +1,6 @@
-from typing import TYPE_CHECKING
-
 import click
 
 from devenv.cli import options
-from devenv.cli.output import say
-
-if TYPE_CHECKING:
-    from devenv.phases.target import Target
 
 
 @click.group("deprovision")
@@ -17,25 +11,17 @@ def command() -> None:
 @command.command()
 @options.lab_options
 @click.argument("node")
-def host(target: "Target", node: str) -> None:
+def host(target: "options.Target", node: str) -> None:
     """Wipe NODE, and wait until it is available."""
-    from devenv.cli.provisioning import locked_site, run
-    from devenv.phases.provision.host import HostProvisioning
+    from devenv.workflows.provision import deprovision_host
 
-    with locked_site(target) as site:
-        provisioning = HostProvisioning(site, node)
-        run(site, provisioning.removal_steps())
-    say(f"{provisioning.node.name} is available.")
+    deprovision_host(target, node)
 
 
 @command.command()
 @options.lab_options
-def cluster(target: "Target") -> None:
+def cluster(target: "options.Target") -> None:
     """Delete the workload cluster, and wait until its hosts are available."""
-    from devenv.cli.provisioning import locked_site, run
-    from devenv.phases.provision.cluster_removal import ClusterRemoval
+    from devenv.workflows.provision import deprovision_cluster
 
-    with locked_site(target) as site:
-        removal = ClusterRemoval(site)
-        run(site, removal.steps())
-    say(f"Cluster {', '.join(removal.names)} is gone." if removal.names else "devenv has made no cluster in this lab.")
+    deprovision_cluster(target)

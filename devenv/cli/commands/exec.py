@@ -1,21 +1,20 @@
-from typing import TYPE_CHECKING
+import os
 
 import click
 
 from devenv.cli import options
-
-if TYPE_CHECKING:
-    from devenv.phases.target import Target
+from devenv.errors import DevenvError
 
 
 @click.command("exec", context_settings={"allow_interspersed_args": False})
 @options.lab_options
 @click.argument("argv", metavar="-- COMMAND...", nargs=-1, required=True)
-def command(target: "Target", argv: tuple[str, ...]) -> None:
+def command(target: "options.Target", argv: tuple[str, ...]) -> None:
     """Run a command inside the lab, with kubectl on its PATH."""
-    import os
+    from devenv.workflows import env
 
-    from devenv.phases import sites, status
-
-    site = sites.existing_site(target)
-    site.enter(argv, {**os.environ, **status.variables(site)})
+    arguments, variables = env.command(target, argv)
+    try:
+        os.execvpe(arguments[0], list(arguments), variables)
+    except OSError as error:
+        raise DevenvError(f"cannot run {arguments[0]}: {error.strerror}") from error

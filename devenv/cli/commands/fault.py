@@ -1,6 +1,5 @@
 import math
 import re
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -9,9 +8,7 @@ from devenv.cli import options, output
 from devenv.fake.kinds import FaultKind
 
 if TYPE_CHECKING:
-    from devenv.fake.faults import Fault
-    from devenv.phases.fake import SimulatedNodes
-    from devenv.phases.target import Target
+    from devenv.documents import FaultEntry
 
 KINDS = click.Choice([kind.value for kind in FaultKind])
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -36,25 +33,28 @@ def command() -> None:
 @click.argument("kind", type=KINDS, metavar="KIND")
 @click.option("--for", "seconds", metavar="TIME", callback=_seconds, help="End it after this long, as 30s or 5m.")
 @click.option("--times", metavar="N", type=click.IntRange(1), help="End it once it has struck this often.")
-def add(target: "Target", node: str, kind: str, seconds: int | None, times: int | None) -> None:
+def add(target: "options.Target", node: str, kind: str, seconds: int | None, times: int | None) -> None:
     """Give a node a fault, which lasts until it is cleared unless an option ends it."""
-    nodes = _simulated_nodes(target)
-    fault = nodes.control.add_fault(nodes.lab.node(node).name, FaultKind(kind), seconds=seconds, times=times)
-    output.say(f"{fault.node} has {fault.kind}, which ends {_end_of(fault)}.")
+    from devenv.workflows import fault
+
+    added = fault.add(target, node, kind, seconds=seconds, times=times)
+    output.say(f"{added['node']} has {added['kind']}, which ends {_end_of(added)}.")
 
 
 @command.command("list")
 @options.lab_options
 @options.json_option
-def list_faults(target: "Target", as_json: bool) -> None:
+def list_faults(target: "options.Target", as_json: bool) -> None:
     """Show the faults that are in force."""
-    faults = _simulated_nodes(target).control.faults()
+    from devenv.workflows import fault
+
+    document = fault.in_force(target)
     if as_json:
-        output.print_json(_document(faults))
-    elif faults:
+        output.print_json(document)
+    elif rows := [(one["node"], one["kind"], _end_of(one)) for one in document["faults"]]:
         from devenv.cli import tables
 
-        tables.show(tables.table(("NODE", "FAULT", "ENDS"), [(one.node, one.kind, _end_of(one)) for one in faults]))
+        tables.show(tables.table(("NODE", "FAULT", "ENDS"), rows))
     else:
         output.say("No faults.")
 
@@ -63,40 +63,18 @@ def list_faults(target: "Target", as_json: bool) -> None:
 @options.lab_options
 @click.argument("node", required=False)
 @click.argument("kind", type=KINDS, metavar="[KIND]", required=False)
-def clear(target: "Target", node: str | None, kind: str | None) -> None:
+def clear(target: "options.Target", node: str | None, kind: str | None) -> None:
     """End every fault, or those of one node, or one of them."""
-    nodes = _simulated_nodes(target)
-    name = None if node is None else nodes.lab.node(node).name
-    cleared = nodes.control.clear_faults(name, FaultKind(kind) if kind else None)
-    output.say("\n".join(f"Cleared {fault.kind} on {fault.node}." for fault in cleared) or "No such faults.")
+    from devenv.workflows import fault
+
+    cleared = fault.clear(target, node, kind)
+    output.say("\n".join(f"Cleared {one['kind']} on {one['node']}." for one in cleared) or "No such faults.")
 
 
-def _simulated_nodes(target: "Target") -> "SimulatedNodes":
-    from devenv.errors import UsageError
-    from devenv.phases import sites
-    from devenv.phases.fake import SimulatedNodes
-
-    platform = sites.existing_site(target).platform
-    if not isinstance(platform, SimulatedNodes):
-        raise UsageError(
-            f"the nodes of lab {target.lab} are not fake, so they take no faults",
-            hint="Make a lab with `devenv up --platform fake`.",
-        )
-    return platform
-
-
-def _end_of(fault: "Fault") -> str:
+def _end_of(fault: "FaultEntry") -> str:
     ends = []
-    if fault.seconds_left is not None:
-        ends.append(f"in {math.ceil(fault.seconds_left)} s")
-    if fault.times is not None:
-        ends.append("after 1 strike" if fault.times == 1 else f"after {fault.times} strikes")
+    if (seconds := fault["seconds_left"]) is not None:
+        ends.append(f"in {math.ceil(seconds)} s")
+    if (times := fault["times_left"]) is not None:
+        ends.append("after 1 strike" if times == 1 else f"after {times} strikes")
     return " or ".join(ends) or "when cleared"
-
-
-def _document(faults: Sequence["Fault"]) -> dict[str, object]:
-    entries = [
-        {"node": fault.node, "kind": fault.kind, "seconds_left": fault.seconds_left, "times_left": fault.times}
-        for fault in faults
-    ]
-    return {"schema": 1, "faults": entries}

@@ -1,11 +1,6 @@
-from typing import TYPE_CHECKING
-
 import click
 
-from devenv.cli import options
-
-if TYPE_CHECKING:
-    from devenv.phases.target import Target
+from devenv.cli import options, output
 
 
 @click.command("launch")
@@ -13,8 +8,8 @@ if TYPE_CHECKING:
 @options.recreate_option
 @options.yes_option
 @options.json_option
-def command(target: "Target", recreate: bool, yes: bool, as_json: bool) -> None:
+def command(target: "options.Target", recreate: bool, yes: bool, as_json: bool) -> None:
     """Configure, then start Ironic and Kubernetes, and register the hosts."""
-    from devenv.cli.converging import converge
+    from devenv.workflows.up import up
 
-    converge(target, until="launch", recreate=recreate, yes=yes, as_json=as_json)
+    output.print_outcome(up(target, until="launch", recreate=recreate, yes=yes), until="launch", as_json=as_json)

@@ -1,11 +1,6 @@
-from typing import TYPE_CHECKING
-
 import click
 
 from devenv.cli import options
-
-if TYPE_CHECKING:
-    from devenv.phases.target import Target
 
 
 @click.command("logs")
@@ -14,23 +9,23 @@ if TYPE_CHECKING:
 @click.option("-f", "--follow", is_flag=True, help="Keep printing what is added, until Ctrl-C.")
 @click.option("-n", "--lines", type=click.IntRange(0), help="Only this many of the last lines.")
 @click.option("--bundle", type=click.Path(dir_okay=False), help="Write all logs and state, redacted, to this .tar.gz.")
-def command(target: "Target", service: str | None, follow: bool, lines: int | None, bundle: str | None) -> None:
+def command(target: "options.Target", service: str | None, follow: bool, lines: int | None, bundle: str | None) -> None:
     """Print a service's or a node's log; without a name, the end of each."""
-    from devenv.phases import logs, sites
+    from devenv.workflows import load, logs
 
-    site = sites.existing_site(target)
+    assembly = load.existing(target)
     if bundle:
         from pathlib import Path
 
-        from devenv.phases.doctor.bundle import write
+        from devenv.workflows.bundle import write
 
-        write(site, Path(bundle))
+        write(assembly, Path(bundle))
     elif service is None:
-        for name in site.logs():
+        for name in assembly.provider.logs():
             click.secho(f"==> {name} <==", bold=True)
-            click.echo(logs.read(site, name, 10 if lines is None else lines))
+            click.echo(logs.read(assembly, name, 10 if lines is None else lines))
     elif follow:
-        for text in logs.follow(site, service, lines):
+        for text in logs.follow(assembly, service, lines):
             click.echo(text, nl=False)
     else:
-        click.echo(logs.read(site, service, lines), nl=False)
+        click.echo(logs.read(assembly, service, lines), nl=False)

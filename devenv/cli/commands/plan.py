@@ -1,12 +1,7 @@
-from typing import TYPE_CHECKING
-
 import click
 
 from devenv.cli import options
-from devenv.cli.output import print_json, warn
-
-if TYPE_CHECKING:
-    from devenv.phases.target import Target
+from devenv.cli.output import print_json
 
 
 @click.command("plan")
@@ -14,23 +9,13 @@ if TYPE_CHECKING:
 @options.until_option
 @options.recreate_option
 @options.json_option
-def command(target: "Target", until: str, recreate: bool, as_json: bool) -> None:
+def command(target: "options.Target", until: str, recreate: bool, as_json: bool) -> None:
     """Show what `up` would change, and change nothing."""
-    from devenv.phases.converge import Convergence
-    from devenv.phases.status import SCHEMA
+    from devenv.workflows.plan import plan
 
-    convergence = Convergence.open(target, until=until)
-    warn(convergence.notices)
-    convergence.refuse_harm(recreate=True)
-    if not recreate:
-        warn(f"needs --recreate: {loss}" for loss in convergence.losses())
-    changes = [
-        {"step": step.name, "action": change.action, "resource": change.resource} for step, change in convergence.plan()
-    ]
+    document = plan(target, until=until, recreate=recreate)
     if as_json:
-        print_json({"schema": SCHEMA, "changes": changes})
+        print_json(document)
     else:
-        click.echo(
-            "\n".join("{step:<20} {action:<7} {resource}".format(**change) for change in changes)
-            or "Nothing to change."
-        )
+        lines = ["{step:<20} {action:<7} {resource}".format_map(change) for change in document["changes"]]
+        click.echo("\n".join(lines) or "Nothing to change.")

@@ -1,11 +1,6 @@
-from typing import TYPE_CHECKING
-
 import click
 
-from devenv.cli import options
-
-if TYPE_CHECKING:
-    from devenv.phases.target import Target
+from devenv.cli import options, output
 
 
 @click.command("up")
@@ -15,8 +10,13 @@ if TYPE_CHECKING:
 @options.yes_option
 @options.json_option
 @click.option("--timeline", type=click.Path(dir_okay=False), help="Draw the steps over time in this SVG file.")
-def command(target: "Target", until: str, recreate: bool, yes: bool, as_json: bool, timeline: str | None) -> None:
+def command(
+    target: "options.Target", until: str, recreate: bool, yes: bool, as_json: bool, timeline: str | None
+) -> None:
     """Build the lab, or whatever of it is missing, until every host is available."""
-    from devenv.cli.converging import converge
+    from pathlib import Path
 
-    converge(target, until=until, recreate=recreate, yes=yes, as_json=as_json, drawing=timeline)
+    from devenv.workflows.up import up
+
+    status = up(target, until=until, recreate=recreate, yes=yes, drawing=Path(timeline) if timeline else None)
+    output.print_outcome(status, until=until, as_json=as_json)

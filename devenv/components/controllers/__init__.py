@@ -1,1 +1,1 @@
-"""The Metal3 controllers, in whatever way a lab runs them: where they come from, and the hosts that BMO drives."""
+"""The Metal3 controllers, however a lab runs them: their sources, manifests, programs and processes."""

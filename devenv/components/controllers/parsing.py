@@ -1,7 +1,7 @@
 """A controller's manifest, with its variables filled in, as objects."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -9,12 +9,12 @@ import yaml
 
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.files import SECRET, File
+from devenv.components.controllers import expansion
+from devenv.components.controllers.sources import Source
+from devenv.engine.steps import Change, Work
 from devenv.errors import DevenvError
 from devenv.model.controllers import BMO
 from devenv.model.controllers_manifest import Manifest, Object
-from devenv.phases.controllers import expansion
-from devenv.phases.controllers.sources import Source
-from devenv.phases.site import Site
 
 BMO_NAMESPACE = "baremetal-operator-system"
 
@@ -34,24 +34,49 @@ def parse(text: str) -> list[Object]:
 class ParsedManifest:
     """Parsing the YAML takes seconds, so the cache keeps the result as JSON."""
 
-    def __init__(self, site: Site, source: Source, variables: Mapping[str, str]) -> None:
-        self._path = source.manifest
-        self._text = self._path.read_text(errors="replace")
-        self._namespace = site.settings.ironic_namespace if source.controller is BMO else BMO_NAMESPACE
-        self.variables = {name: variables[name] for name in sorted(expansion.names_in(self._text)) if name in variables}
-        self.key = fingerprint(self._text, json.dumps(self.variables), self._namespace)
-        folder = site.settings.devenv_cache_dir / "manifests" / f"{source.controller.name}-{self.key}-parsed"
-        self.artifact = Artifact(f"{source.controller.name}'s objects", folder, self._parse)
+    def __init__(self, source: Source, variables: Callable[[], Mapping[str, str]]) -> None:
+        self._source, self._all_variables = source, variables
+        self._namespace = source.settings.ironic_namespace if source.controller is BMO else BMO_NAMESPACE
+
+    @property
+    def is_fetched(self) -> bool:
+        """Until this holds, nothing else may be asked."""
+        return self._source.is_fetched and self._artifact.ready
+
+    def ensure_fetched(self) -> Work:
+        yield from self._source.ensure_fetched()
+        if not self.is_fetched:
+            yield Change("create", f"{self._source.controller.name}'s objects in the cache", lambda: self.manifest)
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """Those that the manifest uses."""
+        variables = self._all_variables()
+        return {name: variables[name] for name in sorted(expansion.names_in(self._text)) if name in variables}
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(self._text, json.dumps(self.variables), self._namespace)
+
+    @cached_property
+    def _text(self) -> str:
+        return self._source.manifest.read_text(errors="replace")
+
+    @property
+    def _artifact(self) -> Artifact:
+        name, cache = self._source.controller.name, self._source.settings.devenv_cache_dir
+        return Artifact(f"{name}'s objects", cache / "manifests" / f"{name}-{self.key}-parsed", self._parse)
 
     @cached_property
     def manifest(self) -> Manifest:
-        return Manifest(json.loads((self.artifact.ensure() / "objects.json").read_bytes()))
+        return Manifest(json.loads((self._artifact.ensure() / "objects.json").read_bytes()))
 
     def _parse(self, folder: Path) -> None:
+        path = self._source.manifest
         try:
             objects = parse(expansion.expand(self._text, self.variables))
         except yaml.YAMLError as error:
-            raise DevenvError(f"{self._path} is not valid YAML once its variables are filled in: {error}") from error
+            raise DevenvError(f"{path} is not valid YAML once its variables are filled in: {error}") from error
         if not all(isinstance(item, dict) and {"apiVersion", "kind", "metadata"} <= item.keys() for item in objects):
-            raise DevenvError(f"{self._path} holds something else than Kubernetes objects")
+            raise DevenvError(f"{path} holds something else than Kubernetes objects")
         File(folder / "objects.json", json.dumps(objects).replace(BMO_NAMESPACE, self._namespace), SECRET).write()

@@ -1,12 +1,23 @@
-"""A controller that runs as a plain process: its ports, its flags, and the script with which a user runs it."""
+"""A controller that runs as a plain process: as a service of the lab, or in the user's own shell."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from devenv.backends.files import File
-from devenv.model.controllers import ALL, BMO, CERTIFICATES, Controller
+from devenv.backends.files import SECRET, File, as_json, ensure_absent, ensure_written
+from devenv.backends.services import Service, Services
+from devenv.components.controllers.programs import Executable
+from devenv.config import Settings
+from devenv.core.context import InContext
+from devenv.core.transport import Transport
+from devenv.engine import scope
+from devenv.engine.steps import Work
+from devenv.engine.waiting import NotYetError
+from devenv.model.controllers import ALL, BMO, BMO_TUNING, CERTIFICATES, Controller
+
+FOLDER_IN_AN_IMAGE = Path("/devenv")
 
 
 @dataclass(frozen=True)
@@ -20,23 +31,107 @@ class Ports:
         index = ALL.index(controller)
         return cls(9450 + index, 9460 + index, 9470 + index)
 
-
-def flags(controller: Controller, ports: Ports, folder: Path) -> dict[str, str]:
-    """Those that replace the manifest's."""
-    common = {"webhook-port": str(ports.webhook), "health-addr": f"127.0.0.1:{ports.health}"}
-    metrics = f"127.0.0.1:{ports.metrics}"
-    if controller is BMO:
-        return common | {"metrics-addr": metrics}
-    return common | {"diagnostics-address": metrics, "webhook-cert-dir": str(folder / CERTIFICATES)}
+    def is_ready(self, transport: Transport, ready_path: str) -> bool:
+        with transport.http(f"http://127.0.0.1:{self.health}") as client:
+            if not (answer := client.get(ready_path)).is_success:
+                raise NotYetError(f"{ready_path} answers {answer.status_code}")
+        return True
 
 
-def run_script(folder: Path, argv: Sequence[str | Path], environment: Mapping[str, str | Path]) -> File:
-    program, *arguments = map(str, argv)
-    lines = [
-        "#!/bin/sh",
-        "# Runs the controller against the lab. Arguments replace the program: run dlv debug . --",
-        *(f"export {shlex.quote(f'{name}={value}')}" for name, value in environment.items()),
-        f'[ "$#" -gt 0 ] || set -- {shlex.quote(program)}',
-        f'exec "$@" {shlex.join(arguments)}\n',
-    ]
-    return File(folder / "run", "\n".join(lines), 0o700)
+def bmo_variables(settings: Settings, ironic_url: str, tuning: Mapping[str, str]) -> dict[str, str]:
+    """What leads BMO to the lab's Ironic. Of `tuning`, only the names in BMO_TUNING count."""
+    variables = {
+        "IRONIC_ENDPOINT": ironic_url,
+        "DEPLOY_KERNEL_URL": settings.deploy_kernel_url,
+        "DEPLOY_RAMDISK_URL": settings.deploy_ramdisk_url,
+        "DEPLOY_ISO_URL": settings.deploy_iso_url,
+        **{name: tuning.get(name) for name in BMO_TUNING},
+    }
+    return {name: value for name, value in variables.items() if value}
+
+
+def ensure_no_handover(folder: Path) -> Work:
+    """For a controller that the lab runs again, after `reload --stop`."""
+    return ensure_absent([folder / "run", folder / "run.json"])
+
+
+@dataclass
+class Process(InContext):
+    """The lab puts the controller's `kubeconfig`, and the webhook's certificate under CERTIFICATES, in `folder`."""
+
+    controller: Controller
+    manifest: Manifest
+    executable: Executable
+    tuning: Mapping[str, str]
+
+    @property
+    def folder(self) -> Path:
+        return self.layout.controller(self.controller.name)
+
+    def service(self, ironic_url: str, files: list[File], inputs: list[str]) -> Service:
+        root, path = self.executable.root, self.executable.path
+        folder = FOLDER_IN_AN_IMAGE if root else self.folder
+        environment = self._environment(folder, ironic_url, is_in_image=bool(root))
+        return Service(
+            self.controller.name,
+            ["/" / path.relative_to(root) if root else path, *self._arguments(folder, Ports.of(self.controller))],
+            env={**self.executable.environment, **environment, "HOME": folder},
+            files=[*files, *(self._ironic_files() if self.controller is BMO else ())],
+            inputs=inputs,
+            root_dir=root,
+            mounts={str(folder): self.folder, "/proc": Path("/proc"), "/dev": Path("/dev")} if root else {},
+        )
+
+    def ensure_handed_over(self, services: Services, ironic_url: str, ports: Ports) -> Work:
+        """Stop the service, and leave a script that runs the controller, with the same as data for a debugger."""
+        program, arguments = str(self.executable.path), self._arguments(self.folder, ports)
+        environment = self._environment(self.folder, ironic_url, is_in_image=False)
+        lines = [
+            "#!/bin/sh",
+            "# Runs the controller against the lab. Arguments replace the program: run dlv debug . --",
+            *(f"export {shlex.quote(f'{name}={value}')}" for name, value in environment.items()),
+            f'[ "$#" -gt 0 ] || set -- {shlex.quote(program)}',
+            f'exec "$@" {shlex.join(arguments)}\n',
+        ]
+        script = File(self.folder / "run", "\n".join(lines), 0o700)
+        data = File(
+            self.folder / "run.json", as_json({"program": program, "args": arguments, "env": environment}), SECRET
+        )
+        yield from ensure_written([script, data])
+        yield from services.ensure_removed(self.controller.name)
+        scope.notice(f"run it yourself with {script.path}; {data.path.name} beside it has the same for a debugger")
+
+    def _arguments(self, folder: Path, ports: Ports) -> list[str]:
+        flags = {"webhook-port": str(ports.webhook), "health-addr": f"127.0.0.1:{ports.health}"}
+        metrics = f"127.0.0.1:{ports.metrics}"
+        if self.controller is BMO:
+            return self.manifest.arguments(flags | {"metrics-addr": metrics})
+        flags |= {"diagnostics-address": metrics, "webhook-cert-dir": str(folder / CERTIFICATES)}
+        return self.manifest.arguments(flags)
+
+    def _environment(self, folder: Path, ironic_url: str, *, is_in_image: bool) -> dict[str, str]:
+        ours = {"KUBECONFIG": str(folder / "kubeconfig"), "TMPDIR": str(folder / "tmp")}
+        if self.controller is BMO:
+            ours |= bmo_variables(self.settings, ironic_url, self.tuning) | {
+                "METAL3_AUTH_ROOT_DIR": str(folder / ("auth" if self.settings.ironic_basic_auth else "no-auth")),
+                "IRONIC_CACERT_FILE": str(folder / "ironic-ca.crt"),
+                "IRONIC_INSECURE": str(not self._can_verify(ironic_url)).lower(),
+            }
+            if not is_in_image:
+                ours["PROVISIONER_PLUGIN_DIR"] = str(self.executable.plugins)
+        return self.manifest.environment | ours
+
+    def _can_verify(self, ironic_url: str) -> bool:
+        """A certificate that the user brought may lack its CA, or the loopback address."""
+        from devenv.backends.certificates import KeyPair
+
+        pair = KeyPair(self.settings.ironic_cert_file, self.settings.ironic_key_file)
+        is_covered = urlsplit(ironic_url).hostname != "127.0.0.1" or (bool(pair.pem) and pair.covers("127.0.0.1"))
+        return self.settings.ironic_cacert_file.exists() and is_covered
+
+    def _ironic_files(self) -> Iterator[File]:
+        if self.settings.ironic_basic_auth:
+            yield File(self.folder / "auth/ironic/username", self.credentials.username, SECRET)
+            yield File(self.folder / "auth/ironic/password", self.credentials.password, SECRET)
+        if self.settings.ironic_cacert_file.exists():
+            yield File(self.folder / "ironic-ca.crt", self.settings.ironic_cacert_file.read_text())

@@ -10,10 +10,10 @@ from devenv.backends import go
 from devenv.backends.cache import fingerprint
 from devenv.backends.files import File, stamp
 from devenv.backends.registry import Registry, UnpackedImage
+from devenv.components.controllers.sources import Source
+from devenv.components.versions import Versions
 from devenv.engine.steps import Change, Work
 from devenv.errors import DevenvError, UsageError
-from devenv.phases.controllers.sources import Source
-from devenv.phases.site import Site
 
 # From 0.14, BMO loads its Ironic provisioner as a Go plugin.
 PLUGIN_PACKAGE, PLUGIN, PLUGIN_FOLDER = "pkg/provisioner/ironic/plugin", "ironic-provisioner.so", "plugins"
@@ -33,10 +33,11 @@ class Executable:
 
 
 class Program(ABC):
-    def __init__(self, site: Site, source: Source) -> None:
+    def __init__(self, source: Source) -> None:
         self._source = source
         self._name = source.controller.name
-        self._settings = site.settings
+        self.settings = source.settings
+        self._versions = Versions(source.context)
 
     @property
     @abstractmethod
@@ -54,29 +55,29 @@ class Program(ABC):
     def is_fetched(self) -> bool:
         return True
 
-    def fetched(self) -> Work:
+    def ensure_fetched(self) -> Work:
         yield from ()
 
-    def renewed(self) -> Work:
+    def ensure_renewed(self) -> Work:
         """For a reload."""
-        return self.fetched()
+        return self.ensure_fetched()
 
-    def refuse(self) -> None:  # noqa: B027
+    def validate(self) -> None:  # noqa: B027
         """Raise for what is known to go wrong."""
 
     def record(self) -> None:  # noqa: B027
         """Make the lab keep what was resolved."""
 
 
-def choose_program(site: Site, source: Source) -> Program:
+def choose_program(source: Source) -> Program:
     if source.binary:
-        return GivenBinary(site, source, source.binary)
-    return PublishedImage(site, source) if source.kind == "release" else Build(site, source)
+        return GivenBinary(source, source.binary)
+    return PublishedImage(source) if source.kind == "release" else Build(source)
 
 
 class GivenBinary(Program):
-    def __init__(self, site: Site, source: Source, path: Path) -> None:
-        super().__init__(site, source)
+    def __init__(self, source: Source, path: Path) -> None:
+        super().__init__(source)
         self._path = path
 
     @property
@@ -89,7 +90,7 @@ class GivenBinary(Program):
     def executable(self, command: list[str]) -> Executable:
         return Executable(self._path)
 
-    def refuse(self) -> None:
+    def validate(self) -> None:
         if not (self._path.is_file() and os.access(self._path, os.X_OK)):
             raise UsageError(f"{self._name.upper()}_BINARY={self._path} is not an executable file")
 
@@ -99,7 +100,7 @@ class Build(Program):
 
     @property
     def revision(self) -> str:
-        return self._source.checkout.revision() if self._source.checkout else ""
+        return self._source.checkout_revision
 
     def describe(self) -> str:
         return self._source.describe()
@@ -111,21 +112,21 @@ class Build(Program):
     def is_fetched(self) -> bool:
         return self._source.has_code and (self._folder / self._name).exists() and not any(self._built_from.changes())
 
-    def fetched(self) -> Work:
+    def ensure_fetched(self) -> Work:
         if not self.is_fetched:
-            yield from self.renewed()
+            yield from self.ensure_renewed()
 
-    def renewed(self) -> Work:
+    def ensure_renewed(self) -> Work:
         """Go alone knows of the edits to a module that go.mod or go.work takes from another folder."""
         yield Change("create", f"a build of {self._name}", self._build)
 
-    def refuse(self) -> None:
+    def validate(self) -> None:
         if not self.is_fetched:
             go.require_go(self._name)
 
     @property
     def _folder(self) -> Path:
-        return self._settings.devenv_cache_dir / "builds" / f"{self._name}-{fingerprint(str(self._source.package))}"
+        return self.settings.devenv_cache_dir / "builds" / f"{self._name}-{fingerprint(str(self._source.package))}"
 
     @property
     def _built_from(self) -> File:
@@ -144,7 +145,7 @@ class Build(Program):
 class PublishedImage(Program):
     @property
     def revision(self) -> str:
-        return self._source.versions.known(self._source.image) or ""
+        return self._versions.known(self._source.image) or ""
 
     def describe(self) -> str:
         return f"image {self._source.image.partition('@')[0]}@{self.revision}"
@@ -160,21 +161,21 @@ class PublishedImage(Program):
     def is_fetched(self) -> bool:
         return bool(self.revision) and self._image(self.revision).artifact.ready
 
-    def fetched(self) -> Work:
+    def ensure_fetched(self) -> Work:
         if not self.is_fetched:
             yield Change("create", f"{self._source.image} in the cache", self._pull)
 
     def record(self) -> None:
-        self._source.versions.record({self._source.image: self.revision})
+        self._versions.record(self._source.image)
 
     @property
     def _registry(self) -> Registry:
-        return Registry(self._settings.devenv_cache_dir, self._settings.local_container_platform)
+        return Registry(self.settings.devenv_cache_dir, self.settings.local_container_platform)
 
     def _image(self, digest: str) -> UnpackedImage:
         return self._registry.unpacked(self._source.image, digest)
 
     def _pull(self) -> None:
         reference = self._source.image
-        digest = self._source.versions.resolve(reference, partial(self._registry.digest, reference))
+        digest = self._versions.resolve(reference, partial(self._registry.digest, reference))
         self._image(digest).artifact.ensure()

@@ -1,7 +1,7 @@
 """Where a controller's code and manifest come from: the user's checkout, a clone of ours, or the train's release."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,35 +9,33 @@ from devenv.backends import commands, git
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.downloads import download, shown
 from devenv.backends.tools import tool
+from devenv.components.versions import Clone
+from devenv.core.context import Context, InContext
 from devenv.engine.steps import Change, Work
 from devenv.errors import DevenvError, InterruptError, UsageError
 from devenv.model.controllers import BMO, Controller
-from devenv.model.trains import Train
-from devenv.phases.controllers.versions import Versions
-from devenv.phases.site import Site
 
 METADATA = "metadata.yaml"
 NOT_IN_MANIFESTS = (".go", "go.mod", "go.sum", ".md")
 BUILD_SETTINGS = ("{}_RUN_LOCAL", "BUILD_{}_LOCALLY")
 
 
-class Source:
-    def __init__(self, site: Site, controller: Controller) -> None:
+class Source(InContext):
+    def __init__(self, context: Context, controller: Controller) -> None:
+        super().__init__(context)
         self.controller = controller
-        self.versions = Versions(site)
-        self._settings = site.settings
-        self._cache = site.settings.devenv_cache_dir
-        self._train = Train(site.settings)
+        self._cache, self._train = self.settings.devenv_cache_dir, self.lab.train
         self._release = self._train.release(controller.project)
+        self._clone = Clone(context, self._value("{}REPO"), self._ref)
         self._checkout: git.Checkout | None = None
         self.version = self._release.version
         self.image = self._train.image(controller)
-        self.binary: Path | None = getattr(site.settings, f"{controller.name}_binary", None)
+        self.binary: Path | None = getattr(self.settings, f"{controller.name}_binary", None)
 
     @cached_property
     def kind(self) -> Literal["checkout", "clone", "release"]:
         is_cloned = bool(self._clone_settings)
-        has_folder = self._folder.is_dir() or (self.setting("{}PATH") in self._settings.given and not is_cloned)
+        has_folder = self._folder.is_dir() or (self.setting("{}PATH") in self.settings.given and not is_cloned)
         if has_folder and (self._is_built or self.binary):
             return "checkout"
         return "clone" if self._is_built or is_cloned else "release"
@@ -57,9 +55,8 @@ class Source:
         if self._checkout is None:
             if self.kind == "checkout":
                 self._checkout = git.Checkout(self._folder)
-            elif self._is_cloned and (commit := self.versions.known(self._clone_key)):
-                clone = git.clone(self._cache, self._value("{}REPO"), commit)
-                self._checkout = git.Checkout(clone.path / "tree") if clone.ready else None
+            elif self._is_cloned and (folder := self._clone.folder):
+                self._checkout = git.Checkout(folder)
         return self._checkout
 
     @property
@@ -93,42 +90,43 @@ class Source:
     def is_fetched(self) -> bool:
         return self.has_code and self._assets.ready
 
-    def cloned(self) -> Work:
+    def ensure_cloned(self) -> Work:
         if not self.has_code:
-            yield Change("create", f"a clone of {shown(self.url)} in the cache", self._clone)
+            yield from self._clone.ensure_fetched()
 
-    def fetched(self) -> Work:
-        yield from self.cloned()
+    def ensure_fetched(self) -> Work:
+        yield from self.ensure_cloned()
         if not self.is_fetched:
             yield Change("create", f"{self.controller.name}'s manifest in the cache", lambda: self._assets.ensure())
 
     def record(self) -> None:
-        commit = self.versions.known(self._clone_key) if self._is_cloned else None
-        self.versions.record({self._clone_key: commit} if commit else {})
+        if self._is_cloned:
+            self._clone.record()
+
+    @property
+    def checkout_revision(self) -> str:
+        """Changes with every edit of the checkout. It is empty if there is no checkout."""
+        return self.checkout.revision() if self.checkout else ""
 
     def describe(self) -> str:
         if self.kind == "checkout":
             return f"checkout {self._folder}"
-        return f"clone of {shown(self._clone_key)}" if self._is_cloned else f"release {self._release.ref}"
+        return f"clone of {shown(self._clone.key)}" if self._is_cloned else f"release {self._release.ref}"
 
-    def refuse(self) -> None:
+    def validate(self) -> None:
         if self.kind != "checkout" or not self.checkout:
             return
-        path, commit = f"{self.setting('{}PATH')}={self._folder}", self._value("{}COMMIT")
         if not (self.package / self.controller.kustomization).is_dir():
             raise UsageError(
-                f"{path} is not a checkout of {self.controller.name}: "
+                f"{self.setting('{}PATH')}={self._folder} is not a checkout of {self.controller.name}: "
                 f"{self.package / self.controller.kustomization} does not exist"
             )
-        if commit != "HEAD" and (not self.checkout.commit or self.checkout.commit_of(commit) != self.checkout.commit):
-            raise UsageError(
-                f"{self.setting('{}COMMIT')} is {commit}, but {path} is at {self.checkout.commit[:12] or 'no commit'}",
-                hint="devenv never changes your checkout. Check that commit out, or unset the setting.",
-            )
+        self.checkout.require_commit(self.setting("{}COMMIT"), self._value("{}COMMIT"))
 
     def warnings(self) -> Iterator[str]:
         if self.kind == "checkout":
-            for name in self.given("{}REPO", "{}_BASE_URL", "{}BRANCH", "{}RELEASEBRANCH" * (self.controller is BMO)):
+            only_bmos = ["{}RELEASEBRANCH"] if self.controller is BMO else []
+            for name in self.given("{}REPO", "{}_BASE_URL", "{}BRANCH", *only_bmos):
                 yield f"{name} has no effect: {self._folder} is used as it is"
 
     def setting(self, pattern: str) -> str:
@@ -136,14 +134,14 @@ class Source:
 
     def given(self, *patterns: str) -> list[str]:
         """Those of the project's settings that the user set."""
-        return [name for name in map(self.setting, patterns) if name in self._settings.given]
+        return [name for name in map(self.setting, patterns) if name in self.settings.given]
 
     def _value(self, pattern: str) -> Any:
-        return getattr(self._settings, self.setting(pattern).lower(), None)
+        return getattr(self.settings, self.setting(pattern).lower(), None)
 
     @property
     def _local_image(self) -> Path | None:
-        return self._settings.local_images.get(self.image_setting.removesuffix("_IMAGE"))
+        return self.settings.local_images.get(self.image_setting.removesuffix("_IMAGE"))
 
     @property
     def _folder(self) -> Path:
@@ -170,20 +168,10 @@ class Source:
         return str(commit if commit != "HEAD" else self._value("{}BRANCH") or self._release.ref)
 
     @property
-    def _clone_key(self) -> str:
-        return f"{self._value('{}REPO')} {self._ref}"
-
-    def _clone(self) -> None:
-        commit = self.versions.resolve(self._clone_key, partial(git.remote_commit, self.url, self._ref))
-        git.clone(self._cache, self.url, commit).ensure()
-
-    @property
     def _assets(self) -> Artifact:
         if checkout := self.checkout:
-            key, build = (
-                fingerprint(str(checkout.folder), checkout.revision(ignoring=NOT_IN_MANIFESTS)),
-                self._kustomize,
-            )
+            key = fingerprint(str(checkout.folder), checkout.revision(ignoring=NOT_IN_MANIFESTS))
+            build = self._kustomize
         else:
             key, build = fingerprint(self.url), self._download
         name = self.controller.name
@@ -191,17 +179,15 @@ class Source:
 
     def _kustomize(self, folder: Path) -> None:
         assert self.checkout
-        kustomize = tool("kustomize", self._cache)
-        if kustomize.artifact:
-            kustomize.artifact.ensure()
-        text = commands.run([kustomize.path, "build", self.package / self.controller.kustomization])
+        kustomize = tool("kustomize", self._cache).ensure()
+        text = commands.run([kustomize, "build", self.package / self.controller.kustomization])
         (folder / self.controller.asset).write_text(text)
         if (metadata := self.checkout.folder / METADATA).exists():
             (folder / METADATA).write_bytes(metadata.read_bytes())
 
     def _download(self, folder: Path) -> None:
         try:
-            for asset in [self.controller.asset] + [METADATA] * bool(self.controller.provider):
+            for asset in [self.controller.asset, *([METADATA] if self.controller.provider else [])]:
                 download(self._train.asset_url(self.controller.project, asset), folder / asset)
         except InterruptError:
             raise

@@ -3,11 +3,11 @@
 import contextlib
 from functools import partial
 
-from devenv.backends.ironic_api import IronicError
-from devenv.backends.kube import KubernetesError, Object
+from devenv.backends.ironic_api import IronicApi, IronicError
+from devenv.backends.kube import Kubernetes, KubernetesError, Object, status_of
+from devenv.components.enrollment.host_status import ironic_name, state_of
 from devenv.engine.waiting import wait_for
 from devenv.model import hosts
-from devenv.phases.site import Site
 
 DETACHED = "baremetalhost.metal3.io/detached"
 PAUSED = "baremetalhost.metal3.io/paused"
@@ -15,47 +15,34 @@ DETACHABLE = {"available", "ready", "provisioned", "externally provisioned"}
 SECONDS_TO_LET_GO = 120
 
 
-def status_of(host: Object) -> Object:
-    return host.get("status") or {}
-
-
-def state_of(host: Object) -> str:
-    return str(status_of(host).get("provisioning", {}).get("state", ""))
-
-
-def ironic_name(namespace: str, host: str) -> str:
-    """What BMO calls a host's node."""
-    return f"{namespace}~{host}"
-
-
-def evict(site: Site, host: Object) -> None:
+def detach_and_delete(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -> None:
     """BMO lets go of a host at rest. With any other, it would first try to finish what it has begun."""
     if state_of(host) not in DETACHABLE:
-        abandon(site, host)
+        abandon(kubernetes, ironic, host)
         return
-    site.kubernetes.patch(host, {"metadata": {"annotations": {DETACHED: "", PAUSED: None}}})
+    kubernetes.patch(host, {"metadata": {"annotations": {DETACHED: "", PAUSED: None}}})
     wait_for(
         f"BMO to detach {host['metadata']['name']}",
-        lambda: status_of(_current(site, host) or {}).get("operationalStatus") == "detached",
+        lambda: status_of(_current(kubernetes, host) or {}).get("operationalStatus") == "detached",
         timeout=SECONDS_TO_LET_GO,
     )
-    _delete_with_its_parts(site, host)
+    _delete_with_its_parts(kubernetes, host)
 
 
-def abandon(site: Site, host: Object) -> None:
+def abandon(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -> None:
     """Do BMO's part too, so that it need not run."""
-    site.kubernetes.patch(host, {"metadata": {"annotations": {PAUSED: ""}}})
+    kubernetes.patch(host, {"metadata": {"annotations": {PAUSED: ""}}})
     name = ironic_name(host["metadata"]["namespace"], host["metadata"]["name"])
     # Ironic's node goes first: while the host exists, a second attempt still finds its way here.
     try:
-        site.ironic.delete_node(name)
+        ironic.delete_node(name)
     except IronicError as error:
         if error.status != 404:
             raise
-    _delete_with_its_parts(site, host)
+    _delete_with_its_parts(kubernetes, host)
 
 
-def _delete_with_its_parts(site: Site, host: Object) -> None:
+def _delete_with_its_parts(kubernetes: Kubernetes, host: Object) -> None:
     """A host of the same name may follow at once, and must not find its predecessor's Secret or hardware data."""
     metadata = host["metadata"]
     secret: Object = {
@@ -65,16 +52,16 @@ def _delete_with_its_parts(site: Site, host: Object) -> None:
     }
     hardware: Object = host | {"kind": "HardwareData"}
     for item in host, hardware, secret:
-        wait_for(f"{item['kind']} {item['metadata']['name']} to go", partial(_is_gone, site, item), timeout=60)
+        wait_for(f"{item['kind']} {item['metadata']['name']} to go", partial(_is_gone, kubernetes, item), timeout=60)
 
 
-def _is_gone(site: Site, item: Object) -> bool:
+def _is_gone(kubernetes: Kubernetes, item: Object) -> bool:
     with contextlib.suppress(KubernetesError):  # It went meanwhile, or the next attempt will say so.
-        site.kubernetes.patch(item, {"metadata": {"finalizers": None}})
-    site.kubernetes.delete(item)
-    return _current(site, item) is None
+        kubernetes.patch(item, {"metadata": {"finalizers": None}})
+    kubernetes.delete(item)
+    return _current(kubernetes, item) is None
 
 
-def _current(site: Site, item: Object) -> Object | None:
+def _current(kubernetes: Kubernetes, item: Object) -> Object | None:
     metadata = item["metadata"]
-    return site.kubernetes.get(item["apiVersion"], item["kind"], metadata["name"], metadata["namespace"])
+    return kubernetes.get(item["apiVersion"], item["kind"], metadata["name"], metadata["namespace"])

@@ -4,36 +4,31 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
 
-from devenv.backends.kube import Object, annotations, name_of
-from devenv.engine.steps import Change, Confirm, Step, Together, Work
-from devenv.engine.waiting import NotYetError
+from devenv.backends.kube import Object, annotations, name_of, namespace, status_of
+from devenv.components.enrollment import ironic_states, manifests
+from devenv.components.enrollment.detach_and_delete import detach_and_delete
+from devenv.components.enrollment.host_status import ON_THE_WAY, ironic_name, is_deployed, shown_state, state_of
+from devenv.components.enrollment.ironic_states import UNDEPLOYED
+from devenv.components.enrollment.wait_available import AvailabilityWait
+from devenv.core.parts import Check, Registrar
+from devenv.engine.steps import Change, Step, Together, Wait, Work
+from devenv.engine.waiting import A_DAY, NotYetError
 from devenv.errors import UsageError
 from devenv.model import hosts
 from devenv.model.nodes import Node
-from devenv.model.trains import Train
-from devenv.phases import enrolment, manifests
-from devenv.phases.controllers.arrival import ON_THE_WAY, Arrival, hosts_of, shown_state
-from devenv.phases.controllers.eviction import evict, ironic_name, state_of, status_of
-from devenv.phases.direct import A_DAY, UNDEPLOYED
-from devenv.phases.site import Check, Management, Site
 
-HOLDS_NO_SYSTEM = {*ON_THE_WAY, "available", "ready", "unmanaged"}
 SPARED = "skip_block_devices"
 
 
-def is_deployed(host: Object) -> bool:
-    return state_of(host) not in HOLDS_NO_SYSTEM or bool(host["spec"].get("consumerRef"))
-
-
-class OperatedHosts(Management):
+class ViaBmo(Registrar):
     """A subclass adds the step `bmo`, which needs `withdrawal` and ends when BMO and its webhook answer.
 
     BMO's own CRD replaces the minimal one when it is applied; the hosts that were there stay.
     """
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._nodes = manifests.applied_nodes(site.lab)
+    @abstractmethod
+    def steps_that_get_bmo(self) -> tuple[str, ...]:
+        """When these steps have finished, BMO's manifest is at hand, and its program or image has been built or pulled."""
 
     @abstractmethod
     def operator_log(self) -> str:
@@ -45,30 +40,31 @@ class OperatedHosts(Management):
 
     def steps(self) -> Iterator[Step]:
         # If BMO cannot be had, the nodes stay as they are.
-        yield Step("withdrawal", "launch", self._withdrawal, ("ironic", "bmo-manifest", "bmo-program"))
+        yield Step(Steps.UNENROLL, "launch", self._unenroll, (Steps.IRONIC, *self.steps_that_get_bmo()))
         # BMO boots a host as soon as it sees it.
-        needs = "bmo", "ironic", "dhcp", "bmcs", "images", "networks"
-        yield Step("host-manifests", "launch", self._manifests, needs, timeout=3600)
-        yield Step("hosts", "launch", self._hosts, ("host-manifests",), A_DAY)
+        needs = Steps.BMO, Steps.IRONIC, Steps.BMCS, Steps.IMAGES
+        yield Step("host-manifests", "launch", self._manifests, needs, 3600, after=(Steps.DHCP, Steps.NETWORKS))
+        yield Step(Steps.HOSTS, "launch", self._hosts, ("host-manifests",), A_DAY)
 
     def checks(self) -> Iterator[Check]:
         yield Check(
-            "the BareMetalHosts and their Secrets match the inventory", partial(manifests.check_applied, self._site)
+            "the BareMetalHosts and their Secrets match the inventory",
+            partial(manifests.check_applied, self.context, self.kubernetes),
         )
         yield Check("every BareMetalHost is inspected and has no error", self._hosts_are_well)
 
     def variables(self) -> dict[str, str]:
-        return Train(self._site.settings).variables()
+        return self.lab.train.variables()
 
     def states(self) -> dict[str, str]:
-        return {name: shown_state(host) for name, host in hosts_of(self._site).items()}
+        return {name: shown_state(host) for name, host in self.hosts().items()}
 
-    def refuse(self) -> None:
+    def validate(self) -> None:
         self._enrolled_directly()
 
     def _enrolled_directly(self) -> list[str]:
-        found = self._site.ironic_nodes_in_reach("extra")
-        ours = {name: node for name, node in found.items() if enrolment.REVISION in node["extra"]}
+        found = self.ironic.nodes_in_reach("extra")
+        ours = {name: node for name, node in found.items() if ironic_states.REVISION in node["extra"]}
         if deployed := [name for name, node in ours.items() if node["provision_state"] not in UNDEPLOYED]:
             raise UsageError(
                 f"BMO cannot take over {', '.join(deployed)}: it would lose what Ironic has deployed there",
@@ -76,42 +72,45 @@ class OperatedHosts(Management):
             )
         return list(ours)
 
-    def _withdrawal(self) -> Work:
+    def _unenroll(self) -> Work:
         if names := self._enrolled_directly():
-            delete = self._site.ironic.delete_node
+            delete = self.ironic.delete_node
             yield Together((Change("remove", f"Ironic node {name}", partial(delete, name)) for name in names), 4)
 
     def _manifests(self) -> Work:
-        site, kubernetes = self._site, self._site.kubernetes
-        yield from kubernetes.applied([manifests.namespace(site.settings.namespace)])
+        kubernetes = self.kubernetes
+        yield from kubernetes.ensure_applied([namespace(self.settings.namespace)])
         found = self._found()
-        surplus = manifests.surplus(site, hosts.HOST_API, "BareMetalHost")
+        surplus = manifests.surplus(self.context, kubernetes, hosts.HOST_API, "BareMetalHost")
+        remove = partial(detach_and_delete, kubernetes, self.ironic)
         stale = [self._whole(host) for host in surplus] + list(self._to_redo(found))
-        yield Together((Change("remove", name_of(host), partial(evict, site, host)) for host in stale), 4)
-        yield Together(manifests.deletion(site, item) for item in manifests.surplus(site, "v1", "Secret"))
-        pairs = {node: manifests.objects(site, node) for node in self._nodes}
-        yield Together(kubernetes.applied(secret for secret, _ in pairs.values()))
+        yield Together((Change("remove", name_of(host), partial(remove, host)) for host in stale), 4)
+        yield Together(
+            kubernetes.deletion(item) for item in manifests.surplus(self.context, kubernetes, "v1", "Secret")
+        )
+        pairs = {node: manifests.objects(self.context, node) for node in self.nodes}
+        yield Together(kubernetes.ensure_applied(secret for secret, _ in pairs.values()))
         # A deployed host keeps its record, so that it is inspected anew once it is free.
         kept = [node for node in pairs if self._is_outdated(node, found) and is_deployed(found[node.name])]
-        yield Together(kubernetes.applied(host for node, (_, host) in pairs.items() if node not in kept))
+        yield Together(kubernetes.ensure_applied(host for node, (_, host) in pairs.items() if node not in kept))
 
     def _found(self) -> dict[str, Object]:
         try:
-            return hosts_of(self._site)
+            return self.hosts()
         except NotYetError:
             return {}
 
     def _whole(self, host: Object) -> Object:
         metadata = host["metadata"]
-        return self._site.kubernetes.get(hosts.HOST_API, host["kind"], metadata["name"], metadata["namespace"]) or host
+        return self.kubernetes.get(hosts.HOST_API, host["kind"], metadata["name"], metadata["namespace"]) or host
 
     def _is_outdated(self, node: Node, found: dict[str, Object]) -> bool:
-        revision = self._site.lab.revision(node)
+        revision = self.lab.revision(node)
         return node.name in found and annotations(found[node.name]).get(manifests.REVISION, revision) != revision
 
     def _to_redo(self, found: dict[str, Object]) -> Iterator[Object]:
         """Hosts whose hardware changed, and those that BMO would retry only after a long pause."""
-        free = {node: found[node.name] for node in self._nodes if node.name in found}
+        free = {node: found[node.name] for node in self.nodes if node.name in found}
         free = {node: host for node, host in free.items() if not is_deployed(host)}
         underway = [node for node, host in free.items() if state_of(host) in ON_THE_WAY]
         failed = [node for node in underway if status_of(free[node]).get("errorMessage")]
@@ -122,25 +121,25 @@ class OperatedHosts(Management):
         """After a reboot, Ironic would wait half an hour for the agent of a node that is off."""
         if not nodes:
             return []
-        power, states = self._site.platform.power(), self._site.ironic_nodes_in_reach()
-        waiting = {name for name, node in states.items() if node["provision_state"] in enrolment.WAITING_FOR_AGENT}
+        power, states = self.platform.power(), self.ironic.nodes_in_reach()
+        waiting = {name for name, node in states.items() if node["provision_state"] in ironic_states.WAITING_FOR_AGENT}
         return [node for node in nodes if self._ironic_name(node) in waiting and power.get(node.name) == "off"]
 
     def _hosts(self) -> Work:
-        yield Confirm(lambda: Arrival(self._site, self._nodes, self.operator_log).wait(self.operator_runs))
+        yield Wait(lambda: AvailabilityWait(self, self.nodes, self.operator_log).wait(self.operator_runs))
         # BMO first cleans a host when it provisions it, so this is in time.
-        spared = {self._ironic_name(node): hints for node in self._nodes if (hints := hosts.disks_to_spare(node))}
-        for name, node in (self._site.ironic_nodes_in_reach("properties") if spared else {}).items():
+        spared = {self._ironic_name(node): hints for node in self.nodes if (hints := hosts.disks_to_spare(node))}
+        for name, node in (self.ironic.nodes_in_reach("properties") if spared else {}).items():
             if name in spared and node["properties"].get(SPARED) != spared[name]:
-                update = partial(self._site.ironic.update_node, name, {f"properties/{SPARED}": spared[name]})
+                update = partial(self.ironic.update_node, name, {f"properties/{SPARED}": spared[name]})
                 yield Change("update", f"the disks that cleaning spares on {name}", update)
 
     def _ironic_name(self, node: Node) -> str:
-        return ironic_name(self._site.settings.namespace, node.name)
+        return ironic_name(self.settings.namespace, node.name)
 
     def _hosts_are_well(self) -> None:
-        found = hosts_of(self._site)
-        for node in self._nodes:
+        found = self.hosts()
+        for node in self.nodes:
             host = found.get(node.name, {})
             if state_of(host) in ON_THE_WAY or status_of(host).get("operationalStatus") == "error":
                 raise NotYetError(

@@ -6,37 +6,23 @@ import re
 import time
 from collections.abc import Callable, Sequence
 
-from devenv.backends.kube import Object
+from devenv.backends.kube import Object, status_of
+from devenv.components.enrollment.host_status import ON_THE_WAY, shown_state, state_of
+from devenv.components.enrollment.ironic_states import SECONDS_PER_ROUND
+from devenv.core.parts import Registrar
 from devenv.engine import scope
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
-from devenv.model import hosts
 from devenv.model.nodes import Node
-from devenv.phases.controllers.eviction import state_of, status_of
-from devenv.phases.site import Site
 
-ON_THE_WAY = {"", "registering", "match profile", "inspecting", "preparing"}
 # BMO takes such an answer for a passing fault: it retries for ever, and leaves the host's status without an error.
 REFUSAL = re.compile(r"failed to (register|update) .*but got 400")
-SECONDS_PER_ROUND = 900
 SECONDS_BETWEEN_LOOKS_AT_THE_LOG = 5
 
 
-def hosts_of(site: Site) -> dict[str, Object]:
-    found = site.kubernetes.items(hosts.HOST_API, "BareMetalHost", site.settings.namespace)
-    return {host["metadata"]["name"]: host for host in found}
-
-
-def shown_state(host: Object) -> str:
-    status = status_of(host)
-    if status.get("operationalStatus") == "error" and status.get("errorType"):
-        return str(status["errorType"])
-    return state_of(host) or "new"
-
-
-class Arrival:
-    def __init__(self, site: Site, nodes: Sequence[Node], operator_log: Callable[[], str]) -> None:
-        self._site = site
+class AvailabilityWait:
+    def __init__(self, registrar: Registrar, nodes: Sequence[Node], operator_log: Callable[[], str]) -> None:
+        self._registrar, self._platform = registrar, registrar.platform
         self._nodes = nodes
         self._operator_log = operator_log
         self._old_lines = set(operator_log().splitlines())
@@ -44,7 +30,7 @@ class Arrival:
         self._pending: dict[Node, Object] = {}
 
     def wait(self, operator_runs: Callable[[], bool]) -> None:
-        rounds = 1 + len(self._nodes) // min(self._site.platform.nodes_in_flight, 20)
+        rounds = 1 + len(self._nodes) // min(self._platform.nodes_in_flight, 20)
         wait_for(
             "BMO to make the hosts available",
             self._have_arrived,
@@ -55,13 +41,13 @@ class Arrival:
         )
 
     def _have_arrived(self) -> bool:
-        found = hosts_of(self._site)
+        found = self._registrar.hosts()
         mine = {node: found.get(node.name, {}) for node in self._nodes}
         scope.states({node.name: shown_state(host) for node, host in mine.items()})
         self._pending = {node: host for node, host in mine.items() if state_of(host) in ON_THE_WAY}
         for node, host in self._pending.items():
             if message := status_of(host).get("errorMessage"):
-                console = self._site.platform.console_tail(node)
+                console = self._platform.console_tail(node)
                 raise DevenvError(
                     f"{node.name} has a {shown_state(host)}: {message}\n{console}".strip(),
                     hint="See `devenv logs bmo` and `devenv logs ironic`. Running `devenv up` again retries the host.",
@@ -84,7 +70,7 @@ class Arrival:
 
     def _evidence(self) -> str:
         stuck = list(self._pending.items())[:3]
-        console = self._site.platform.console_tail
+        console = self._platform.console_tail
         lines = [f"{node.name} is `{shown_state(host)}`. {console(node)}" for node, host in stuck]
         ending = [f"  {line[:400]}" for line in self._operator_log().splitlines()[-10:]]
         return "\n".join([*lines, "The end of BMO's log:", *ending])

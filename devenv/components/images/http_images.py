@@ -2,44 +2,45 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from devenv.backends import node_image
 from devenv.backends.cache import Artifact
 from devenv.backends.checksums import Checksum
 from devenv.backends.files import File, is_copy, stamp
-from devenv.engine.steps import Change, Confirm, Work
-from devenv.phases import folder
-from devenv.phases.site import Site
+from devenv.components import folder
+from devenv.core import kinds
+from devenv.core.context import Context, InContext
+from devenv.engine.steps import Change, Record, Work
 
 
-def is_users(site: Site, path: Path, original: Path | None = None) -> bool:
+def is_users(context: Context, path: Path, original: Path | None = None) -> bool:
     """A copy of `original` is the lab's, even if the ledger that said so is lost."""
     if not path.exists() or (original and is_copy(original, path)):
         return False
-    details = site.ledger.details(folder.PATH, path)
+    details = context.ledger.details(kinds.PATH, path)
     return details is None or folder.was_replaced(path, details)
 
 
-def claimed(site: Site, path: Path, changes: Iterable[Change]) -> Work:
+def ensure_claimed(context: Context, path: Path, changes: Iterable[Change]) -> Work:
     """Changes that write `path`, which `down` then removes unless the user has replaced it."""
     for change in changes:
-        yield Confirm(partial(site.ledger.amend, folder.PATH, path))
+        yield Record(context.ledger.amend, kinds.PATH, path, kinds.PathDetails())
         yield change
-    yield Confirm(lambda: site.ledger.amend(folder.PATH, path, stamp=stamp(path)))
+    yield Record(lambda: context.ledger.amend(kinds.PATH, path, {"stamp": stamp(path)}))
 
 
-def copied(site: Site, original: Path, path: Path) -> Work:
-    if not is_users(site, path, original):
-        yield from claimed(site, path, node_image.copied_sparsely(original, path))
+def ensure_copied(context: Context, original: Path, path: Path) -> Work:
+    if not is_users(context, path, original):
+        yield from ensure_claimed(context, path, node_image.ensure_sparse_copy(original, path))
 
 
 def listing_of(image: Path, algorithm: str) -> Path:
     return image.with_name(f"{image.name}.{algorithm}sum")
 
 
-def listed(site: Site, image: Path, algorithm: str, original: Path | None = None) -> Work:
+def ensure_checksum_file(context: Context, image: Path, algorithm: str, original: Path | None = None) -> Work:
     """The image's checksum, in a file beside it. That bears the image's time, which tells when it is out of date."""
     listing = listing_of(image, algorithm)
 
@@ -55,39 +56,40 @@ def listed(site: Site, image: Path, algorithm: str, original: Path | None = None
         if not (listing.exists() and image.exists() and listing.stat().st_mtime_ns == image.stat().st_mtime_ns):
             yield Change("update" if listing.exists() else "create", str(listing), write)
 
-    if not (is_users(site, listing) and is_users(site, image, original)):
-        yield from claimed(site, listing, changes())
+    if not (is_users(context, listing) and is_users(context, image, original)):
+        yield from ensure_claimed(context, listing, changes())
 
 
-class NodeImages:
+class NodeImages(InContext):
     """The node image, as published or raw."""
 
-    def __init__(self, site: Site, names: Sequence[str]) -> None:
-        self._site, s = site, site.settings
+    def __init__(self, context: Context, names: Sequence[str]) -> None:
+        super().__init__(context)
+        s = self.settings
         self._published = node_image.node_image(s.devenv_cache_dir, s.image_location, s.image_name, s.raw_image_name)
-        needs_only_raw = s.image_format == "raw" and self._is_users(site.layout.images / s.raw_image_name)
+        needs_only_raw = s.image_format == "raw" and self._is_users(self.layout.images / s.raw_image_name)
         wanted = (name for name in dict.fromkeys(names) if name == s.raw_image_name or not needs_only_raw)
-        self._paths = [site.layout.images / name for name in wanted]
+        self._paths = [self.layout.images / name for name in wanted]
 
     @cached_property
     def artifact(self) -> Artifact | None:
         if all(map(self._is_users, self._paths)):
             return None
-        s, images = self._site.settings, self._site.layout.images
+        s, images = self.settings, self.layout.images
         if not self._is_users(images / s.image_name):
             return self._published
-        check = is_users(self._site, listing_of(images / s.image_name, "sha256"))
+        check = is_users(self.context, listing_of(images / s.image_name, "sha256"))
         return node_image.node_image(s.devenv_cache_dir, str(images), s.image_name, s.raw_image_name, check=check)
 
     def source(self, path: Path) -> Path:
         return self.artifact.path / path.name if self.artifact and not self._is_users(path) else path
 
-    def served(self) -> Work:
+    def ensure_served(self) -> Work:
         for path in self._paths:
             original = None if self._is_users(path) else self.source(path)
             if original:
-                yield from claimed(self._site, path, node_image.copied_sparsely(original, path))
-            yield from listed(self._site, path, "sha256", original)
+                yield from ensure_claimed(self.context, path, node_image.ensure_sparse_copy(original, path))
+            yield from ensure_checksum_file(self.context, path, "sha256", original)
 
     def _is_users(self, path: Path) -> bool:
-        return is_users(self._site, path, self._published.path / path.name)
+        return is_users(self.context, path, self._published.path / path.name)

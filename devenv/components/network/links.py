@@ -5,7 +5,7 @@ from typing import Any
 
 from devenv.backends.services import Services
 from devenv.engine.steps import Work
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 from devenv.model.networks import EXTERNAL, PROVISIONING
 
 Links = dict[str, dict[str, Any]]
@@ -14,18 +14,18 @@ ENDPOINT_PEER = "ironic-peer"
 TAGGED_TAP, UNTAGGED_TAP = "external-tagged", "external-plain"
 
 
-def service_addresses(lab: Lab) -> list[str]:
+def service_addresses(lab: LabSpec) -> list[str]:
     """The image server's address, then Ironic's."""
     settings = lab.settings
     addresses = settings.bare_metal_provisioner_ip, lab.ironic_address
     return [f"{address}/{settings.bare_metal_provisioner_cidr}" for address in addresses]
 
 
-def external_gateways(lab: Lab) -> list[str]:
+def external_gateways(lab: LabSpec) -> list[str]:
     return [f"{subnet.gateway}/{subnet.cidr.prefixlen}" for subnet in lab.external_subnets]
 
 
-def provisioning_links(lab: Lab, addresses: list[str]) -> Links:
+def provisioning_links(lab: LabSpec, addresses: list[str]) -> Links:
     """The bridge, and the veth pair on whose far end the lab's services listen."""
     return {
         PROVISIONING: {"kind": "bridge"},
@@ -34,7 +34,7 @@ def provisioning_links(lab: Lab, addresses: list[str]) -> Links:
     }
 
 
-def vlan_links(lab: Lab) -> Links:
+def vlan_links(lab: LabSpec) -> Links:
     """The lab's side of each VLAN."""
     links: Links = {f"vlan{vlan}": {"kind": "tap"} for vlan in lab.trunk_vlans}
     if lab.settings.external_vlan_id:
@@ -43,14 +43,14 @@ def vlan_links(lab: Lab) -> Links:
     return links
 
 
-def switches(lab: Lab, services: Services, **options: Any) -> Work:
+def switches(lab: LabSpec, services: Services, **options: Any) -> Work:
     """Runs after `vlan_links` exist."""
     for name, ports in {"trunk": list(_trunk_ports(lab)), "external-vlan": list(_external_ports(lab))}.items():
         switch = services.of_helper(name, "switch", {"ports": ports}, **options)
-        yield from services.running(switch) if ports else services.removed(name)
+        yield from services.ensure_running(switch) if ports else services.ensure_removed(name)
 
 
-def _trunk_ports(lab: Lab) -> Iterator[dict[str, Any]]:
+def _trunk_ports(lab: LabSpec) -> Iterator[dict[str, Any]]:
     for vlan in lab.trunk_vlans:
         yield {"tap": f"vlan{vlan}", "vlans": [vlan], "tagged": False}
     for node in lab.nodes:
@@ -59,7 +59,7 @@ def _trunk_ports(lab: Lab) -> Iterator[dict[str, Any]]:
             yield {"switch_port": switch_port, "node_port": node_port, "vlans": vlans, "tagged": True}
 
 
-def _external_ports(lab: Lab) -> Iterator[dict[str, Any]]:
+def _external_ports(lab: LabSpec) -> Iterator[dict[str, Any]]:
     if vlan := lab.settings.external_vlan_id:
         yield {"tap": TAGGED_TAP, "vlans": [vlan], "tagged": True}
         yield {"tap": UNTAGGED_TAP, "vlans": [vlan], "tagged": False}

@@ -6,67 +6,75 @@ from pathlib import Path
 from typing import Any
 
 from devenv.backends.commands import CommandError
-from devenv.backends.files import SECRET, File
+from devenv.backends.files import SECRET, File, ensure_absent
 from devenv.backends.templates import render
+from devenv.core.context import Context
+from devenv.core.credentials import htpasswd_line
+from devenv.core.parts import Check
+from devenv.core.transport import Transport
 from devenv.engine import scope
-from devenv.engine.steps import Change, Confirm
+from devenv.engine.steps import Change, Wait
 from devenv.engine.waiting import NotYetError
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 from devenv.model.nodes import REDFISH_PORT, Node, Server
-from devenv.phases.credentials import htpasswd_line
-from devenv.phases.site import Check, Site
 
 SECONDS_TO_ANSWER = 180
 
 
-def ipmi_nodes(lab: Lab) -> list[Node]:
+def ipmi_nodes(lab: LabSpec) -> list[Node]:
     return [node for node in lab.nodes if not node.bmc.is_redfish]
 
 
-def redfish_nodes(lab: Lab) -> list[Node]:
+def redfish_nodes(lab: LabSpec) -> list[Node]:
     return [node for node in lab.nodes if node.bmc.is_redfish]
 
 
-def vbmc_folder(lab: Lab) -> Path:
+def vbmc_folder(lab: LabSpec) -> Path:
     return lab.layout.bmcs / "vbmc" / "conf"
 
 
-def sushy_folder(lab: Lab) -> Path:
+def sushy_folder(lab: LabSpec) -> Path:
     return lab.layout.bmcs / "sushy-tools"
 
 
-def vbmc_config(lab: Lab, node: Node, libvirt_uri: str) -> File:
+def vbmc_config(lab: LabSpec, node: Node, libvirt_uri: str) -> File:
     text = render("vbmc.conf", node=node, libvirt_uri=libvirt_uri)
     return File(vbmc_folder(lab) / node.domain / "config", text, SECRET)
 
 
-def sushy_files(site: Site, libvirt_uri: str, seen_at: Path, pool: str = "default") -> list[File]:
+def ensure_no_surplus_configs(lab: LabSpec) -> Iterator[Change]:
+    """virtualbmc starts a BMC for every folder that it finds."""
+    domains = {node.domain for node in ipmi_nodes(lab)}
+    return ensure_absent(path for path in vbmc_folder(lab).glob("node_*") if path.name not in domains)
+
+
+def sushy_files(context: Context, libvirt_uri: str, seen_at: Path, pool: str = "default") -> list[File]:
     """`seen_at` is the folder's path for the emulator, which may be in a container."""
-    lab, folder = site.lab, sushy_folder(site.lab)
+    lab, folder = context.lab, sushy_folder(context.lab)
     users = {node.bmc.username: node.bmc.password for node in redfish_nodes(lab)}
     config = render("sushy.conf", lab=lab, port=REDFISH_PORT, libvirt_uri=libvirt_uri, folder=seen_at, pool=pool)
-    htpasswd = "".join(htpasswd_line(username, password, site.label) for username, password in users.items())
+    htpasswd = "".join(htpasswd_line(username, password, context.lab_id) for username, password in users.items())
     return [File(folder / "conf.py", config), File(folder / "htpasswd", htpasswd, SECRET)]
 
 
-def redfish_certificate(lab: Lab) -> Iterator[Change]:
+def ensure_redfish_certificate(lab: LabSpec) -> Iterator[Change]:
     """cert.pem and key.pem in `sushy_folder`. Nobody is told to trust the issuer, as with a real BMC."""
-    from devenv.backends.certificates import KeyPair, authority, issued
+    from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
 
     folder = sushy_folder(lab)
     issuer = KeyPair.named(folder, "ca")
-    yield from authority(issuer, "BMC CA")
-    yield from issued(KeyPair(folder / "cert.pem", folder / "key.pem"), issuer, "bmc", hosts=[str(lab.bmc_host)])
+    yield from ensure_authority(issuer, "BMC CA")
+    yield from ensure_issued(KeyPair(folder / "cert.pem", folder / "key.pem"), issuer, "bmc", hosts=[str(lab.bmc_host)])
 
 
-def power_state(site: Site, node: Node) -> str:
+def power_state(transport: Transport, node: Node) -> str:
     """Asked over the node's own protocol, with its own credentials."""
-    return (_redfish_power if node.bmc.is_redfish else _ipmi_power)(site, node)
+    return (_redfish_power if node.bmc.is_redfish else _ipmi_power)(transport, node)
 
 
-def _redfish_power(site: Site, node: Node) -> str:
+def _redfish_power(transport: Transport, node: Node) -> str:
     bmc = node.bmc
-    with site.http(
+    with transport.http(
         bmc.origin, auth=(bmc.username, bmc.password), authority=bmc.verifies, follow_redirects=True
     ) as client:
 
@@ -84,38 +92,47 @@ def _redfish_power(site: Site, node: Node) -> str:
             raise NotYetError(f"{bmc.address} of {node.name} is not the address of one Redfish system") from error
 
 
-def _ipmi_power(site: Site, node: Node) -> str:
+def _ipmi_power(transport: Transport, node: Node) -> str:
     bmc = node.bmc
     connection = ["-I", "lanplus", "-N", "1", "-R", "1", "-H", str(bmc.host), "-p", str(bmc.port), "-U", bmc.username]
     # Naming the cipher suite spares ipmitool the seconds in which it asks for the list.
     for suite in ("3", "17") if isinstance(node, Server) else ("3",):
         try:
             argv = ["ipmitool", *connection, "-C", suite, "-E", "power", "status"]
-            return site.run(argv, env={"IPMI_PASSWORD": bmc.password}).split()[-1]
+            return transport.run(argv, env={"IPMI_PASSWORD": bmc.password}).split()[-1]
         except CommandError as error:
             complaint = error.output.strip()
     raise NotYetError(f"the BMC of {node.name} at {bmc.address} does not answer: {complaint}")
 
 
-def all_answer(site: Site, wait: Callable[..., object], emulator_of: Callable[[Node], object]) -> Confirm:
+def all_answer(
+    transport: Transport, nodes: Sequence[Node], wait: Callable[..., object], emulator_of: Callable[[Node], object]
+) -> Wait:
     """`wait` is that of the lab's services or containers, and watches what `emulator_of` names."""
 
     def answers(node: Node) -> None:
-        wait(emulator_of(node), f"the BMC of {node.name}", partial(power_state, site, node), timeout=SECONDS_TO_ANSWER)
+        wait(
+            emulator_of(node),
+            f"the BMC of {node.name}",
+            partial(power_state, transport, node),
+            timeout=SECONDS_TO_ANSWER,
+        )
 
-    return Confirm(partial(scope.in_parallel, answers, site.lab.nodes))
+    return Wait(scope.in_parallel, answers, nodes)
 
 
-def check(site: Site, nodes: Sequence[Node]) -> Check:
-    return Check("every BMC tells its power state", lambda: scope.in_parallel(lambda n: power_state(site, n), nodes))
+def check(transport: Transport, nodes: Sequence[Node]) -> Check:
+    return Check(
+        "every BMC tells its power state", lambda: scope.in_parallel(lambda n: power_state(transport, n), nodes)
+    )
 
 
-def power_states(site: Site, nodes: Sequence[Node]) -> dict[str, str]:
+def power_states(transport: Transport, nodes: Sequence[Node]) -> dict[str, str]:
     """By node name, for the BMCs that answer."""
 
     def ask(node: Node) -> str:
         try:
-            return power_state(site, node)
+            return power_state(transport, node)
         except NotYetError:
             return ""
 

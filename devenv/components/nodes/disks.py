@@ -9,11 +9,12 @@ from pathlib import Path
 from devenv.backends import commands
 from devenv.backends.hypervisor import Hypervisor
 from devenv.backends.templates import render
+from devenv.components.nodes.libvirt_objects import POOL
+from devenv.core import facts
 from devenv.engine.ledger import Ledger
-from devenv.engine.steps import Change, Confirm, Together, Work
-from devenv.model.lab import Lab
+from devenv.engine.steps import Change, Record, Together, Work
+from devenv.model.lab import LabSpec
 from devenv.model.nodes import Disk
-from devenv.phases.libvirt_objects import POOL
 
 PARTITION_TABLE_SIGNATURE = b"\x55\xaa"
 
@@ -37,13 +38,13 @@ def holds_a_system(path: Path) -> bool:
 
 
 class Disks:
-    def __init__(self, lab: Lab, ledger: Ledger) -> None:
+    def __init__(self, lab: LabSpec, ledger: Ledger) -> None:
         self._ledger = ledger
         self._folder = lab.layout.pool
         self._wanted = {disk.volume: disk for node in lab.nodes for disk in node.disks}
         self._domains = {node.domain for node in lab.nodes}
 
-    def losses(self) -> Iterator[str]:
+    def destructive_changes(self) -> Iterator[str]:
         """Lowering NUM_NODES asks for those nodes to go, so only a system on one of them counts as a loss."""
         for volume, made_as in self._outdated().items():
             if volume in self._wanted:
@@ -58,12 +59,12 @@ class Disks:
         for volume in outdated:
             yield Change("remove", f"disk {volume}", (self._folder / volume).unlink)
         recipes = {volume: _recipe(disk) for volume, disk in self._wanted.items()}
-        yield Confirm(partial(self._ledger.record, disks=recipes))
+        yield Record(self._ledger.set, facts.DISKS, recipes)
         missing = [
             disk for name, disk in self._wanted.items() if name in outdated or not (self._folder / name).exists()
         ]
         if missing or outdated:
-            refresh = Confirm(partial(libvirt.refresh_pool, POOL))
+            refresh = Record(libvirt.refresh_pool, POOL)
             yield refresh
             yield from (
                 Change("create", f"disk {d.volume}", partial(self._create, libvirt, d))
@@ -81,7 +82,7 @@ class Disks:
     def _outdated(self) -> dict[str, str]:
         return {
             volume: made_as
-            for volume, made_as in self._ledger.fact("disks", {}).items()
+            for volume, made_as in self._ledger.get(facts.DISKS).items()
             if (volume not in self._wanted or _recipe(self._wanted[volume]) != made_as)
             and (self._folder / volume).exists()
         }

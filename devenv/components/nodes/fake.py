@@ -3,19 +3,22 @@
 import contextlib
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from devenv.backends.files import SECRET, File
-from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Service, Services
-from devenv.engine.steps import Confirm, Step, Work
+from devenv.components.images import boot_files, http_images
+from devenv.components.nodes import bmc
+from devenv.core.context import Context
+from devenv.core.parts import Check, Platform
+from devenv.engine.steps import Step, Wait, Work
 from devenv.engine.waiting import NotYetError
 from devenv.fake.config import SimulatorConfig
 from devenv.fake.control import SimulatorControl, SimulatorDownError
 from devenv.model.fake import AGENT_PORT, simulated
 from devenv.model.nodes import REDFISH_PORT
-from devenv.phases import bmc, prepare, served
-from devenv.phases.site import Check, Platform, Site
 
 SIMULATOR = "simulator"
 BOOT_LOADERS = ("esp.img", "isolinux.bin", "ldlinux.c32")
@@ -23,32 +26,36 @@ BOOT_LOADERS = ("esp.img", "isolinux.bin", "ldlinux.c32")
 PLACEHOLDER = "Fake nodes never run this file, but Ironic needs it to exist.\n" * 64
 
 
-def placeholder_images(site: Site) -> Work:
+def ensure_placeholders(context: Context) -> Work:
     """Files that are there already may be the user's, and do as well."""
-    for name in *prepare.AGENT_FILES, *BOOT_LOADERS, prepare.TEST_IMAGE:
-        if not (path := site.layout.images / name).exists():
-            yield from served.claimed(site, path, File(path, PLACEHOLDER).changes())
-    yield from served.listed(site, site.layout.images / prepare.TEST_IMAGE, "sha256")
+    for name in *boot_files.AGENT_FILES, *BOOT_LOADERS, boot_files.TEST_IMAGE:
+        if not (path := context.layout.images / name).exists():
+            yield from http_images.ensure_claimed(context, path, File(path, PLACEHOLDER).changes())
+    yield from http_images.ensure_checksum_file(context, context.layout.images / boot_files.TEST_IMAGE, "sha256")
 
 
+@dataclass
 class SimulatedNodes(Platform):
     """A subclass adds the step `links`, which gives the lab the address of the BMCs."""
+
+    services: Services
 
     # With fewer Ironic has idle moments, and with more its threads only get in one another's way.
     nodes_in_flight = 24
     on_host_network = False
 
-    def __init__(self, site: Site, services: Services, sandbox: Sandbox) -> None:
-        self.site = site
-        self.lab = site.lab
-        self.control = SimulatorControl(sandbox.places.run / "simulator.sock")
-        self._services = services
-        self._folder = site.layout.services / SIMULATOR
+    @property
+    def control(self) -> SimulatorControl:
+        return SimulatorControl(self.services.sandbox.places.run / "simulator.sock")
+
+    @property
+    def _folder(self) -> Path:
+        return self.layout.services / SIMULATOR
 
     def steps(self) -> Iterator[Step]:
-        yield Step("images", "configure", partial(placeholder_images, self.site), ("folder",))
+        yield Step(Steps.IMAGES, "configure", partial(ensure_placeholders, self.context), (Steps.FOLDER,))
         # Not before the launch, since the agents need Ironic's CA.
-        yield Step("bmcs", "launch", self._simulator, ("links", "credentials", "supervisor"))
+        yield Step(Steps.BMCS, "launch", self._simulator, (Steps.LINKS, Steps.CREDENTIALS), after=(Steps.SUPERVISOR,))
 
     def files(self) -> Iterator[File]:
         yield self._file_of(self._config())
@@ -57,7 +64,7 @@ class SimulatedNodes(Platform):
         yield Check("the simulator has every node", self._has_every_node)
         # One server answers for all of them.
         ends = self.lab.nodes[:1] + self.lab.nodes[1:][-1:]
-        yield Check("the first and the last BMC tell their power state", bmc.check(self.site, ends).probe)
+        yield Check("the first and the last BMC tell their power state", bmc.check(self.transport, ends).probe)
 
     def warnings(self) -> Iterator[str]:
         with contextlib.suppress(SimulatorDownError):
@@ -71,7 +78,7 @@ class SimulatedNodes(Platform):
             return {}
 
     def _config(self) -> SimulatorConfig:
-        lab, settings = self.lab, self.lab.settings
+        lab, settings = self.lab, self.settings
         trusts_anyone = settings.fake_ipa_insecure or not settings.ironic_tls_setup
         return SimulatorConfig(
             address=str(lab.bmc_host),
@@ -95,15 +102,15 @@ class SimulatedNodes(Platform):
         return File(self._folder / "config.json", config.model_dump_json(indent=2) + "\n", SECRET)
 
     def _simulator(self) -> Work:
-        from devenv.backends.certificates import KeyPair, authority, issued
+        from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
 
         config = self._config()
         issuer, server = KeyPair.named(self._folder, "ca"), KeyPair.named(self._folder, "nodes")
-        yield from authority(issuer, "Simulator CA")
-        yield from issued(server, issuer, SIMULATOR, hosts=[config.address])
+        yield from ensure_authority(issuer, "Simulator CA")
+        yield from ensure_issued(server, issuer, SIMULATOR, hosts=[config.address])
         file = self._file_of(config)
         yield from file.changes()
-        settings = self.lab.settings
+        settings = self.settings
         service = Service(
             SIMULATOR,
             [sys.executable, "-I", "-m", "devenv.fake", file.path],
@@ -115,8 +122,8 @@ class SimulatedNodes(Platform):
             ],
             on_host_network=self.on_host_network,
         )
-        yield from self._services.running(service)
-        yield Confirm(partial(self._services.wait, SIMULATOR, "the simulated nodes", self._reloads))
+        yield from self.services.ensure_running(service)
+        yield Wait(self.services.wait, SIMULATOR, "the simulated nodes", self._reloads)
 
     def _reloads(self) -> bool:
         try:

@@ -5,24 +5,24 @@ from typing import Any
 
 from devenv.backends.files import SECRET, File
 from devenv.backends.templates import render
+from devenv.components.nodes import bmc
 from devenv.config.values import url_host
+from devenv.core.context import Context
+from devenv.core.credentials import htpasswd_line
 from devenv.model.fake import AGENT_PORT, simulated
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 from devenv.model.nodes import REDFISH_PORT
-from devenv.phases import bmc
-from devenv.phases.credentials import htpasswd_line
-from devenv.phases.site import Site
 
 
-def folder(lab: Lab) -> Path:
+def folder(lab: LabSpec) -> Path:
     return lab.layout.root / "fake-ipa"
 
 
-def agents_origin(lab: Lab) -> str:
+def agents_origin(lab: LabSpec) -> str:
     return f"http://{url_host(lab.bmc_host)}:{AGENT_PORT}"
 
 
-def systems(lab: Lab) -> list[dict[str, Any]]:
+def systems(lab: LabSpec) -> list[dict[str, Any]]:
     return [
         {
             "uuid": node.uuid,
@@ -35,16 +35,16 @@ def systems(lab: Lab) -> list[dict[str, Any]]:
     ]
 
 
-def sushy_files(site: Site, seen_at: Path) -> list[File]:
+def sushy_files(context: Context, seen_at: Path) -> list[File]:
     """`seen_at` is the folder's path for the emulator, which may be in a container."""
-    lab, settings, home = site.lab, site.settings, bmc.sushy_folder(site.lab)
+    lab, settings, home = context.lab, context.settings, bmc.sushy_folder(context.lab)
     config = render(
         "sushy-fake.conf", lab=lab, port=REDFISH_PORT, folder=seen_at, agents=agents_origin(lab), systems=systems(lab)
     )
-    htpasswd = htpasswd_line(settings.bmc_username, settings.bmc_password, site.label)
+    htpasswd = htpasswd_line(settings.bmc_username, settings.bmc_password, context.lab_id)
     return [File(home / "conf.py", config), File(home / "htpasswd", htpasswd, SECRET)]
 
 
-def config(lab: Lab, authority: str | Path) -> File:
+def config(lab: LabSpec, authority: str | Path) -> File:
     """`authority` is where fake-IPA finds Ironic's CA."""
     return File(folder(lab) / "config.py", render("fake-ipa.conf", lab=lab, port=AGENT_PORT, authority=authority))

@@ -14,7 +14,7 @@ from devenv.backends.templates import render
 from devenv.engine import scope
 from devenv.engine.steps import Change
 from devenv.errors import DevenvError
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 from devenv.model.networks import Network, Subnet
 from devenv.model.nodes import Node, stable_uuid
 
@@ -34,8 +34,8 @@ class Definition:
 class LibvirtObjects:
     """`private` is for a daemon of the lab's own, whose QEMU runs as the user. `resolver` answers guests' DNS."""
 
-    lab: Lab
-    label: str
+    lab: LabSpec
+    lab_id: str
     console_log: Callable[[Node], Path]
     private: bool = False
     resolver: str = ""
@@ -50,7 +50,7 @@ class LibvirtObjects:
         definition = self._define(
             "network",
             network=network,
-            uuid=stable_uuid(self.label, f"network/{network.name}"),
+            uuid=stable_uuid(self.lab_id, f"network/{network.name}"),
             managed=self._is_managed(network),
             resolver=self.resolver,
         )
@@ -60,16 +60,16 @@ class LibvirtObjects:
         return Definition(xml, definition.revision)
 
     def pool_uuid(self, name: str) -> str:
-        return stable_uuid(self.label, f"pool/{name}")
+        return stable_uuid(self.lab_id, f"pool/{name}")
 
     def pool(self, name: str, path: Path) -> str:
         return render("libvirt/pool.xml", name=name, uuid=self.pool_uuid(name), path=path)
 
     def files(self) -> Iterator[File]:
-        folder = self.lab.layout.root / "libvirt"
+        folder = self.layout.root / "libvirt"
         yield from (File(folder / f"{node.domain}.xml", self.domain(node).xml) for node in self.lab.nodes)
         yield from (File(folder / f"network-{net.name}.xml", self.network(net).xml) for net in self.lab.networks)
-        yield File(folder / f"pool-{POOL}.xml", self.pool(POOL, self.lab.layout.pool))
+        yield File(folder / f"pool-{POOL}.xml", self.pool(POOL, self.layout.pool))
 
     def network_changes(self, libvirt: Hypervisor) -> Iterator[Change]:
         existing = libvirt.networks()
@@ -77,7 +77,7 @@ class LibvirtObjects:
         for name, found in existing.items():
             if name in wanted:
                 self._require_ours(found, f"network {name}")
-            if found.lab == self.label and (name not in wanted or found.revision != wanted[name].revision):
+            if found.lab == self.lab_id and (name not in wanted or found.revision != wanted[name].revision):
                 yield Change("remove", f"network {name}", partial(libvirt.remove_network, found))
         for network in self.lab.networks:
             name, definition = network.name, wanted[network.name]
@@ -98,7 +98,7 @@ class LibvirtObjects:
         for name, found in existing.items():
             if name in wanted:
                 self._require_ours(found, f"domain {name}")
-            elif found.lab == self.label:
+            elif found.lab == self.lab_id:
                 yield Change("remove", f"domain {name}", partial(libvirt.remove_domain, found))
 
     def domain_changes(
@@ -115,7 +115,7 @@ class LibvirtObjects:
                 yield Change("update", f"domain {node.domain}", redefine)
 
     def _define(self, kind: str, also: str = "", **values: Any) -> Definition:
-        labels = {"label": self.label, "label_namespace": LABEL_NAMESPACE, "revision": _REVISION}
+        labels = {"label": self.lab_id, "label_namespace": LABEL_NAMESPACE, "revision": _REVISION}
         xml = render(f"libvirt/{kind}.xml", lab=self.lab, **labels, **values)
         revision = hashlib.sha256((xml + also).encode()).hexdigest()[:16]
         return Definition(xml.replace(_REVISION, revision, 1), revision)
@@ -129,7 +129,7 @@ class LibvirtObjects:
             render(
                 "libvirt/reservation.xml",
                 mac=node.nics[nic].mac,
-                hostname=self.lab.settings.node_hostname_format % node.index,
+                hostname=self.settings.node_hostname_format % node.index,
                 address=subnet.first_lease + node.index,
             )
             for node in self.lab.nodes[: subnet.leases]
@@ -143,7 +143,7 @@ class LibvirtObjects:
                 yield Change("update", f"DHCP reservations in {subnet.cidr}", reserve)
 
     def _require_ours(self, found: Found, what: str) -> None:
-        if found.lab != self.label:
+        if found.lab != self.lab_id:
             raise _foreign(what)
 
 

@@ -1,41 +1,52 @@
 """Nodes that are libvirt VMs, on the lab's own daemon or the host's."""
 
 import os
+from abc import abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from devenv.backends import hypervisor, machine
-from devenv.backends.files import File, present
+from devenv.backends.files import File, ensure_folder
+from devenv.components.images import boot_files
+from devenv.components.nodes.disks import Disks, holds_a_system
+from devenv.components.nodes.libvirt_objects import POOL, LibvirtObjects
+from devenv.core.parts import Check, Platform
 from devenv.engine.steps import Step, Together, Work
 from devenv.engine.waiting import NotYetError
 from devenv.model.nodes import Node
-from devenv.phases import prepare
-from devenv.phases.disks import Disks, holds_a_system
-from devenv.phases.libvirt_objects import POOL, LibvirtObjects
-from devenv.phases.site import Check, Platform, Site
 
 
 class Vms(Platform):
     """A subclass adds the steps `libvirt`, `links` and `bmcs`."""
 
-    def __init__(self, site: Site, uri: str, objects: LibvirtObjects) -> None:
-        self.site = site
-        self.lab = site.lab
-        self.uri = uri
-        self.objects = objects
-        self.disks = Disks(site.lab, site.ledger)
-        # Emulated guests that outnumber the cores spend their share on timer ticks, and all finish later.
-        self.nodes_in_flight = max(2, os.cpu_count() or 1) * (4 if site.lab.domain_type == "kvm" else 1)
+    @property
+    @abstractmethod
+    def uri(self) -> str:
+        """The address of the libvirt daemon."""
+
+    @property
+    @abstractmethod
+    def objects(self) -> LibvirtObjects: ...
+
+    @cached_property
+    def disks(self) -> Disks:
+        return Disks(self.lab, self.ledger)
+
+    @property
+    def nodes_in_flight(self) -> int:
+        """Emulated guests that outnumber the cores spend their share on timer ticks, and all finish later."""
+        return max(2, os.cpu_count() or 1) * (4 if self.lab.domain_type == "kvm" else 1)
 
     def packages(self) -> Iterator[str]:
-        yield from ("vms", "boot", *prepare.image_packages())
+        yield from ("vms", "boot", *boot_files.image_packages())
         if any(node.hardware.vm_tpm_emulator for node in self.lab.nodes):
             yield "tpm"
 
     def steps(self) -> Iterator[Step]:
-        yield from prepare.image_steps(self.site)
-        yield Step("networks", "configure", self.networks, ("libvirt", "links"))
-        yield Step("vms", "configure", self.machines, ("libvirt",))
+        yield from boot_files.image_steps(self.context)
+        yield Step(Steps.NETWORKS, "configure", self._ensure_networks, (Steps.LIBVIRT, Steps.LINKS))
+        yield Step(Steps.VMS, "configure", self.ensure_vms, (Steps.LIBVIRT,))
 
     def files(self) -> Iterator[File]:
         return self.objects.files()
@@ -45,9 +56,9 @@ class Vms(Platform):
         yield Check("every node has its VM and NICs", self._domains_exist)
 
     def warnings(self) -> Iterator[str]:
-        if self.lab.settings.libvirt_domain_type is None and (reason := machine.why_no_kvm()):
+        if self.settings.libvirt_domain_type is None and (reason := machine.why_no_kvm()):
             yield f"KVM does not work here ({reason}), so the VMs run in software emulation, which is slow"
-        yield from prepare.image_warnings(self.site)
+        yield from boot_files.image_warnings(self.context)
 
     def power(self) -> dict[str, str]:
         with hypervisor.connected(self.uri) as libvirt:
@@ -61,21 +72,21 @@ class Vms(Platform):
         return ["virsh", "--connect", self.uri, "console", node.domain]
 
     def may_hold_a_system(self, node: Node) -> bool:
-        return holds_a_system(self.lab.layout.pool / node.root_disk.volume)
+        return holds_a_system(self.layout.pool / node.root_disk.volume)
 
-    def losses(self) -> Iterator[str]:
-        return self.disks.losses()
+    def destructive_changes(self) -> Iterator[str]:
+        return self.disks.destructive_changes()
 
-    def networks(self) -> Work:
+    def _ensure_networks(self) -> Work:
         with hypervisor.connected(self.uri) as libvirt:
             yield from self.objects.network_changes(libvirt)
 
-    def machines(self) -> Work:
-        pool = self.lab.layout.pool
+    def ensure_vms(self) -> Work:
+        pool = self.layout.pool
         with hypervisor.connected(self.uri) as libvirt:
             existing = libvirt.domains()
             yield from self.objects.surplus_domains(libvirt, existing)
-            yield from present(pool)
+            yield from ensure_folder(pool)
             yield from self.objects.pool_changes(libvirt, POOL, pool)
             # Domains first: one that is defined anew is stopped, and so lets go of a disk that is to be replaced.
             yield Together(list(self.objects.domain_changes(libvirt, existing, self._is_in_use)), limit=4)

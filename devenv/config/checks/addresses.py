@@ -60,7 +60,8 @@ def layouts(s: Settings) -> Iterator[Mistake]:
             yield Mistake(("CLUSTER_DHCP_RANGE", *leases.names), "they disagree")
         leases = _Span(("CLUSTER_DHCP_RANGE",), *s.cluster_dhcp_range)
     fixed = [_span(s, "BARE_METAL_PROVISIONER_IP"), _span(s, "CLUSTER_BARE_METAL_PROVISIONER_IP")]
-    fixed += [_span(s, "INITIAL_BARE_METAL_PROVISIONER_BRIDGE_IP")] * IRONIC_POD.in_use(s)
+    if IRONIC_POD.in_use(s):
+        fixed.append(_span(s, "INITIAL_BARE_METAL_PROVISIONER_BRIDGE_IP"))
     yield from _layout(s, "BARE_METAL_PROVISIONER_NETWORK", leases, fixed + _pool(s, "PROVISIONING"))
 
     for family, subnet in (("V4", s.external_subnet_v4), ("V6", s.external_subnet_v6)):

@@ -1,14 +1,54 @@
-"""What an embedded lab's nodes are."""
+"""The parts of an embedded lab, and what each is given."""
 
-from devenv.phases.embedded.site import EmbeddedSite
-from devenv.phases.site import Platform
+from functools import partial
+
+from devenv.backends import daemons
+from devenv.backends.ironic_api import IronicApi
+from devenv.backends.kube import Kubernetes
+from devenv.backends.sandbox import Sandbox
+from devenv.backends.services import Services
+from devenv.components.images.ipxe import IpxeBuild
+from devenv.core.context import Context
+from devenv.core.parts import Assembly, Platform, Registrar
+from devenv.core.transport import SandboxTransport, ironic_client
+from devenv.labs.embedded.control_plane import ControlPlane
+from devenv.labs.embedded.controllers.controller import EmbeddedController
+from devenv.labs.embedded.controllers.removal import Removal
+from devenv.labs.embedded.ironic import EmbeddedIronic
+from devenv.labs.embedded.namespaces import Namespaces
+from devenv.labs.embedded.provider import EmbeddedProvider
+from devenv.labs.embedded.registrars import NoControllers, Processes, why_go_without
 
 
-def choose_platform(site: EmbeddedSite) -> Platform:
-    if site.lab.has_vms:
-        from devenv.phases.embedded.vms import EmbeddedVms
+def assemble(context: Context) -> Assembly:
+    lab, sandbox = context.lab, Sandbox(context.lab_id)
+    transport, services = SandboxTransport(sandbox), Services(sandbox, context.layout.logs)
+    kubernetes, api = Kubernetes(context.layout.kubeconfig), IronicApi(partial(ironic_client, context, transport))
 
-        return EmbeddedVms(site)
-    from devenv.phases.embedded.fake import EmbeddedFakes
+    namespaces = Namespaces(context, transport, services)
+    ironic = EmbeddedIronic(context, transport, services, namespaces, api)
+    control_plane = ControlPlane(context, transport, services, namespaces, kubernetes)
+    provider = EmbeddedProvider(context, services, namespaces, control_plane, ironic)
+    ipxe = IpxeBuild(context, partial(daemons.find_engine, lab.settings.container_runtime, lab.settings.variables))
 
-    return EmbeddedFakes(site)
+    platform: Platform
+    if lab.has_vms:
+        from devenv.labs.embedded.vms import EmbeddedVms
+
+        platform = EmbeddedVms(context, transport, services, ironic, ipxe)
+    else:
+        from devenv.labs.embedded.fake import EmbeddedFakes
+
+        platform = EmbeddedFakes(context, transport, services)
+
+    controllers = [EmbeddedController(context, transport, control_plane, controller) for controller in lab.controllers]
+    reason = why_go_without(context, controllers)
+    removal = Removal(context, kubernetes, api, services, wanted=() if reason else lab.controllers)
+    registrar: Registrar
+    if controllers and not reason:
+        registrar = Processes(context, kubernetes, api, platform, services, controllers)
+    else:
+        registrar = NoControllers(context, kubernetes, api, platform, reason=reason)
+
+    parts = provider, namespaces, ironic, control_plane, ipxe, platform, registrar, removal
+    return Assembly(context, transport, kubernetes, api, provider, platform, registrar, parts)

@@ -3,30 +3,24 @@
 from collections.abc import Iterator
 from functools import partial
 
+from devenv.components.network import links
+from devenv.components.nodes.fake import SimulatedNodes
+from devenv.core.parts import Check
 from devenv.engine.steps import Step
 from devenv.model.networks import EXTERNAL
-from devenv.phases import links
-from devenv.phases.embedded.site import EmbeddedSite
-from devenv.phases.fake import SimulatedNodes
-from devenv.phases.site import Check
 
 
 class EmbeddedFakes(SimulatedNodes):
-    site: EmbeddedSite
-
-    def __init__(self, site: EmbeddedSite) -> None:
-        super().__init__(site, site.services, site.sandbox)
-
     def packages(self) -> Iterator[str]:
         if any(node.bmc.driver != "redfish" for node in self.lab.nodes):
             yield "iso"  # Ironic makes an ISO image for each boot.
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
-        yield Step("links", "configure", partial(self.site.sandbox.links, self._wanted_links()), ("namespaces",))
+        yield Step(Steps.LINKS, "configure", partial(self.services.sandbox.links, self._wanted_links()), (Steps.NAMESPACES,))
 
     def checks(self) -> Iterator[Check]:
-        yield Check("the bridges are up", partial(self.site.sandbox.require_links, self._wanted_links()))
+        yield Check("the bridges are up", partial(self.services.sandbox.require_links, self._wanted_links()))
         yield from super().checks()
 
     def _wanted_links(self) -> links.Links:

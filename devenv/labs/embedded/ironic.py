@@ -3,25 +3,28 @@
 import shutil
 import sys
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from devenv.backends.cache import Artifact
 from devenv.backends.commands import SYSTEM_PATH, Argv
-from devenv.backends.files import SECRET, File, present, present_for_all, written
-from devenv.backends.ironic_environment import EMPTY_DATABASE
+from devenv.backends.files import SECRET, File, ensure_folder, ensure_public_folder, ensure_written
+from devenv.backends.ironic_api import IronicApi
+from devenv.backends.ironic_environment import EMPTY_DATABASE, ironic_environment
 from devenv.backends.packages import expected_host_file
-from devenv.backends.services import Service
+from devenv.backends.services import Service, Services
 from devenv.backends.templates import render
+from devenv.components import prepare
+from devenv.components.images import boot_files
 from devenv.config.values import MAX_NODES
-from devenv.engine.steps import Change, Confirm, Step, Work
-from devenv.model.lab import Lab
-from devenv.phases import prepare
-from devenv.phases.credentials import ramdisk_ssh_key
+from devenv.core.credentials import ramdisk_ssh_key
+from devenv.core.parts import Part
+from devenv.core.transport import Transport
+from devenv.engine.steps import Change, Step, Wait, Work
+from devenv.labs.embedded.namespaces import Namespaces
+from devenv.model.lab import LabSpec
 from devenv.resources import TEMPLATES
-
-if TYPE_CHECKING:
-    from devenv.phases.embedded.site import EmbeddedSite
 
 DATABASE = "ironic.sqlite"
 LOOPBACK_NAMES = ("127.0.0.1", "localhost")
@@ -29,51 +32,15 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 MKISOFS = '#!/bin/sh\nexec xorriso -as mkisofs "$@"\n'
 
 
-def steps(site: "EmbeddedSite") -> Iterator[Step]:
-    hosts = [str(site.lab.ironic_address), *LOOPBACK_NAMES]
-    yield Step("credentials", "launch", partial(site.credentials.work, hosts), ("folder",))
-    yield Step("file-servers", "configure", partial(_file_servers, site), ("links",))
-    yield Step(
-        "ironic", "launch", partial(_ironic, site), ("ironic-environment", "credentials", "links", "file-servers")
-    )
-    yield Step("clouds.yaml", "launch", partial(_clouds, site), ("credentials", "gateway"))
-
-
-def files(site: "EmbeddedSite") -> Iterator[File]:
-    lab = site.lab
-    text = render(
-        "ironic.conf",
-        lab=lab,
-        folder=folder(lab),
-        database=DATABASE,
-        grub_template=TEMPLATES / "grub.cfg",
-        tftp_root=tftp_root(lab),
-        htpasswd=site.credentials.htpasswd.path,
-        host_file=expected_host_file,
-        has_boot_loader=lab.has_vms and "esp.img" in prepare.built_images(lab),
-        kernel_arguments=_kernel_arguments(lab),
-    )
-    yield File(folder(lab) / "ironic.conf", text)
-    if not lab.has_vms:
-        yield File(folder(lab) / "ironic-fake.conf", render("ironic-fake.conf", lab=lab, most_nodes=MAX_NODES))
-
-
-def warnings(site: "EmbeddedSite") -> Iterator[str]:
-    if site.settings.ironic_source or site.settings.sushy_source:
-        made_by = _origin_of_database(site)
-        if made_by.path.exists() and any(made_by.changes()):
-            yield "Ironic's or sushy's checkout has changed since it was installed: run `devenv up`"
-
-
-def folder(lab: Lab) -> Path:
+def folder(lab: LabSpec) -> Path:
     return lab.layout.services / "ironic"
 
 
-def tftp_root(lab: Lab) -> Path:
+def tftp_root(lab: LabSpec) -> Path:
     return lab.layout.services / "tftp"
 
 
-def _kernel_arguments(lab: Lab) -> str:
+def _kernel_arguments(lab: LabSpec) -> str:
     arguments = ["ipa-insecure=1", lab.settings.ironic_kernel_params]
     if lab.agent == "small":
         # Under emulation the console and the self-tests are slow, and a busy host fails the timer check.
@@ -83,65 +50,12 @@ def _kernel_arguments(lab: Lab) -> str:
     return " ".join(arguments)
 
 
-def _file_servers(site: "EmbeddedSite") -> Work:
-    lab, settings = site.lab, site.settings
-    servers = {
-        "image-server": (lab.image_server, settings.bare_metal_provisioner_ip, 80),
-        "boot-server": (lab.boot_server, lab.ironic_address, settings.http_port),
-    }
-    for name, (_, address, port) in servers.items():
-        argv = [
-            sys.executable,
-            "-I",
-            "-m",
-            "http.server",
-            f"--bind={address}",
-            f"--directory={lab.layout.html}",
-            str(port),
-        ]
-        yield from site.services.running(Service(name, argv))
-    for name, (origin, _, _) in servers.items():
-        yield Confirm(partial(site.services.wait, name, origin, partial(serves, site, origin)))
-
-
-def serves(site: "EmbeddedSite", origin: str) -> bool:
-    with site.http(origin) as client:
+def serves(transport: Transport, origin: str) -> bool:
+    with transport.http(origin) as client:
         return client.head("/images/").is_success
 
 
-def _ironic(site: "EmbeddedSite") -> Work:
-    from devenv.backends.certificates import KeyPair
-
-    settings, home, environment = site.settings, folder(site.lab), site.environment.path
-    yield from present(home / "tmp")
-    yield from present(tftp_root(site.lab))
-    yield from present_for_all(site.layout.virtual_media)
-    configs = [*files(site), *_users_options(site.lab)]
-    yield from written(configs)
-    yield from _database(site, configs[0].path)
-    launcher: Argv = [environment / "bin/python", "-I", TEMPLATES / "ironic_launcher.py"]
-    service = Service(
-        "ironic",
-        [*launcher, *(_config_option(config.path) for config in configs)],
-        env={
-            "PATH": f"{home / 'bin'}:{SYSTEM_PATH}",
-            "HOME": home,
-            "TMPDIR": home / "tmp",
-            "DEVENV_IRONIC_TUNING": str(settings.devenv_cache_bmc_hash),
-            "DEVENV_IRONIC_BMC_KEEP_ALIVE": str(not site.lab.has_vms),
-        },
-        files=[*configs, File(home / "bin/mkisofs", MKISOFS, 0o755)],
-        inputs=[
-            site.credentials.htpasswd.text,
-            KeyPair(settings.ironic_cert_file, settings.ironic_key_file).pem,
-        ],
-        cwd=home,
-    )
-    yield from site.services.running(service)
-    yield Confirm(partial(site.services.wait, "ironic", "Ironic's conductor", site.ironic.is_ready))
-
-
-def _users_options(lab: Lab) -> Iterator[File]:
+def _users_options(lab: LabSpec) -> Iterator[File]:
     """A copy, which may hold passwords."""
     if path := lab.settings.devenv_ironic_config:
         yield File(folder(lab) / "ironic-user.conf", path.read_text(errors="replace"), SECRET)
@@ -152,38 +66,128 @@ def _config_option(path: Path) -> str:
     return f"--config-file=./{path.name}"
 
 
-def _origin_of_database(site: "EmbeddedSite") -> File:
-    return File(folder(site.lab) / "database.origin", site.environment.path.name)
+@dataclass
+class EmbeddedIronic(Part):
+    transport: Transport
+    services: Services
+    namespaces: Namespaces
+    api: IronicApi
 
+    @cached_property
+    def environment(self) -> Artifact:
+        """Ironic's Python environment, with the BMC emulators if there are VMs."""
+        settings = self.settings
+        return ironic_environment(
+            settings.devenv_cache_dir,
+            version=settings.ironic_version,
+            source=settings.ironic_source,
+            sushy_source=settings.sushy_source,
+            emulators=self.lab.has_vms,
+        )
 
-def _database(site: "EmbeddedSite", config: Path) -> Work:
-    """A copy of the empty database, or the one there is, brought up to another Ironic's schema."""
-    database, environment = config.with_name(DATABASE), site.environment.path
-    made_by = _origin_of_database(site)
+    def steps(self) -> Iterator[Step]:
+        yield prepare.cache_step(Steps.IRONIC_ENVIRONMENT, [self.environment])
+        hosts = [str(self.lab.ironic_address), *LOOPBACK_NAMES]
+        yield Step(Steps.CREDENTIALS, "launch", partial(self.credentials.ensure_saved, hosts), (Steps.FOLDER,))
+        yield Step("file-servers", "configure", self._file_servers, (Steps.LINKS,))
+        yield Step(Steps.IRONIC, "launch", self._ironic, (Steps.IRONIC_ENVIRONMENT, Steps.CREDENTIALS, Steps.LINKS, "file-servers"))
+        yield Step("clouds.yaml", "launch", self._clouds, (Steps.CREDENTIALS, Steps.PORT_FORWARDER))
 
-    def create() -> None:
-        part = Path(shutil.copyfile(environment / EMPTY_DATABASE, database.with_suffix(".part")))
-        part.chmod(SECRET)
-        made_by.write()
-        part.replace(database)
+    def files(self) -> Iterator[File]:
+        lab = self.lab
+        text = render(
+            "ironic.conf",
+            lab=lab,
+            folder=folder(lab),
+            database=DATABASE,
+            grub_template=TEMPLATES / "grub.cfg",
+            tftp_root=tftp_root(lab),
+            htpasswd=self.credentials.htpasswd.path,
+            host_file=expected_host_file,
+            has_boot_loader=lab.has_vms and "esp.img" in boot_files.built_images(lab),
+            kernel_arguments=_kernel_arguments(lab),
+        )
+        yield File(folder(lab) / "ironic.conf", text)
+        if not lab.has_vms:
+            yield File(folder(lab) / "ironic-fake.conf", render("ironic-fake.conf", lab=lab, most_nodes=MAX_NODES))
 
-    def upgrade() -> None:
-        site.services.remove("ironic")
-        dbsync: Argv = [environment / "bin/ironic-dbsync", _config_option(config), "upgrade"]
-        site.sandbox.run(dbsync, env={"HOME": str(config.parent)}, cwd=config.parent, timeout=300)
-        made_by.write()
+    def warnings(self) -> Iterator[str]:
+        if self.settings.ironic_source or self.settings.sushy_source:
+            made_by = self._origin_of_database()
+            if made_by.path.exists() and any(made_by.changes()):
+                yield "Ironic's or sushy's checkout has changed since it was installed: run `devenv up`"
 
-    if not database.exists():
-        yield Change("create", str(database), create)
-    elif any(made_by.changes()):
-        yield Change("update", str(database), upgrade)
+    def _file_servers(self) -> Work:
+        lab, settings = self.lab, self.settings
+        servers = {
+            "image-server": (lab.image_server, settings.bare_metal_provisioner_ip, 80),
+            "boot-server": (lab.boot_server, lab.ironic_address, settings.http_port),
+        }
+        for name, (_, address, port) in servers.items():
+            options = f"--bind={address}", f"--directory={lab.layout.html}"
+            argv = [sys.executable, "-I", "-m", "http.server", *options, str(port)]
+            yield from self.services.ensure_running(Service(name, argv))
+        for name, (origin, _, _) in servers.items():
+            yield Wait(self.services.wait, name, origin, partial(serves, self.transport, origin))
 
+    def _ironic(self) -> Work:
+        from devenv.backends.certificates import KeyPair
 
-def _clouds(site: "EmbeddedSite") -> Work:
-    from devenv.backends.certificates import KeyPair
+        settings, home, environment = self.settings, folder(self.lab), self.environment.path
+        yield from ensure_folder(home / "tmp")
+        yield from ensure_folder(tftp_root(self.lab))
+        yield from ensure_public_folder(self.layout.virtual_media)
+        configs = [*self.files(), *_users_options(self.lab)]
+        yield from ensure_written(configs)
+        yield from self._database(configs[0].path)
+        launcher: Argv = [environment / "bin/python", "-I", TEMPLATES / "ironic_launcher.py"]
+        service = Service(
+            "ironic",
+            [*launcher, *(_config_option(config.path) for config in configs)],
+            env={
+                "PATH": f"{home / 'bin'}:{SYSTEM_PATH}",
+                "HOME": home,
+                "TMPDIR": home / "tmp",
+                "DEVENV_IRONIC_TUNING": str(settings.devenv_cache_bmc_hash),
+                "DEVENV_IRONIC_BMC_KEEP_ALIVE": str(not self.lab.has_vms),
+            },
+            files=[*configs, File(home / "bin/mkisofs", MKISOFS, 0o755)],
+            inputs=[self.credentials.htpasswd.text, KeyPair(settings.ironic_cert_file, settings.ironic_key_file).pem],
+            cwd=home,
+        )
+        yield from self.services.ensure_running(service)
+        yield Wait(self.services.wait, "ironic", "Ironic's conductor", self.api.is_ready)
 
-    pair = KeyPair(site.settings.ironic_cert_file, site.settings.ironic_key_file)
-    endpoint = f"{site.lab.ironic_scheme}://127.0.0.1:{site.ports['ironic']}"
-    # A certificate that the user brought need not name the loopback address.
-    verify = not pair.pem or pair.covers("127.0.0.1")
-    yield from site.credentials.clouds_file(site.layout.clouds, endpoint, verify=verify).changes()
+    def _origin_of_database(self) -> File:
+        return File(folder(self.lab) / "database.origin", self.environment.path.name)
+
+    def _database(self, config: Path) -> Work:
+        """A copy of the empty database, or the one there is, brought up to another Ironic's schema."""
+        database, environment = config.with_name(DATABASE), self.environment.path
+        made_by = self._origin_of_database()
+
+        def create() -> None:
+            part = Path(shutil.copyfile(environment / EMPTY_DATABASE, database.with_suffix(".part")))
+            part.chmod(SECRET)
+            made_by.write()
+            part.replace(database)
+
+        def upgrade() -> None:
+            self.services.remove("ironic")
+            dbsync: Argv = [environment / "bin/ironic-dbsync", _config_option(config), "upgrade"]
+            self.services.sandbox.run(dbsync, env={"HOME": str(config.parent)}, cwd=config.parent, timeout=300)
+            made_by.write()
+
+        if not database.exists():
+            yield Change("create", str(database), create)
+        elif any(made_by.changes()):
+            yield Change("update", str(database), upgrade)
+
+    def _clouds(self) -> Work:
+        from devenv.backends.certificates import KeyPair
+
+        pair = KeyPair(self.settings.ironic_cert_file, self.settings.ironic_key_file)
+        endpoint = f"{self.lab.ironic_scheme}://127.0.0.1:{self.namespaces.ports['ironic']}"
+        # A certificate that the user brought need not name the loopback address.
+        verify = not pair.pem or pair.covers("127.0.0.1")
+        yield from self.credentials.clouds_file(self.layout.clouds, endpoint, verify=verify).changes()

@@ -1,105 +1,108 @@
-"""The sandbox, and the ways in and out of it: the portal for devenv, the gateway for the user, NAT for the VMs."""
+"""The sandbox, and the ways across its border.
+
+The namespace agent lets devenv in, the port forwarder lets the user in, and the uplink lets the VMs out.
+"""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 from devenv.backends import machine
-from devenv.backends.services import Service
+from devenv.backends.services import Service, Services
 from devenv.backends.web import LabClient
-from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.components.supervisor import ensure_supervisor
+from devenv.core import facts
+from devenv.core.parts import Check, Part
+from devenv.core.transport import Transport
+from devenv.engine.steps import Record, Step, Wait, Work
 from devenv.engine.waiting import NotYetError
-from devenv.phases.site import Check
 
-if TYPE_CHECKING:
-    from devenv.phases.embedded.site import EmbeddedSite
-
-SANDBOX = "sandbox"
+# The services' names appear in JSON, and so cannot change.
+AGENT, PORT_FORWARDER = "portal", "gateway"
 UPLINK = "uplink"
 UPLINK_RESOLVER = "10.0.2.3"  # slirp4netns passes queries to this address on to the host's resolver.
 API_SERVER_PORT = 6443
 
 
-def steps(site: "EmbeddedSite") -> Iterator[Step]:
-    yield Step("namespaces", "configure", partial(_namespaces, site), ("folder", "packages"))
-    yield Step("uplink", "configure", partial(_uplink, site), ("namespaces",))
-    yield Step("gateway", "launch", partial(_gateway, site), ("namespaces",))
+@dataclass
+class Namespaces(Part):
+    transport: Transport
+    services: Services
 
+    def packages(self) -> Iterator[str]:
+        if self.has_uplink():
+            yield "nat"
 
-def checks(site: "EmbeddedSite") -> Iterator[Check]:
-    yield Check("Ironic answers on the host's loopback", partial(_ironic_answers_outside, site))
-    if has_uplink(site):
-        yield Check("the lab has a route out", partial(_require_route, site, wanted=True))
-    else:
-        yield Check("the lab has no route out", partial(_require_route, site, wanted=False))
+    def endpoints(self) -> dict[str, str]:
+        schemes = {"kubernetes": "https", "ironic": self.lab.ironic_scheme}
+        return {name: f"{schemes[name]}://127.0.0.1:{port}" for name, port in self.ledger.get(facts.PORTS).items()}
 
+    def steps(self) -> Iterator[Step]:
+        yield Step(Steps.NAMESPACES, "configure", self._namespaces, (Steps.FOLDER, Steps.PACKAGES))
+        yield Step("uplink", "configure", self._uplink, (Steps.NAMESPACES,))
+        # The ports are chosen here, before any step runs, so that all steps see the same ones.
+        yield Step(Steps.PORT_FORWARDER, "launch", partial(self._port_forwarder, self.ports), (Steps.NAMESPACES,))
 
-def has_uplink(site: "EmbeddedSite") -> bool:
-    return site.lab.has_vms and not site.settings.devenv_isolated
+    def checks(self) -> Iterator[Check]:
+        yield Check("Ironic answers on the host's loopback", self._ironic_answers_outside)
+        if self.has_uplink():
+            yield Check("the lab has a route out", partial(self._require_route, wanted=True))
+        else:
+            yield Check("the lab has no route out", partial(self._require_route, wanted=False))
 
+    def has_uplink(self) -> bool:
+        return self.lab.has_vms and not self.settings.devenv_isolated
 
-def choose_ports(site: "EmbeddedSite") -> dict[str, int]:
-    """The ports that the lab had before, unless another program has taken one since."""
-    ports: dict[str, int] = dict(site.ledger.fact("ports", {}))
-    for name in "kubernetes", "ironic":
-        if name not in ports or not (site.services.is_running("gateway") or machine.port_is_free(ports[name])):
-            ports[name] = machine.free_port(avoid=ports.values())
-    return ports
+    @cached_property
+    def ports(self) -> dict[str, int]:
+        """The loopback ports of Kubernetes and Ironic: those that the lab had, unless another program took one."""
+        ports = dict(self.ledger.get(facts.PORTS))
+        for name in "kubernetes", "ironic":
+            if name not in ports or not (self.services.is_running(PORT_FORWARDER) or machine.port_is_free(ports[name])):
+                ports[name] = machine.free_port(avoid=ports.values())
+        return ports
 
+    def _namespaces(self) -> Work:
+        services = self.services
 
-def _namespaces(site: "EmbeddedSite") -> Work:
-    services = site.services
+        yield from ensure_supervisor(self.context, services, "network, mount and process namespaces")
+        yield from services.ensure_running(services.of_helper(AGENT, "portal", {}))
+        yield Wait(services.wait, AGENT, "the lab's namespace agent", services.sandbox.agent_answers)
 
-    def start() -> None:
-        site.ledger.claim(SANDBOX, site.label)
-        services.start_supervisor()
+    def _uplink(self) -> Work:
+        if not self.has_uplink():
+            yield from self.services.ensure_removed(UPLINK)
+            return
+        argv = [
+            *("slirp4netns", "--configure", "--mtu=65520", "--disable-host-loopback", "--enable-seccomp"),
+            *("--netns-type=path", str(self.services.sandbox.places.network), UPLINK),
+        ]
+        yield from self.services.ensure_running(Service(UPLINK, argv, as_root=True, on_host_network=True))
+        yield Wait(self.services.wait, UPLINK, "a route out", self._default_route)
 
-    if not site.sandbox.running:
-        yield Change("create", "network, mount and process namespaces", start)
-    yield Confirm(partial(site.ledger.claim, SANDBOX, site.label))
-    yield from services.running(services.of_helper("portal", "portal", {}))
-    yield Confirm(partial(services.wait, "portal", "the lab's portal", site.sandbox.portal_answers))
+    def _port_forwarder(self, ports: dict[str, int]) -> Work:
+        targets = {
+            "kubernetes": ("127.0.0.1", API_SERVER_PORT),
+            "ironic": (str(self.lab.ironic_address), self.settings.ironic_api_port),
+        }
+        forwards = [{"port": ports[name], "sides": ["host", "lab"], "to": to} for name, to in targets.items()]
+        request = {"forwards": forwards, "towards": "lab"}
+        forwarder = self.services.of_helper(PORT_FORWARDER, "gateway", request, on_host_network=True)
+        yield Record(self.ledger.set, facts.PORTS, ports)
+        yield from self.services.ensure_running(forwarder)
+        listening = partial(machine.port_answers, ports["ironic"])
+        yield Wait(self.services.wait, PORT_FORWARDER, "the lab's ports on the host's loopback", listening)
 
+    def _default_route(self) -> str:
+        return self.transport.run(["ip", "route", "show", "default"]).strip()
 
-def _uplink(site: "EmbeddedSite") -> Work:
-    if not has_uplink(site):
-        yield from site.services.removed(UPLINK)
-        return
-    argv = [
-        *("slirp4netns", "--configure", "--mtu=65520", "--disable-host-loopback", "--enable-seccomp"),
-        *("--netns-type=path", str(site.sandbox.places.network), UPLINK),
-    ]
-    yield from site.services.running(Service(UPLINK, argv, as_root=True, on_host_network=True))
-    yield Confirm(partial(site.services.wait, UPLINK, "a route out", partial(_default_route, site)))
+    def _require_route(self, *, wanted: bool) -> None:
+        if bool(route := self._default_route()) != wanted:
+            raise NotYetError(route or "there is no default route")
 
-
-def _gateway(site: "EmbeddedSite") -> Work:
-    targets = {
-        "kubernetes": ("127.0.0.1", API_SERVER_PORT),
-        "ironic": (str(site.lab.ironic_address), site.settings.ironic_api_port),
-    }
-    forwards = [{"port": site.ports[name], "sides": ["host", "lab"], "to": to} for name, to in targets.items()]
-    gateway = site.services.of_helper(
-        "gateway", "gateway", {"forwards": forwards, "towards": "lab"}, on_host_network=True
-    )
-    yield Confirm(partial(site.ledger.record, ports=site.ports))
-    yield from site.services.running(gateway)
-    listening = partial(machine.port_answers, site.ports["ironic"])
-    yield Confirm(partial(site.services.wait, "gateway", "the lab's ports on the host's loopback", listening))
-
-
-def _default_route(site: "EmbeddedSite") -> str:
-    return site.run(["ip", "route", "show", "default"]).strip()
-
-
-def _require_route(site: "EmbeddedSite", *, wanted: bool) -> None:
-    if bool(route := _default_route(site)) != wanted:
-        raise NotYetError(route or "there is no default route")
-
-
-def _ironic_answers_outside(site: "EmbeddedSite") -> None:
-    if "ironic" not in site.endpoints():
-        raise NotYetError("the lab has not been launched")
-    with LabClient(site.endpoints()["ironic"]) as client:
-        if (status := client.get("/").status_code) != 200:
-            raise NotYetError(f"the answer was {status}")
+    def _ironic_answers_outside(self) -> None:
+        if "ironic" not in self.endpoints():
+            raise NotYetError("the lab has not been launched")
+        with LabClient(self.endpoints()["ironic"]) as client:
+            if (status := client.get("/").status_code) != 200:
+                raise NotYetError(f"the answer was {status}")

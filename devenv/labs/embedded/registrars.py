@@ -1,46 +1,39 @@
 """Who drives an embedded lab's hosts: the controllers, as processes, or devenv itself."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from devenv.engine import scope
-from devenv.engine.steps import Confirm, Step, Work
+from devenv.backends.services import Services
+from devenv.components.controllers import expansion
+from devenv.components.enrollment.via_bmo import ViaBmo
+from devenv.components.enrollment.via_ironic import ViaIronic
+from devenv.components.prepare import SLOW_NETWORK_SECONDS
+from devenv.core import facts
+from devenv.core.context import Context
+from devenv.core.parts import Check
+from devenv.documents import ControllerStatus
+from devenv.engine import graph, scope
+from devenv.engine.ledger import Ledger
+from devenv.engine.steps import Record, Step, Work, only
 from devenv.errors import DevenvError
-from devenv.model.controllers import BMO, BY_CHOICE, Controller, named
-from devenv.phases.controllers import expansion, versions
-from devenv.phases.controllers.operated import OperatedHosts
-from devenv.phases.direct import DirectEnrolment
-from devenv.phases.embedded.controllers import reach, removal
-from devenv.phases.embedded.controllers.process import Process
-from devenv.phases.embedded.controllers.unused import unused_settings
-from devenv.phases.embedded.site import EmbeddedSite
-from devenv.phases.prepare import SLOW_NETWORK_SECONDS
-from devenv.phases.site import Check, Management
+from devenv.labs.embedded.controllers import registry_probe
+from devenv.labs.embedded.controllers.controller import EmbeddedController
+from devenv.labs.embedded.controllers.unused import unused_settings
+from devenv.model.controllers import BMO, named
 
-WHY_NONE = "why no controllers"  # A fact in the ledger.
 LOG_BYTES = 512 * 1024
 
 
-def choose_management(site: EmbeddedSite) -> Management:
-    choice = site.settings.devenv_controllers
-    if choice == "none":
-        return NoControllers(site)
-    processes = Processes(site, BY_CHOICE[choice])
-    if choice == "auto" and (reason := _why_go_without(site, processes.processes)):
-        return NoControllers(site, reason)
-    return processes
-
-
-def _why_go_without(site: EmbeddedSite, processes: list[Process]) -> str:
-    had_controllers = site.ledger.fact(versions.FACT) is not None
-    if had_controllers or any(one.source.is_configured for one in processes):
+def why_go_without(context: Context, controllers: list[EmbeddedController]) -> str:
+    """With `--controllers auto`, a lab that never had the controllers, and cannot get them now, goes without."""
+    if context.settings.devenv_controllers != "auto" or context.ledger.get(facts.HAD_CONTROLLERS):
         return ""
-    if not site.online:
-        return str(site.ledger.fact(WHY_NONE, ""))
-    if not (missing := reach.out_of_reach(processes)):
+    if any(controller.source.is_configured or controller.was_started for controller in controllers):
+        return ""
+    if not context.online:
+        return context.ledger.get(facts.WHY_NO_CONTROLLERS)
+    if not (missing := registry_probe.out_of_reach(controllers)):
         return ""
     return (
         f"the lab has no controllers, because the published ones are out of reach ({', '.join(missing)}). "
@@ -49,99 +42,79 @@ def _why_go_without(site: EmbeddedSite, processes: list[Process]) -> str:
     )
 
 
-def _choice_step(site: EmbeddedSite, reason: str) -> Step:
+def _choice_step(ledger: Ledger, reason: str) -> Step:
     """Commands that may not use the network learn from the ledger how `auto` came out."""
-
-    def work() -> Work:
-        yield Confirm(partial(site.ledger.record, **{WHY_NONE: reason or None}))
-
-    return Step("controller-choice", "configure", work)
+    return Step("controller-choice", "configure", only(Record(ledger.set, facts.WHY_NO_CONTROLLERS, reason)))
 
 
-class NoControllers(DirectEnrolment):
-    def __init__(self, site: EmbeddedSite, reason: str = "") -> None:
-        super().__init__(site, reason)
-        self._removal = removal.Removal(site, ())
-        self._choice = _choice_step(site, reason)
-
-    def refuse(self) -> None:
-        super().refuse()
-        self._removal.refuse()
-
+class NoControllers(ViaIronic):
     def steps(self) -> Iterator[Step]:
-        if self._reason:
-            yield self._choice
-        yield from self._removal.steps()
-        yield from (replace(step, needs=(*step.needs, removal.STEP)) for step in super().steps())
+        if self.reason:
+            yield _choice_step(self.ledger, self.reason)
+        yield from super().steps()
 
     def warnings(self) -> Iterator[str]:
         yield from super().warnings()
-        yield from unused_settings(self._site, [])
+        yield from unused_settings(self.context, [])
 
 
-class Processes(OperatedHosts):
-    _site: EmbeddedSite
+@dataclass
+class Processes(ViaBmo):
+    services: Services
+    members: list[EmbeddedController]
 
-    def __init__(self, site: EmbeddedSite, controllers: tuple[Controller, ...]) -> None:
-        super().__init__(site)
-        self.processes = [Process(site, controller) for controller in controllers]
-        self._controllers = controllers
-        self._removal = removal.Removal(site, controllers)
+    def validate(self) -> None:
+        expansion.clusterctl_variables(self.settings)
+        for member in self.members:
+            member.validate()
+        super().validate()
 
-    def refuse(self) -> None:
-        expansion.clusterctl_variables(self._site.settings)
-        for process in self.processes:
-            process.refuse()
-        self._removal.refuse()
-        super().refuse()
+    def steps_that_get_bmo(self) -> tuple[str, ...]:
+        return "bmo-manifest", "bmo-program"
 
     def steps(self) -> Iterator[Step]:
-        yield _choice_step(self._site, "")
-        yield Step("clones", "prepare", self._clones, timeout=SLOW_NETWORK_SECONDS)
-        yield from self._removal.steps()
-        yield from (step for process in self.processes for step in process.steps())
+        yield _choice_step(self.ledger, "")
+        yield Step(Steps.CLONES, "prepare", self._clones, timeout=SLOW_NETWORK_SECONDS)
+        yield from (step for member in self.members for step in member.steps())
         yield from super().steps()
 
     def checks(self) -> Iterator[Check]:
-        yield from (
-            Check(f"{process.name} is ready, and so are its webhooks", process.is_ready) for process in self.processes
-        )
+        yield from (Check(f"{one.name} is ready, and so are its webhooks", one.is_ready) for one in self.members)
         yield from super().checks()
 
     def warnings(self) -> Iterator[str]:
-        each = scope.in_parallel(lambda process: list(process.warnings()), self.processes)  # They ask git.
+        each = scope.in_parallel(lambda member: list(member.warnings()), self.members)  # They ask git.
         yield from dict.fromkeys(warning for warnings in each for warning in warnings)
-        yield from unused_settings(self._site, [process.source for process in self.processes])
+        yield from unused_settings(self.context, [member.source for member in self.members])
 
-    def controllers(self) -> list[dict[str, Any]]:
-        return [process.status() for process in self.processes]
+    def controllers(self) -> list[ControllerStatus]:
+        return [member.status() for member in self.members]
 
     def operator_log(self) -> str:
-        with self._site.services.log(BMO.name).open("rb") as log:
+        with self.services.log(BMO.name).open("rb") as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_BYTES))
             return log.read().decode(errors="replace")
 
     def operator_runs(self) -> bool:
-        return self._site.services.is_running(BMO.name)
+        return self.services.is_running(BMO.name)
 
-    def reload(self, name: str, *, stop: bool = False) -> list[Step]:
-        process = self._anew(name)
-        if not process.was_started or not self._site.sandbox.running:
-            raise DevenvError(
-                f"{process.name} has not been started in lab {self._site.lab.name}", hint="Run `devenv up`."
-            )
-        if stop:
-            return list(process.steps_to_stop())
-        process.refuse()
-        return list(process.steps())
+    def reload(self, name: str, steps: Sequence[Step], *, stop: bool) -> list[Step]:
+        member = self._anew(name)
+        if not member.was_started or not self.services.sandbox.running:
+            raise DevenvError(f"{member.name} has not been started in lab {self.lab.name}", hint="Run `devenv up`.")
+        if not stop:
+            member.validate()
+        work = member.work_to_stop() if stop else {step.name: step.work for step in member.steps()}
+        return [replace(step, work=work[step.name]) for step in graph.part_of(steps, lambda step: step.name in work)]
 
     def revision(self, name: str) -> str:
         return self._anew(name).revision()
 
-    def _anew(self, name: str) -> Process:
+    def _anew(self, name: str) -> EmbeddedController:
         """One that has not yet looked at its checkout."""
-        return Process(self._site, named(name, self._controllers), is_reload=True)
+        controller = named(name, self.lab.controllers)
+        return replace(next(member for member in self.members if member.controller is controller), is_reload=True)
 
     def _clones(self) -> Work:
-        for process in self.processes:
-            yield from process.source.cloned()
+        for member in self.members:
+            yield from member.source.ensure_cloned()

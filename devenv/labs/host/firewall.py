@@ -2,51 +2,57 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from devenv.backends import privileged
+from devenv.backends import firewall
 from devenv.backends.cache import fingerprint
 from devenv.backends.firewall import Firewall, Opening
+from devenv.core import kinds
 from devenv.engine.steps import Change, Step, Work
-from devenv.helper.firewall import note_of
+from devenv.labs.host import removal
+from devenv.labs.host.ironic import database
+from devenv.labs.host.network import HostNetwork
+from devenv.labs.host.part import HostPart
 from devenv.model.fake import AGENT_PORT
 from devenv.model.lab import IPXE_TLS_PORT
 from devenv.model.networks import PROVISIONING
 from devenv.model.nodes import FIRST_IPMI_PORT, REDFISH_PORT
-from devenv.phases.host import resources
-from devenv.phases.host.ironic import database
-from devenv.phases.host.part import HostPart
 
 IMAGE_PORT, VIRTUAL_MEDIA_TLS_PORT = 80, 8083
 DHCP_AND_TFTP = {4: ["67", "69"], 6: ["547", "69"]}
 IPMI_PORTS_AT_A_TIME = 100  # So that adding a node seldom changes the rules.
 
 
+@dataclass
 class HostFirewall(HostPart):
+    network: HostNetwork
+
     def packages(self) -> Iterator[str]:
         yield "firewall"
 
     def steps(self) -> Iterator[Step]:
-        yield Step("firewall", "configure", self.root_work, ("machine",))
+        yield Step(Steps.FIREWALL, "configure", self.root_work, (Steps.HOST_LOCK,))
 
     def root_work(self) -> Work:
-        ledger, rules = self.site.ledger, self._firewall().rules()
-        name = f"{self.site.label}-{fingerprint(json.dumps(rules))[:8]}"
-        for old in resources.owned(ledger, resources.FIREWALL):
+        ledger, rules = self.ledger, self._firewall().rules()
+        name = f"{self.lab_id}-{fingerprint(json.dumps(rules))[:8]}"
+        for old in ledger.owned(kinds.FIREWALL):
             if old.name != name:
-                yield Change("remove", "firewall rules", partial(resources.undo, ledger, old))
-        if not (note_of(name).exists() and ledger.owns(resources.FIREWALL, name)):
+                yield Change("remove", "firewall rules", partial(removal.undo, ledger, old))
+        if not (name in firewall.in_place(self.lab_id) and ledger.owns(kinds.FIREWALL, name)):
             yield Change("create", "firewall rules", partial(self._add, name, rules))
 
     def _add(self, name: str, rules: dict[str, Any]) -> None:
-        self.site.ledger.claim(resources.FIREWALL, name, rules=rules)
-        privileged.helper.call("firewall", {"name": name, "wanted": True, "rules": rules}, timeout=600)
+        self.ledger.claim(kinds.FIREWALL, name, {"rules": rules})
+        firewall.set_rules(name, rules, wanted=True)
 
     def _firewall(self) -> Firewall:
         settings, network = self.settings, self.settings.bare_metal_provisioner_network
         boot = [IMAGE_PORT, settings.http_port, settings.ironic_api_port, VIRTUAL_MEDIA_TLS_PORT, IPXE_TLS_PORT]
-        boot += [database.PORT] * (settings.ironic_use_mariadb and self.site.ironic_is_a_pod)
+        if settings.ironic_use_mariadb and self.lab.ironic_is_a_pod:
+            boot.append(database.PORT)
         # The bridge too answers ARP for the lab's addresses, so a node's packets may arrive on either.
         interfaces = dict.fromkeys([settings.bare_metal_provisioner_interface, PROVISIONING])
         openings = [Opening(name, network, list(map(str, boot)), DHCP_AND_TFTP[network.version]) for name in interfaces]
@@ -55,5 +61,5 @@ class HostFirewall(HostPart):
         udp = [f"{FIRST_IPMI_PORT}:{FIRST_IPMI_PORT + ipmi_ports - 1}"]
         for served in self.lab.networks[:2]:
             openings += [Opening(served.name, subnet.cidr, tcp, udp) for subnet in served.subnets]
-        bridges = (PROVISIONING, *self.site.network.plain_bridges)
+        bridges = (PROVISIONING, *self.network.plain_bridges)
         return Firewall(openings, bridges, settings.container_runtime, settings.ext_if)

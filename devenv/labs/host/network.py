@@ -1,23 +1,27 @@
 """The lab's bridges on the host, the host's own interfaces in them, and the switches of its VLANs."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from ipaddress import IPv4Network, IPv6Network, ip_interface
 
-from devenv.backends import privileged
+from devenv.backends import host_links
+from devenv.backends.services import Services
+from devenv.components.network import links
+from devenv.core import kinds
+from devenv.core.parts import Check
 from devenv.engine.steps import Change, Step, Work
 from devenv.engine.waiting import NotYetError
 from devenv.errors import HostError, UsageError
-from devenv.helper import interfaces
-from devenv.helper.links import converge
+from devenv.labs.host import removal
+from devenv.labs.host.part import HostPart
 from devenv.model.networks import EXTERNAL, PROVISIONING
-from devenv.phases import links
-from devenv.phases.host import resources
-from devenv.phases.host.part import HostPart
-from devenv.phases.site import Check
 
 
+@dataclass
 class HostNetwork(HostPart):
+    services: Services
+
     @property
     def plain_bridges(self) -> tuple[str, ...]:
         """Networks that have subnets, on which libvirt is nonetheless to run nothing."""
@@ -29,10 +33,10 @@ class HostNetwork(HostPart):
         return [self.settings.bare_metal_provisioner_network, *routed]
 
     def steps(self) -> Iterator[Step]:
-        yield Step("links", "configure", self._links, ("machine",))
+        yield Step(Steps.LINKS, "configure", self._links, (Steps.HOST_LOCK,))
         # Once more, now that libvirt's bridges are there to join.
-        yield Step("bridges", "configure", self._bridges, ("links", "networks"))
-        yield Step("vlans", "configure", self._vlans, ("bridges", "supervisor"))
+        yield Step(Steps.BRIDGES, "configure", self._bridges, (Steps.LINKS,), after=(Steps.NETWORKS,))
+        yield Step(Steps.VLANS, "configure", self._vlans, (Steps.BRIDGES, Steps.SUPERVISOR))
 
     def checks(self) -> Iterator[Check]:
         yield Check("the provisioning and external bridges are up", self._is_complete)
@@ -41,13 +45,13 @@ class HostNetwork(HostPart):
         if not self.plain_bridges and not self.settings.manage_int_bridge:
             yield "MANAGE_INT_BRIDGE=n has no effect while MANAGE_EXT_BRIDGE=y, because libvirt makes that bridge"
 
-    def refuse(self) -> None:
-        addresses = interfaces.addresses_by_interface()
+    def validate(self) -> None:
+        addresses = host_links.addresses_by_interface()
         for setting in "PRO_IF", "INT_IF", "EXT_IF":
             if (name := getattr(self.settings, setting.lower())) and name not in addresses:
                 raise UsageError(f"{setting} is {name}, and this host has no such interface")
         for name, bridge in self._ports().items():
-            if not self.site.ledger.owns(resources.INTERFACE, name):
+            if not self.ledger.owns(kinds.INTERFACE, name):
                 self._refuse_to_take(name, bridge)
         self._require_unmanaged(addresses)
         list(self._links())
@@ -59,15 +63,15 @@ class HostNetwork(HostPart):
         return bool(links.vlan_links(self.lab))
 
     def _bridges(self) -> Iterator[Change]:
-        ledger, ports = self.site.ledger, self._ports()
-        for lent in resources.owned(ledger, resources.INTERFACE):
-            if ports.get(lent.name) != lent.details["bridge"]:
-                give_back = partial(resources.undo, ledger, lent)
-                yield Change("remove", f"interface {lent.name} from {lent.details['bridge']}", give_back)
+        ledger, ports = self.ledger, self._ports()
+        for attached in ledger.owned(kinds.INTERFACE):
+            if ports.get(attached.name) != attached.details["bridge"]:
+                restore = partial(removal.undo, ledger, attached)
+                yield Change("remove", f"interface {attached.name} from {attached.details['bridge']}", restore)
         yield from self._links()
         for name, bridge in ports.items():
-            if (interfaces.describe(name) or {}).get("master") != bridge:
-                yield Change("update", f"interface {name} in {bridge}", partial(self._lend, name, bridge))
+            if (host_links.describe(name) or {}).get("master") != bridge:
+                yield Change("update", f"interface {name} in {bridge}", partial(self._attach, name, bridge))
 
     def _wanted(self) -> links.Links:
         settings, wanted = self.settings, {}
@@ -78,8 +82,8 @@ class HostNetwork(HostPart):
             if settings.enable_nated_provisioning_network:
                 del wanted[PROVISIONING]
         if self.plain_bridges and settings.manage_int_bridge:
-            lent = resources.owned(self.site.ledger, resources.INTERFACE)
-            moved = [address for port in lent for address in port.details["before"]["addresses"]]
+            attached = self.ledger.owned(kinds.INTERFACE)
+            moved = [address for port in attached for address in port.details["before"]["addresses"]]
             wanted[EXTERNAL] = {"kind": "bridge", "addresses": links.external_gateways(self.lab), "others": moved}
         elif not self.plain_bridges:
             # On libvirt's bridge nothing could listen on the IPv6 gateway until the first VM has started.
@@ -87,13 +91,13 @@ class HostNetwork(HostPart):
         return wanted | links.vlan_links(self.lab)
 
     def _links(self) -> Iterator[Change]:
-        wanted, label = self._wanted(), self.site.label
+        wanted = self._wanted()
 
         def mend() -> None:
-            self.site.ledger.claim(resources.LINKS, label)
-            privileged.helper.call("links", {"links": wanted, "label": label, "dry_run": False})
+            self.ledger.claim(kinds.LINKS, self.lab_id)
+            host_links.converge(wanted, self.lab_id)
 
-        if differences := converge(wanted, label, dry_run=True):
+        if differences := host_links.differences(wanted, self.lab_id):
             is_new = all(action == "create" for action, _ in differences)
             yield Change("create" if is_new else "update", ", ".join(resource for _, resource in differences), mend)
 
@@ -101,24 +105,23 @@ class HostNetwork(HostPart):
         named = (self.settings.pro_if, PROVISIONING), (self.settings.int_if, EXTERNAL)
         return {name: bridge for name, bridge in named if name}
 
-    def _lend(self, name: str, bridge: str) -> None:
-        ledger = self.site.ledger
-        ledger.claim(resources.INTERFACE, name, bridge=bridge, before=interfaces.describe(name))
-        (lent,) = (port for port in resources.owned(ledger, resources.INTERFACE) if port.name == name)
-        privileged.helper.call("interfaces", {"name": name, "lend": True, **lent.details})
+    def _attach(self, name: str, bridge: str) -> None:
+        now = kinds.AttachedInterface(bridge=bridge, before=host_links.describe(name) or {})
+        self.ledger.claim(kinds.INTERFACE, name, now)
+        host_links.attach(name, **(self.ledger.details(kinds.INTERFACE, name) or now))
 
     def _vlans(self) -> Work:
-        return links.switches(self.lab, self.site.services, on_host_network=True)
+        return links.switches(self.lab, self.services, on_host_network=True)
 
     def _is_complete(self) -> None:
         for name in PROVISIONING, EXTERNAL:
-            if not (interfaces.describe(name) or {}).get("up"):
+            if not (host_links.describe(name) or {}).get("up"):
                 raise NotYetError(f"there is no link {name}, or it is down")
         if left := [f"{change.action} {change.resource}" for change in self._bridges()]:
             raise NotYetError(f"still to do: {', '.join(left)}")
 
     def _refuse_to_take(self, name: str, bridge: str) -> None:
-        state = interfaces.describe(name) or {}
+        state = host_links.describe(name) or {}
         if state["master"] not in (None, bridge):
             raise UsageError(f"{name} already belongs to {state['master']}, so it cannot join {bridge}")
         if any(route["dst_len"] == 0 for route in state["routes"]) and not self.settings.devenv_bridge_default_route:

@@ -1,18 +1,29 @@
 """What the parts of a host lab have in common."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from devenv.backends.services import ServiceStatus
-from devenv.backends.tools import Tool
+from devenv.core.parts import Part
 from devenv.engine.steps import Work
 from devenv.model.networks import Address
-from devenv.phases.site import Part
 
-if TYPE_CHECKING:
-    from devenv.phases.host.builds import Build
-    from devenv.phases.host.site import HostSite
+
+class Build(ABC):
+    """An image that is built on the host, under the name `reference`."""
+
+    reference: str
+
+    @abstractmethod
+    def validate(self) -> None: ...
+
+    @abstractmethod
+    def changes(self) -> Work: ...
+
+    @abstractmethod
+    def warnings(self) -> Iterator[str]: ...
 
 
 @dataclass(frozen=True)
@@ -25,8 +36,11 @@ class Image:
     name: str
     published: str
     users: Literal["host", "pods", "host alone"] = "host"
-    """All but the last are mirrored, since CAPM3's tests move the host's containers into a cluster."""
-    build: "Build | None" = None
+    """Images of the host's containers are mirrored too, since CAPM3's tests move those containers into a cluster.
+
+    `host alone` is for images that no cluster could use, which are not mirrored.
+    """
+    build: Build | None = None
 
     @property
     def step(self) -> str:
@@ -45,18 +59,6 @@ class Listener:
 
 
 class HostPart(Part):
-    site: "HostSite"
-
-    def __init__(self, site: "HostSite") -> None:
-        self.site = site
-        self.lab = site.lab
-        self.settings = site.settings
-
-    @property
-    def tools(self) -> list[Tool]:
-        """Programs for the user too."""
-        return []
-
     def images(self) -> Iterator[Image]:
         yield from ()
 

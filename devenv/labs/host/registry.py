@@ -1,26 +1,24 @@
-"""The container images that the lab uses: pulled or built, and mirrored in the lab's registry."""
+"""The lab's registry, and the steps that pull or build each image and mirror it there."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from ipaddress import ip_address
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from devenv.backends.containers import Container, Mount, Port
 from devenv.backends.containers.images import split_reference
-from devenv.backends.files import present
-from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.backends.files import ensure_folder
+from devenv.components.prepare import SLOW_NETWORK_SECONDS
+from devenv.core import facts
+from devenv.core.transport import Transport
+from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.engine.waiting import NotYetError
 from devenv.errors import UsageError
-from devenv.model.networks import Address
-from devenv.phases import ipxe
-from devenv.phases.host.builds import local_build
-from devenv.phases.host.part import HostPart, Image, Listener
-from devenv.phases.prepare import SLOW_NETWORK_SECONDS
+from devenv.labs.host.catalog import ImageCatalog
+from devenv.labs.host.part import HostPart, Image, Listener
+from devenv.labs.host.runtime import Runtime
 
 REGISTRY, IPV6_REGISTRY = "registry", "registry-ipv6"
-IPV6_ALIAS = "registry.devenv.internal"
 MANIFEST_TYPES = ",".join(
     f"application/vnd.{kind}+json"
     for kind in (
@@ -30,105 +28,80 @@ MANIFEST_TYPES = ",".join(
 )
 
 
-class LabImages(HostPart):
+@dataclass
+class LabRegistry(HostPart):
+    transport: Transport
+    runtime: Runtime
+    catalog: ImageCatalog
+    used: list[Image]  # By the other parts.
+
     @cached_property
     def all(self) -> dict[str, Image]:
         """A local image that the lab itself does not run is still built and mirrored, for the user's manifests."""
-        images = {image.name: image for part in self.site.host_parts for image in part.images()}
-        for name, folder in self._local_images.items():
-            image = images.get(name, Image(name, ""))
-            images[name] = replace(image, build=image.build or local_build(self.site, name, folder))
-        mirrors_for_pods = self.site.cluster.pulls_from_the_lab
-        return {name: image for name, image in images.items() if mirrors_for_pods or image.users != "pods"}
-
-    @property
-    def _local_images(self) -> dict[str, Path]:
-        return {name: folder for name, folder in self.settings.local_images.items() if name != ipxe.BUILDER}
-
-    @property
-    def address(self) -> Address:
-        """The registry's."""
-        try:
-            return ip_address(urlsplit(f"//{self.settings.registry}").hostname or "")
-        except ValueError as error:
-            raise UsageError(f"REGISTRY is {self.settings.registry}; allowed: an address of this host") from error
-
-    @property
-    def registry_for_nodes(self) -> str:
-        """Some releases of containerd take no IPv6 address in an image's name. The node's mirror resolves the alias."""
-        return self.settings.registry if self.address.version == 4 else IPV6_ALIAS
-
-    def reference(self, image: Image) -> str:
-        """Its name on the host's engine."""
-        return build.reference if (build := self.all[image.name].build) else image.published
-
-    def mirrored(self, image: Image) -> str:
-        """Its name in the lab's registry, as the cluster's nodes reach that."""
-        return f"{self.registry_for_nodes}/{self._path(image)}"
-
-    def for_pods(self, image: Image) -> str:
-        """By digest, so that a new build is a new rollout, and a pod's status proves which one it runs."""
-        if image.name not in self.all:
-            return image.published
-        digest = self.site.ledger.fact(f"mirrored {image.name}", [None, None])[1]
-        return f"{self.mirrored(image)}@{digest}" if digest else self.mirrored(image)
+        images = {image.name: image for image in (*self.used, self._registry_image)}
+        images |= {name: Image(name, "") for name in self.catalog.local_builds if name not in images}
+        return {name: image for name, image in images.items() if not self.catalog.is_pulled_elsewhere(image)}
 
     def digest(self, image: Image) -> str | None:
         """What the lab's registry holds under that name."""
-        repository, tag = split_reference(self._path(image))
+        repository, tag = split_reference(self.catalog.path(image))
         try:
-            with self.site.http(f"http://{self._loopback}") as client:
+            with self.transport.http(f"http://{self._loopback}") as client:
                 answer = client.head(f"/v2/{repository}/manifests/{tag}", headers={"Accept": MANIFEST_TYPES})
         except NotYetError:
             return None
         return str(answer.headers["Docker-Content-Digest"]) if answer.is_success else None
-
-    def images(self) -> Iterator[Image]:
-        yield self._registry_image
 
     def listeners(self) -> Iterator[Listener]:
         return (Listener(REGISTRY, port.address, port.host) for port in self._ports())
 
     def steps(self) -> Iterator[Step]:
         for image in self.all.values():
-            yield Step(image.step, "prepare", partial(self.obtained, image), ("engine",), SLOW_NETWORK_SECONDS)
-        yield Step(REGISTRY, "launch", self._registry, (self._registry_image.step, "bridges"))
+            yield Step(image.step, "prepare", partial(self._ensure_on_engine, image), (Steps.ENGINE,), SLOW_NETWORK_SECONDS)
+        yield Step(REGISTRY, "launch", self._registry, (self._registry_image.step, Steps.BRIDGES))
         # Compressing takes processors, so what no pod waits for gives way to the starting cluster.
-        for name, users, after in ("pod-mirror", "pods", [REGISTRY]), ("mirror", "host", ["pod-mirror", "cluster"]):
+        for name, users, after in (Steps.POD_MIRROR, "pods", [REGISTRY]), ("mirror", "host", [Steps.POD_MIRROR, Steps.CLUSTER]):
             images = [image for image in self.all.values() if image.users == users]
             needs = (*after, *(image.step for image in images))
             yield Step(name, "launch", partial(self._mirror, images), needs, SLOW_NETWORK_SECONDS)
 
-    def refuse(self) -> None:
-        self.site.runtime.refuse_foreign(REGISTRY, IPV6_REGISTRY)
+    def validate(self) -> None:
+        self.runtime.refuse_foreign(REGISTRY, IPV6_REGISTRY)
         self._ports()
-        for image in self.all.values():
-            if image.build:
-                image.build.refuse()
+        for image in self.used:
+            if self.catalog.is_pulled_elsewhere(image) and self.catalog.build_of(image):
+                raise UsageError(
+                    f"an existing cluster cannot pull a {image.name} image that is built on this host",
+                    hint=f"Push it to a registry of yours, and name it in {image.name}_IMAGE.",
+                )
+        for build in filter(None, map(self.catalog.build_of, self.all.values())):
+            build.validate()
 
     def warnings(self) -> Iterator[str]:
-        for image in self.all.values():
-            if image.build:
-                yield from image.build.warnings()
+        for build in filter(None, map(self.catalog.build_of, self.all.values())):
+            yield from build.warnings()
 
     def variables(self) -> dict[str, str]:
-        return {f"{name}_IMAGE": self.mirrored(self.all[name]) for name in self._local_images.keys() & self.all}
+        return {
+            f"{name}_IMAGE": self.catalog.mirrored(self.all[name])
+            for name in self.catalog.local_builds.keys() & self.all
+        }
 
-    def obtained(self, image: Image) -> Work:
+    def _ensure_on_engine(self, image: Image) -> Work:
         """A published image that the engine has is not pulled again."""
-        runtime, platform = self.site.runtime, self.settings.local_container_platform
-        if build := self.all[image.name].build:
+        runtime, platform = self.runtime, self.settings.local_container_platform
+        if build := self.catalog.build_of(image):
             yield from build.changes()
         elif not runtime.answers or runtime.store.id(image.published) is None:
             yield Change(
                 "create", f"image {image.published}", lambda: runtime.store.pull(image.published, platform=platform)
             )
 
-    def pushed(self, image: Image) -> Iterator[Change]:
-        runtime = self.site.runtime
-        now = [runtime.store.id(self.reference(image)), self.digest(image)] if runtime.answers else []
-        if self.site.ledger.fact(f"mirrored {image.name}") != now:
-            yield Change("create", f"image {self.mirrored(image)}", partial(self._push, image))
+    def _ensure_pushed(self, image: Image) -> Iterator[Change]:
+        runtime = self.runtime
+        now = [runtime.store.id(self.catalog.reference(image)), self.digest(image)] if runtime.answers else []
+        if self.ledger.get(facts.MIRRORED.of(image.name)) != now:
+            yield Change("create", f"image {self.catalog.mirrored(image)}", partial(self._push, image))
 
     @property
     def _registry_image(self) -> Image:
@@ -139,52 +112,49 @@ class LabImages(HostPart):
         """The engines push over plain HTTP to a loopback address, and to no other unless they are configured to."""
         return f"127.0.0.1:{self._ports()[0].host}"
 
-    def _path(self, image: Image) -> str:
-        return f"localimages/{self.reference(image).partition('@')[0].rpartition('/')[2]}"
-
     def _ports(self) -> tuple[Port, ...]:
         port = urlsplit(f"//{self.settings.registry}").port or 80
-        return tuple(Port(host, port, 5000) for host in dict.fromkeys(["127.0.0.1", str(self.address)]))
+        return tuple(Port(host, port, 5000) for host in dict.fromkeys(["127.0.0.1", str(self.catalog.address)]))
 
     def _registry(self) -> Work:
         def answers(origin: str) -> bool:
-            with self.site.http(f"http://{origin}") as client:
+            with self.transport.http(f"http://{origin}") as client:
                 return client.get("/v2/").is_success
 
-        runtime, image = self.site.runtime, self.reference(self._registry_image)
+        runtime, image = self.runtime, self.catalog.reference(self._registry_image)
         registry = Container(REGISTRY, image, ports=self._ports(), restarts=True)
-        if self.settings.container_runtime == "podman" and self.address.version == 6:
+        if self.settings.container_runtime == "podman" and self.catalog.address.version == 6:
             yield from self._on_podmans_ipv6(registry)
             probe = partial(answers, self.settings.registry)
-            yield Confirm(partial(runtime.wait, (IPV6_REGISTRY,), "the registry on IPv6", probe))
+            yield Wait(runtime.wait, (IPV6_REGISTRY,), "the registry on IPv6", probe)
         else:
-            yield from runtime.removed(IPV6_REGISTRY)
-            yield from runtime.running(registry)
-        yield Confirm(partial(runtime.wait, (REGISTRY,), "the registry", partial(answers, self._loopback)))
+            yield from runtime.ensure_removed(IPV6_REGISTRY)
+            yield from runtime.ensure_running(registry)
+        yield Wait(runtime.wait, (REGISTRY,), "the registry", partial(answers, self._loopback))
 
     def _on_podmans_ipv6(self, registry: Container) -> Work:
         """podman's own network has no IPv6 to forward a port to, so a twin on the host's serves the same folder."""
-        folder, (loopback, outer) = self.site.layout.services / REGISTRY, registry.ports
+        folder, (loopback, outer) = self.layout.services / REGISTRY, registry.ports
         registry = replace(registry, ports=(loopback,), mounts=(Mount(folder, "/var/lib/registry"),))
         # It reads the values as YAML.
         env = {"REGISTRY_HTTP_ADDR": f"'[{outer.address}]:{outer.host}'", "REGISTRY_HTTP_DEBUG_ADDR": "127.0.0.1:0"}
-        yield from present(folder)
-        yield from self.site.runtime.running(registry)
-        yield from self.site.runtime.running(
+        yield from ensure_folder(folder)
+        yield from self.runtime.ensure_running(registry)
+        yield from self.runtime.ensure_running(
             replace(registry, name=IPV6_REGISTRY, ports=(), host_network=True, env=env)
         )
 
     def _mirror(self, images: list[Image]) -> Work:
         """In turn, so that a layer that they share is compressed only once."""
         for image in images:
-            yield from self.pushed(image)
+            yield from self._ensure_pushed(image)
 
     def _push(self, image: Image) -> None:
-        store, source = self.site.runtime.store, self.reference(image)
-        target = f"{self._loopback}/{self._path(image)}"
+        store, source = self.runtime.store, self.catalog.reference(image)
+        target = f"{self._loopback}/{self.catalog.path(image)}"
         store.tag(source, target)
         try:
             digest = store.push(target)
         finally:
             store.untag(target)
-        self.site.ledger.record(**{f"mirrored {image.name}": [store.id(source), digest]})
+        self.ledger.set(facts.MIRRORED.of(image.name), [store.id(source), digest])

@@ -1,18 +1,18 @@
 """The host's container engine, and the lab's containers on it."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TypeVar
 
+from devenv.backends import daemons
 from devenv.backends.containers import Container, Containers, Engine, Images
 from devenv.backends.services import ServiceStatus
+from devenv.core import facts, kinds
 from devenv.engine.steps import Change, Step, Work
 from devenv.engine.waiting import wait_for
 from devenv.errors import HostError
-from devenv.phases.host import daemons, resources
-from devenv.phases.host.part import HostPart
+from devenv.labs.host.part import HostPart
 
 T = TypeVar("T")
 
@@ -20,14 +20,11 @@ T = TypeVar("T")
 class Runtime(HostPart):
     """While the engine cannot be reached, as in a plan for a new machine, nothing exists on it."""
 
-    _naming = threading.Lock()
-
     @cached_property
     def engine(self) -> Engine:
-        runtime, ledger = self.settings.container_runtime, self.site.ledger
-        for used in resources.owned(ledger, resources.CONTAINERS):
+        for used in self.ledger.owned(kinds.CONTAINERS):
             return daemons.engine_at(used.details["runtime"], used.details["socket"])
-        return daemons.find_engine(runtime, self.settings.variables)
+        return daemons.find_engine(self.settings.container_runtime, self.settings.variables)
 
     @property
     def answers(self) -> bool:
@@ -37,12 +34,12 @@ class Runtime(HostPart):
             return False
 
     @property
-    def address(self) -> dict[str, str]:
+    def address(self) -> kinds.EngineAddress:
         return {"runtime": self.engine.runtime, "socket": str(self.engine.socket)}
 
     @property
     def containers(self) -> Containers:
-        return Containers(self.engine, self.site.label)
+        return Containers(self.engine, self.lab_id)
 
     @property
     def store(self) -> Images:
@@ -54,14 +51,14 @@ class Runtime(HostPart):
             yield "socket-access"
 
     def steps(self) -> Iterator[Step]:
-        yield Step("engine", "prepare", self.root_work, ("packages",))
+        yield Step(Steps.ENGINE, "prepare", self.root_work, (Steps.PACKAGES,))
 
     def root_work(self) -> Work:
         if not self.answers:
             yield Change("update", f"access to {self.settings.container_runtime}", self._start)
 
     def statuses(self) -> Iterator[ServiceStatus]:
-        for name in self._names():
+        for name in self.ledger.get(facts.CONTAINERS):
             found = self.containers.observe(name) if self.answers else None
             yield ServiceStatus(name, True, found.pid) if found and found.running else ServiceStatus(name, False)
 
@@ -70,21 +67,21 @@ class Runtime(HostPart):
 
     def has_started(self, name: str) -> bool:
         """Without a ledger, the container's label still tells."""
-        return name in self._names() or (self.answers and name in self.containers.names())
+        return name in self.ledger.get(facts.CONTAINERS) or (self.answers and name in self.containers.names())
 
     def refuse_foreign(self, *names: str) -> None:
         for name in names if self.answers else ():
             self.containers.observe(name)
 
-    def running(self, container: Container) -> Iterator[Change]:
+    def ensure_running(self, container: Container) -> Iterator[Change]:
         """The change that makes the container run as described, if it takes one."""
         if not self.answers:
             yield Change("create", f"container {container.name}", lambda: self.engine)
         elif change := self.containers.change(container):
             yield Change(change.action, change.resource, partial(self._apply, container.name, change))
 
-    def removed(self, name: str) -> Iterator[Change]:
-        if name in self._names():
+    def ensure_removed(self, name: str) -> Iterator[Change]:
+        if name in self.ledger.get(facts.CONTAINERS):
             yield Change("remove", f"container {name}", partial(self._remove, name))
 
     def wait(self, names: tuple[str, ...], fact: str, probe: Callable[[], T | None], *, timeout: float = 300) -> T:
@@ -106,17 +103,11 @@ class Runtime(HostPart):
         daemons.start(self.settings.container_runtime)
         self.engine.require_rootful("a host lab")
 
-    def _names(self) -> list[str]:
-        """The containers that the lab should have, whether or not somebody has removed them."""
-        return list(self.site.ledger.fact("containers", []))
-
     def _apply(self, name: str, change: Change) -> None:
-        self.site.ledger.claim(resources.CONTAINERS, self.site.label, **self.address)
-        with self._naming:
-            self.site.ledger.record(containers=sorted({*self._names(), name}))
+        self.ledger.claim(kinds.CONTAINERS, self.lab_id, self.address)
+        self.ledger.update(facts.CONTAINERS, lambda names: sorted({*names, name}))
         change.apply()
 
     def _remove(self, name: str) -> None:
         self.containers.remove(name)
-        with self._naming:
-            self.site.ledger.record(containers=sorted({*self._names()} - {name}))
+        self.ledger.update(facts.CONTAINERS, lambda names: sorted({*names} - {name}))

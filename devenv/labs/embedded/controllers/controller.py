@@ -1,31 +1,29 @@
 """One controller: its steps from source to running process, and what `status` says about it."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
 
 from devenv.backends import machine
-from devenv.backends.files import absent, written
-from devenv.engine import scope
-from devenv.engine.steps import Change, Confirm, Step, Work, planned
+from devenv.backends.files import ensure_written
+from devenv.components.controllers import expansion
+from devenv.components.controllers.parsing import ParsedManifest
+from devenv.components.controllers.process import Ports, Process, ensure_no_handover
+from devenv.components.controllers.programs import choose_program
+from devenv.components.controllers.sources import Source
+from devenv.components.prepare import SLOW_NETWORK_SECONDS
+from devenv.core import facts
+from devenv.core.context import InContext
+from devenv.core.transport import Transport
+from devenv.documents import ControllerStatus
+from devenv.engine.steps import Change, Record, Step, Wait, Work, planned
 from devenv.engine.waiting import NotYetError
+from devenv.labs.embedded.control_plane import ControlPlane, authority_of
+from devenv.labs.embedded.controllers.objects import Installation
+from devenv.labs.embedded.controllers.record import StartRecord
+from devenv.labs.embedded.controllers.tokens import Token
 from devenv.model.controllers import BMO, BMO_TUNING, CERTIFICATES, Controller
-from devenv.phases.controllers import expansion
-from devenv.phases.controllers.outside_a_pod import Ports
-from devenv.phases.controllers.parsing import ParsedManifest
-from devenv.phases.controllers.programs import choose_program
-from devenv.phases.controllers.sources import Source
-from devenv.phases.embedded import control_plane
-from devenv.phases.embedded.controllers.invocation import Invocation
-from devenv.phases.embedded.controllers.objects import Installation
-from devenv.phases.embedded.controllers.record import Record, folder_of
-from devenv.phases.embedded.controllers.tokens import Token
-from devenv.phases.prepare import SLOW_NETWORK_SECONDS
-
-if TYPE_CHECKING:
-    from devenv.phases.embedded.site import EmbeddedSite
 
 
 def relay_of(name: str) -> str:
@@ -33,68 +31,79 @@ def relay_of(name: str) -> str:
     return f"{name}-webhooks"
 
 
-class Process:
-    def __init__(self, site: "EmbeddedSite", controller: Controller, *, is_reload: bool = False) -> None:
-        self.name = controller.name
-        self.source = Source(site, controller)
-        self.program = choose_program(site, self.source)
-        self._site = site
-        self._controller = controller
-        self._folder = folder_of(site.layout, self.name)
-        self._ports = Ports.of(controller)
-        self._record = Record.read(self._folder)
-        self._installation = Installation(site, self._folder)
-        self._is_reload = is_reload
+@dataclass
+class EmbeddedController(InContext):
+    transport: Transport
+    control_plane: ControlPlane
+    controller: Controller
+    is_reload: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.name = self.controller.name
+        self.source = Source(self.context, self.controller)
+        self.program = choose_program(self.source)
+        self.services = self.control_plane.services
+        self._folder = self.layout.controller(self.name)
+        self._ports = Ports.of(self.controller)
+        self._record = StartRecord.read(self._folder)
+        self._parsed = ParsedManifest(self.source, lambda: self._variables)
+        self._installation = Installation(self.control_plane.kubernetes, self._folder)
 
     @property
     def was_started(self) -> bool:
         return self._record is not None
 
-    def refuse(self) -> None:
-        self.source.refuse()
-        self.program.refuse()
+    def validate(self) -> None:
+        self.source.validate()
+        self.program.validate()
 
     def steps(self) -> Iterator[Step]:
         name = self.name
-        cached = partial(Step, phase="prepare", needs=("clones",), timeout=SLOW_NETWORK_SECONDS)
-        yield cached(f"{name}-manifest", work=self._manifest_fetched)
-        yield cached(f"{name}-program", work=self.program.renewed if self._is_reload else self.program.fetched)
-        # If a rebuild fails, the old process keeps its old CRDs.
-        needs = "kubernetes", "controller-removal", f"{name}-manifest", *[f"{name}-program"] * self.was_started
-        yield Step(f"{name}-objects", "launch", self._objects, needs)
-        needs = f"{name}-program", *(f"{other}-objects" for other in (name, *self._controller.watches))
-        yield Step(name, "launch", self._running, (*needs, *["withdrawal"] * (self._controller is BMO)))
+        cached = partial(Step, phase="prepare", needs=(Steps.CLONES,), timeout=SLOW_NETWORK_SECONDS)
+        yield cached(f"{name}-manifest", work=self._parsed.ensure_fetched)
+        yield cached(
+            f"{name}-program", work=self.program.ensure_renewed if self.is_reload else self.program.ensure_fetched
+        )
+        needs = [Steps.KUBERNETES, f"{name}-manifest"]
+        if self.was_started:  # If a rebuild fails, the old process keeps its old CRDs.
+            needs.append(f"{name}-program")
+        yield Step(f"{name}-objects", "launch", self._objects, tuple(needs), after=(Steps.CONTROLLER_REMOVAL,))
+        needs = [f"{name}-program", *(f"{other}-objects" for other in (name, *self.controller.watches))]
+        if self.controller is BMO:
+            needs.append(Steps.UNENROLL)
+        yield Step(name, "launch", self._ensure_running, tuple(needs))
 
-    def steps_to_stop(self) -> Iterator[Step]:
-        """Nothing is built, but the API gets the CRDs that the user's own build will expect."""
-        yield from (step for step in self.steps() if step.name in (f"{self.name}-manifest", f"{self.name}-objects"))
-        yield Step(self.name, "launch", self._handed_over, (f"{self.name}-objects",))
+    def work_to_stop(self) -> dict[str, Callable[[], Work]]:
+        """By the step's name. Nothing is built, but the API gets the CRDs that the user's own build will expect."""
+        name, manifest = self.name, self._parsed.ensure_fetched
+        return {f"{name}-manifest": manifest, f"{name}-objects": self._objects, name: self._ensure_handed_over}
 
     def is_ready(self) -> bool:
         if (record := self._record) is None:
             raise NotYetError("it has not been started")
-        with self._site.http(f"http://127.0.0.1:{self._ports.health}") as client:
-            if not (answer := client.get(record.ready_path)).is_success:
-                raise NotYetError(f"{record.ready_path} answers {answer.status_code}")
+        self._ports.is_ready(self.transport, record.ready_path)
         if record.has_webhooks:
-            authority = control_plane.authority_of(self._site).certificate
-            with self._site.http(self._webhook_origin, authority=authority) as client:
+            authority = authority_of(self.layout).certificate
+            with self.transport.http(self._webhook_origin, authority=authority) as client:
                 client.get("/")
         return True
 
     def revision(self) -> str:
         return f"{self.program.revision} {self._checkout_revision}"
 
-    def status(self) -> dict[str, Any]:
-        entry = {"name": self.name, "running": self._site.services.is_running(self.name)}
+    def status(self) -> ControllerStatus:
+        running = self.services.is_running(self.name)
         if (record := self._record) is None:
-            return entry | {"source": self.source.describe(), "version": ""}
-        details = {key: getattr(record, key) for key in ("source", "version", "commit", "dirty", "binary_sha256")}
-        return entry | details | {"changed": bool(self._what_changed)}
+            return {"name": self.name, "running": running, "source": self.source.describe(), "version": ""}
+        status = ControllerStatus(name=self.name, running=running, source=record.source, version=record.version)
+        status.update({"commit": record.commit, "dirty": record.dirty, "binary_sha256": record.binary_sha256})
+        status["changed"] = bool(self._what_changed)
+        return status
 
     def warnings(self) -> Iterator[str]:
         yield from self.source.warnings()
-        if self._site.services.is_running(relay_of(self.name)):
+        if self.services.is_running(relay_of(self.name)):
             yield f"{self.name} is yours to run, with {self._folder / 'run'}, until `devenv reload {self.name}`"
         elif self._what_changed:
             yield f"{self.name}'s {self._what_changed} has changed since it started: run `devenv reload {self.name}`"
@@ -107,7 +116,7 @@ class Process:
 
     @property
     def _checkout_revision(self) -> str:
-        return self.source.checkout.revision() if self.source.kind == "checkout" and self.source.checkout else ""
+        return self.source.checkout_revision if self.source.kind == "checkout" else ""
 
     @property
     def _webhook_origin(self) -> str:
@@ -116,71 +125,59 @@ class Process:
     @cached_property
     def _variables(self) -> Mapping[str, str]:
         """A reload keeps the feature flags of `up`, which may have run in another shell."""
-        earlier = self._record.variables if self._record and self._is_reload else {}
-        return earlier | expansion.clusterctl_variables(self._site.settings)
+        earlier = self._record.variables if self._record and self.is_reload else {}
+        return earlier | expansion.clusterctl_variables(self.settings)
 
     @cached_property
-    def _parsed(self) -> ParsedManifest:
-        return ParsedManifest(self._site, self.source, self._variables)
-
-    @property
-    def _is_parsed(self) -> bool:
-        return self.source.is_fetched and self._parsed.artifact.ready
-
-    @cached_property
-    def _invocation(self) -> Invocation:
-        manifest = self._parsed.manifest
-        tunable = BMO_TUNING if self._controller is BMO else ()
+    def _process(self) -> Process:
+        manifest, tunable = self._parsed.manifest, BMO_TUNING if self.controller is BMO else ()
         tuning = {name: value for name in tunable if (value := self._variables.get(name))}
-        executable = self.program.executable(manifest.command)
-        return Invocation(self._site, self._controller, manifest, executable, self._folder, tuning)
+        return Process(self.context, self.controller, manifest, self.program.executable(manifest.command), tuning)
 
     @cached_property
     def _has_same_objects(self) -> bool:
         """Then a reload need not ask Kubernetes anything."""
-        return self._is_reload and self._installation.is_of(self._parsed)
-
-    def _manifest_fetched(self) -> Work:
-        yield from self.source.fetched()
-        if not self._is_parsed:
-            yield Change("create", f"{self.name}'s objects in the cache", lambda: self._parsed.manifest)
+        return self.is_reload and self._installation.is_of(self._parsed)
 
     def _objects(self) -> Work:
-        if not self._is_parsed:
+        if not self._parsed.is_fetched:
             yield planned(f"{self.name}'s CRDs, roles and webhooks")
         elif not self._has_same_objects:
-            yield from self._installation.applied(self._parsed, self._webhook_origin)
+            yield from self._installation.ensure_applied(
+                self._parsed, self._webhook_origin, authority_of(self.layout).pem
+            )
 
-    def _running(self) -> Work:
-        from devenv.backends.certificates import KeyPair, issued
+    def _ensure_running(self) -> Work:
+        from devenv.backends.certificates import KeyPair, ensure_issued
 
-        services, name = self._site.services, self.name
-        if not (self._is_parsed and self.program.is_fetched):
+        services, name = self.services, self.name
+        if not (self._parsed.is_fetched and self.program.is_fetched):
             yield planned(f"service {name}", "update" if services.is_running(name) else "create")
             return
-        yield Confirm(self.source.record)
-        yield Confirm(self.program.record)
+        yield Record(self.ledger.set, facts.HAD_CONTROLLERS, True)
+        yield Record(self.source.record)
+        yield Record(self.program.record)
         pair = KeyPair.named(self._folder / CERTIFICATES, "tls")
-        yield from issued(pair, control_plane.authority_of(self._site), name, hosts=["127.0.0.1"])
-        token = Token(self._site, self._parsed.manifest, self._folder)
+        yield from ensure_issued(pair, authority_of(self.layout), name, hosts=["127.0.0.1"])
+        token = Token(self.control_plane.kubernetes, self.layout, self._parsed.manifest, self._folder)
         if not self._has_same_objects:
-            yield from token.issued()
-        kubeconfig = control_plane.kubeconfig(self._site, self._folder / "kubeconfig", {"token": token.text})
-        service = self._invocation.service([pair.pem, self.program.revision, self._parsed.key])
-        service = replace(service, files=[kubeconfig, *service.files])
-        yield from services.removed(relay_of(name))
-        yield from absent([self._folder / "run", self._folder / "run.json"])
-        if self._is_reload:
-            yield from written(service.files)
+            yield from token.ensure_issued()
+        kubeconfig = self.control_plane.kubeconfig(self._folder / "kubeconfig", {"token": token.text})
+        inputs = [pair.pem, self.program.revision, self._parsed.key]
+        service = self._process.service(f"{self.lab.ironic_origin}/v1/", [kubeconfig], inputs)
+        yield from services.ensure_removed(relay_of(name))
+        yield from ensure_no_handover(self._folder)
+        if self.is_reload:
+            yield from ensure_written(service.files)
             yield Change("update", f"service {name}", partial(services.restart, service))
         else:
-            yield from services.running(service)
-        yield Confirm(self._write_record)
-        yield Confirm(partial(services.wait, name, f"{name} to be ready", self.is_ready))
+            yield from services.ensure_running(service)
+        yield Record(self._write_record)
+        yield Wait(services.wait, name, f"{name} to be ready", self.is_ready)
 
     def _write_record(self) -> None:
         checkout = self.source.checkout
-        record = Record(
+        record = StartRecord(
             source=self.program.describe(),
             release=self.source.version if self.source.kind == "release" else "",
             commit=checkout.commit if checkout else "",
@@ -188,7 +185,7 @@ class Process:
             binary_sha256=self._binary_sha256(),
             program_revision=self.program.revision,
             checkout_revision=self._checkout_revision,
-            variables=self._parsed.variables | self._invocation.tuning,
+            variables=self._parsed.variables | self._process.tuning,
             ready_path=self._parsed.manifest.ready_path,
             has_webhooks=self._parsed.manifest.has_webhooks,
         )
@@ -197,25 +194,27 @@ class Process:
         self._record = record
 
     def _binary_sha256(self) -> str:
-        earlier, program = None if self._is_reload else self._record, self.program
+        earlier, program = None if self.is_reload else self._record, self.program
         if earlier and (earlier.source, earlier.program_revision) == (program.describe(), program.revision):
             return earlier.binary_sha256
-        with self._invocation.executable.path.open("rb") as binary:
+        with self._process.executable.path.open("rb") as binary:
             return hashlib.file_digest(binary, "sha256").hexdigest()
 
-    def _handed_over(self) -> Work:
-        services, ports = self._site.services, list[int]()
+    def _ensure_handed_over(self) -> Work:
+        services, ports = self.services, list[int]()
         while len(ports) < 3:
             ports.append(machine.free_port(avoid=ports))
         outside = Ports(*ports)
-        script, data = self._invocation.files_for_outside(outside)
         forward = {"port": self._ports.webhook, "sides": ["lab"], "to": ["127.0.0.1", outside.webhook]}
         request = {"forwards": [forward], "towards": "host"}
-        yield from written([script, data])
-        yield from services.removed(self.name)
-        yield from services.running(services.of_helper(relay_of(self.name), "gateway", request, on_host_network=True))
-        yield Confirm(partial(services.wait, relay_of(self.name), "the way out for webhook calls", self._relay_listens))
-        scope.notice(f"run it yourself with {script.path}; {data.path.name} beside it has the same for a debugger")
+        ironic = self.control_plane.namespaces.endpoints()["ironic"]
+        yield from self._process.ensure_handed_over(services, f"{ironic}/v1/", outside)
+        yield from services.ensure_running(
+            services.of_helper(relay_of(self.name), "gateway", request, on_host_network=True)
+        )
+        yield Wait(services.wait, relay_of(self.name), "the way out for webhook calls", self._relay_listens)
 
     def _relay_listens(self) -> bool:
-        return bool(self._site.run(["ss", "--no-header", "--listening", "--tcp", f"sport = :{self._ports.webhook}"]))
+        return bool(
+            self.transport.run(["ss", "--no-header", "--listening", "--tcp", f"sport = :{self._ports.webhook}"])
+        )

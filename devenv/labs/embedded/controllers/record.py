@@ -4,16 +4,12 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from devenv.backends import git
 from devenv.backends.files import SECRET, File, as_json
-from devenv.model.layout import Layout
-
-
-def folder_of(layout: Layout, name: str) -> Path:
-    return layout.services / "controllers" / name
 
 
 @dataclass(frozen=True)
-class Record:
+class StartRecord:
     source: str
     release: str
     commit: str
@@ -26,7 +22,7 @@ class Record:
     has_webhooks: bool
 
     @classmethod
-    def read(cls, folder: Path) -> "Record | None":
+    def read(cls, folder: Path) -> "StartRecord | None":
         try:
             return cls(**json.loads((folder / "record.json").read_bytes()))
         except (OSError, ValueError, TypeError):
@@ -37,5 +33,5 @@ class Record:
 
     @property
     def version(self) -> str:
-        code = self.commit[:12] + "-dirty" * self.dirty if self.commit else self.release
+        code = git.short_name(self.commit, dirty=self.dirty) or self.release
         return f"{code} (binary {self.binary_sha256[:12]})".strip()

@@ -1,5 +1,6 @@
 """Whether the published controllers can be had, found out in a moment."""
 
+import contextvars
 import queue
 import threading
 import time
@@ -11,23 +12,25 @@ from urllib.parse import unquote, urlsplit
 import httpx
 
 from devenv.backends.downloads import shown
+from devenv.backends.http_transfer import Router
 from devenv.backends.registry import registry_of
-from devenv.phases.embedded.controllers.process import Process
+from devenv.labs.embedded.controllers.controller import EmbeddedController
 
 PATIENCE_SECONDS = 4
 
 
-def out_of_reach(processes: Sequence[Process]) -> list[str]:
+def out_of_reach(controllers: Sequence[EmbeddedController]) -> list[str]:
     """The servers that are needed and do not answer."""
-    registries = {registry_of(process.source.image) for process in processes if not process.program.is_fetched}
+    registries = {registry_of(one.source.image) for one in controllers if not one.program.is_fetched}
     probes: dict[str, Callable[[], bool]] = {host: partial(_is_a_registry, host) for host in sorted(registries)}
-    for url in [process.source.url for process in processes if not process.source.is_fetched][:1]:
+    for url in [one.source.url for one in controllers if not one.source.is_fetched][:1]:
         probes[shown(url)] = partial(_exists, url)
 
     # Threads that may be left behind, since nothing else bounds the wait for a name server.
     results: queue.SimpleQueue[tuple[str, bool]] = queue.SimpleQueue()
     for name in probes:
-        threading.Thread(target=lambda name: results.put((name, probes[name]())), args=[name], daemon=True).start()
+        run = contextvars.copy_context().run  # With the lab's proxies.
+        threading.Thread(target=run, args=[lambda n=name: results.put((n, probes[n]()))], daemon=True).start()
     deadline = time.monotonic() + PATIENCE_SECONDS
     answers: dict[str, bool] = {}
     try:
@@ -40,7 +43,10 @@ def out_of_reach(processes: Sequence[Process]) -> list[str]:
 
 def _status(url: str) -> int:
     try:
-        with httpx.stream("GET", url, timeout=PATIENCE_SECONDS) as response:
+        with (
+            httpx.Client(transport=Router(), timeout=PATIENCE_SECONDS) as client,
+            client.stream("GET", url) as response,
+        ):
             return response.status_code
     except (httpx.HTTPError, httpx.InvalidURL, OSError):
         return 0

@@ -1,47 +1,50 @@
 """Taking controllers out of a lab that no longer wants them."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
 
-from devenv.backends.files import absent
-from devenv.backends.kube import Object, name_of
+from devenv.backends.files import ensure_absent
+from devenv.backends.ironic_api import IronicApi
+from devenv.backends.kube import Kubernetes, Object, labels_of, name_of
+from devenv.backends.services import Services
+from devenv.components.enrollment import manifests
+from devenv.components.enrollment.detach_and_delete import abandon
+from devenv.components.enrollment.host_status import is_deployed
+from devenv.core.parts import Part
 from devenv.engine.steps import Change, Step, Together, Work
 from devenv.engine.waiting import NotYetError
 from devenv.errors import UsageError
+from devenv.labs.embedded.controllers.controller import relay_of
+from devenv.labs.embedded.controllers.objects import HOLD_USERS_OBJECTS, Installation
 from devenv.model import hosts
 from devenv.model.controllers import ALL, BMO, Controller
-from devenv.phases import manifests
-from devenv.phases.controllers.eviction import abandon
-from devenv.phases.controllers.operated import is_deployed
-from devenv.phases.embedded.controllers.objects import HOLD_USERS_OBJECTS, Installation
-from devenv.phases.embedded.controllers.process import relay_of
-from devenv.phases.embedded.controllers.record import folder_of
 
-if TYPE_CHECKING:
-    from devenv.phases.embedded.site import EmbeddedSite
-
-STEP = "controller-removal"
 MOST_NAMED = 5
 
 
-class Removal:
+@dataclass
+class Removal(Part):
     """CRDs stay, with their objects, except those that cannot be served without the controller's conversions."""
 
-    def __init__(self, site: "EmbeddedSite", wanted: tuple[Controller, ...]) -> None:
-        self._site = site
-        folders = {
-            controller: folder_of(site.layout, controller.name) for controller in ALL if controller not in wanted
-        }
-        self._folders = {controller: folder for controller, folder in folders.items() if folder.exists()}
+    kubernetes: Kubernetes
+    ironic: IronicApi
+    services: Services
+    wanted: tuple[Controller, ...]
+
+    @cached_property
+    def _folders(self) -> dict[Controller, Path]:
+        folders = {controller: self.layout.controller(controller.name) for controller in ALL}
+        return {one: folder for one, folder in folders.items() if one not in self.wanted and folder.exists()}
 
     def steps(self) -> Iterator[Step]:
         if self._folders:
-            yield Step(STEP, "launch", self._work, ("kubernetes", "ironic"), timeout=3600)
+            yield Step(Steps.CONTROLLER_REMOVAL, "launch", self._work, (Steps.KUBERNETES, Steps.IRONIC), timeout=3600)
 
-    def refuse(self) -> None:
+    def validate(self) -> None:
         for controller, folder in self._folders.items():
-            kinds = [entry["converts"] for entry in Installation(self._site, folder).listed if "converts" in entry]
+            kinds = [entry["converts"] for entry in Installation(self.kubernetes, folder).listed if "converts" in entry]
             in_use = [item for kind in kinds for item in self._items(*kind)]
             if controller is BMO:
                 in_use += filter(is_deployed, self._items(hosts.HOST_API, "BareMetalHost"))
@@ -53,26 +56,26 @@ class Removal:
 
     def _items(self, api_version: str, kind: str) -> list[Object]:
         try:
-            return self._site.kubernetes.items(api_version, kind)
+            return self.kubernetes.items(api_version, kind)
         except NotYetError:
             return []
 
     def _work(self) -> Work:
-        self.refuse()  # The API may not have been up for the first look.
+        self.validate()  # The API may not have been up for the first look.
         for controller, folder in reversed(self._folders.items()):
             for service in controller.name, relay_of(controller.name):
-                yield from self._site.services.removed(service)
-            installation = Installation(self._site, folder)
+                yield from self.services.ensure_removed(service)
+            installation = Installation(self.kubernetes, folder)
             entries = [
                 item for item in installation.listed if item["kind"] not in HOLD_USERS_OBJECTS or "converts" in item
             ]
-            yield Together(installation.deletions(entries), 4)
+            yield Together(map(self.kubernetes.deletion, entries), 4)
             if controller is BMO:
                 yield Together(self._hosts_abandoned(), 4)
-            yield from absent([folder])
+            yield from ensure_absent([folder])
 
     def _hosts_abandoned(self) -> Iterator[Change]:
         """They come back without a status, as a lab without BMO has them."""
         for host in self._items(hosts.HOST_API, "BareMetalHost"):
-            if (host["metadata"].get("labels") or {}).get(manifests.LAB_LABEL) == self._site.label:
-                yield Change("remove", name_of(host), partial(abandon, self._site, host))
+            if labels_of(host).get(manifests.LAB_LABEL) == self.lab_id:
+                yield Change("remove", name_of(host), partial(abandon, self.kubernetes, self.ironic, host))

@@ -4,19 +4,18 @@ from pathlib import Path
 
 from devenv.backends.cache import fingerprint
 from devenv.backends.files import SECRET, File
+from devenv.backends.kube import Kubernetes
 from devenv.engine.steps import Change, Work
 from devenv.engine.waiting import wait_for
 from devenv.model.controllers_manifest import Manifest
-from devenv.phases.site import Site
-
-TEN_YEARS = 10 * 365 * 86400
+from devenv.model.layout import Layout
 
 
 class Token:
     """It holds as long as the account and the key that signed it do."""
 
-    def __init__(self, site: Site, manifest: Manifest, folder: Path) -> None:
-        self._site = site
+    def __init__(self, kubernetes: Kubernetes, layout: Layout, manifest: Manifest, folder: Path) -> None:
+        self.kubernetes, self.layout = kubernetes, layout
         self._namespace, self._account = manifest.namespace, manifest.service_account
         self._path = folder / "token"
 
@@ -24,22 +23,19 @@ class Token:
     def text(self) -> str:
         return self._path.read_text() if self._path.exists() else ""
 
-    def issued(self) -> Work:
+    def ensure_issued(self) -> Work:
         if not self.text or any(self._origin().changes()):
             yield Change("create", f"a token of the service account {self._account}", self._issue)
 
     def _issue(self) -> None:
-        kubernetes = self._site.kubernetes
         wait_for(f"the service account {self._account}", self._uid, timeout=30)
-        path = f"{kubernetes.path('v1', 'ServiceAccount', self._namespace)}/{self._account}/token"
-        answer = kubernetes.request("POST", path, {"spec": {"expirationSeconds": TEN_YEARS}})
-        File(self._path, answer["status"]["token"], SECRET).write()
+        File(self._path, self.kubernetes.new_token(self._namespace, self._account), SECRET).write()
         self._origin().write()
 
     def _uid(self) -> str:
-        accounts = (item["metadata"] for item in self._site.kubernetes.present("v1", "ServiceAccount", self._namespace))
+        accounts = (item["metadata"] for item in self.kubernetes.present("v1", "ServiceAccount", self._namespace))
         return next((account["uid"] for account in accounts if account["name"] == self._account), "")
 
     def _origin(self) -> File:
-        signer = self._site.layout.certs / "kubernetes/service-accounts.key"
+        signer = self.layout.certs / "kubernetes/service-accounts.key"
         return File(self._path.with_suffix(".origin"), fingerprint(self._uid(), signer if signer.exists() else ""))

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
+from devenv.components.controllers.sources import Source
+from devenv.core.context import Context
 from devenv.model.controllers import ALL
-from devenv.phases.controllers.sources import Source
-from devenv.phases.site import Site
 
 OF_A_PROJECT = ("{}_RUN_LOCAL", "{}PATH", "{}REPO", "{}BRANCH", "{}COMMIT", "{}RELEASE")
 
 
-def unused_settings(site: Site, sources: Sequence[Source]) -> Iterator[str]:
+def unused_settings(context: Context, sources: Sequence[Source]) -> Iterator[str]:
     """`sources` are those of the controllers that run."""
     running = {source.controller: source for source in sources}
     reasons: dict[str, str] = {}
     for controller in ALL:
         if (source := running.get(controller)) is None:
-            source = Source(site, controller)
+            source = Source(context, controller)
             names = source.given(*OF_A_PROJECT, source.image_setting, f"{controller.name.upper()}_BINARY")
             reasons = dict.fromkeys(names, f"the lab runs no {controller.name}") | reasons
         elif source.binary or source.kind != "release":

@@ -4,21 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from devenv.backends import privileged
+from devenv.backends import host_links
+from devenv.core import kinds
+from devenv.core.context import Context
 from devenv.engine.steps import Change
-from devenv.helper import interfaces
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 from devenv.model.networks import EXTERNAL, PROVISIONING
 from devenv.model.nodes import stable_mac
-from devenv.phases.host import resources
-from devenv.phases.site import Site
 
 NO_NODES_INDEX = 0xFFFF
 EXTERNAL_HOST = 9
 
 
 @dataclass(frozen=True)
-class Leg:
+class Attachment:
     network: str
     mac: str
     inner_bridge: str
@@ -35,25 +34,29 @@ class Leg:
         return ",".join([self.mac, self.inner_bridge, *self.addresses])
 
 
-def legs(lab: Lab) -> list[Leg]:
+def of_node(lab: LabSpec) -> list[Attachment]:
     settings = lab.settings
     own = f"{settings.initial_bare_metal_provisioner_bridge_ip}/{settings.bare_metal_provisioner_cidr}"
     external = tuple(f"{subnet.cidr[EXTERNAL_HOST]}/{subnet.cidr.prefixlen}" for subnet in lab.external_subnets)
     return [
-        Leg(PROVISIONING, stable_mac(lab.name, NO_NODES_INDEX, 0), settings.bare_metal_provisioner_interface, (own,)),
-        Leg(EXTERNAL, stable_mac(lab.name, NO_NODES_INDEX, 1), "", external),
+        Attachment(
+            PROVISIONING, stable_mac(lab.name, NO_NODES_INDEX, 0), settings.bare_metal_provisioner_interface, (own,)
+        ),
+        Attachment(EXTERNAL, stable_mac(lab.name, NO_NODES_INDEX, 1), "", external),
     ]
 
 
-def of_container(wanted: list[Leg], site: Site, pid: int) -> Iterator[Change]:
-    """A veth pair can outlast its container, so its alias says which start of that it leads to."""
-    alias = f"{site.label} {pid}"
+def ensure_on_container(wanted: list[Attachment], context: Context, pid: int) -> Iterator[Change]:
+    """A veth pair can outlast its container, so its alias says which start of the container it leads to."""
+    alias = f"{context.lab_id} {pid}"
 
-    def plug(leg: Leg) -> None:
-        site.ledger.claim(resources.LEG, leg.link, label=site.label)
-        cable = {"bridge": leg.network, "mac": leg.mac, "pid": pid, "alias": alias}
-        privileged.helper.call("leg", {"name": leg.link, "label": site.label, "cable": cable})
+    def plug(attachment: Attachment) -> None:
+        context.ledger.claim(kinds.VETH, attachment.link, {"label": context.lab_id})
+        host_links.replace_veth(
+            attachment.link, context.lab_id, bridge=attachment.network, mac=attachment.mac, pid=pid, alias=alias
+        )
 
-    for leg in wanted:
-        if leg.link not in interfaces.labelled(alias) or (interfaces.describe(leg.link) or {})["master"] != leg.network:
-            yield Change("create", f"the node's NIC on {leg.network}", partial(plug, leg))
+    for attachment in wanted:
+        is_ours = attachment.link in host_links.labelled(alias)
+        if not is_ours or (host_links.describe(attachment.link) or {})["master"] != attachment.network:
+            yield Change("create", f"the node's NIC on {attachment.network}", partial(plug, attachment))

@@ -2,29 +2,64 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
+from urllib.parse import urlsplit
 
+from devenv.backends import commands
 from devenv.backends.cache import fingerprint
 from devenv.backends.commands import CommandError
-from devenv.backends.kube import Kubernetes, Object, is_true
-from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.backends.kube import FIELD_MANAGER, Kubernetes, Object, is_true
+from devenv.backends.tools import Tool, tool
+from devenv.components import prepare
+from devenv.core.proxies import proxies
+from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
-from devenv.phases.host.clusters import contexts, legs
-from devenv.phases.host.part import HostPart
+from devenv.labs.host.catalog import ImageCatalog
+from devenv.labs.host.clusters import attachments, contexts
+from devenv.labs.host.clusters.attachments import Attachment
+from devenv.labs.host.part import HostPart
+from devenv.labs.host.runtime import Runtime
 from devenv.resources import TEMPLATES
 
 # In memory, as are the links that it stands for.
 NODE_REVISION = "/run/devenv-revision"
 
 
+@dataclass
 class Cluster(HostPart, ABC):
-    """Its step `kubernetes` ends when the API answers at `site.kubeconfig`, and `cluster` when pods can run."""
+    """Its step `kubernetes` ends when the API answers at the lab's kubeconfig, and `cluster` when pods can run."""
 
-    pulls_from_the_lab = True
+    runtime: Runtime
+    catalog: ImageCatalog
 
-    def api(self) -> Kubernetes:
-        return Kubernetes(self.site.kubeconfig)
+    is_the_labs_own = True
+
+    @cached_property
+    def kubernetes(self) -> Kubernetes:
+        return Kubernetes(self.layout.kubeconfig)
+
+    @cached_property
+    def kubectl(self) -> Tool:
+        return tool("kubectl", self.settings.devenv_cache_dir)
+
+    def tools(self) -> Iterator[Tool]:
+        yield self.kubectl
+
+    def steps(self) -> Iterator[Step]:
+        yield prepare.cache_step(Steps.TOOLS, [self.kubectl.artifact], needs=())
+
+    def proxies(self) -> dict[str, str]:
+        """For kubectl and clusterctl, which must reach a node of the lab's own directly."""
+        own = [str(urlsplit(self.kubernetes.server).hostname)] if self.is_the_labs_own else []
+        return proxies(self.lab, *own)
+
+    def apply(self, manifest: str) -> None:
+        """For a manifest that is text already."""
+        options = [f"--kubeconfig={self.layout.kubeconfig}", "--cache-dir=", f"--field-manager={FIELD_MANAGER}"]
+        argv: commands.Argv = [self.kubectl.path, "apply", *options, "--server-side", "--force-conflicts", "-f-"]
+        commands.run(argv, stdin=manifest, env=self.proxies())
 
     def expect(self, objects: list[Object]) -> None:
         """Hear of objects that another program is about to create."""
@@ -38,7 +73,7 @@ class Cluster(HostPart, ABC):
 
 
 class OwnCluster(Cluster):
-    context: str
+    kube_context: str
 
     @abstractmethod
     def run(self, *argv: str) -> str:
@@ -47,21 +82,24 @@ class OwnCluster(Cluster):
     @abstractmethod
     def is_running(self) -> bool: ...
 
-    def attached(self) -> Work:
-        """Gives the running node those of its `legs` that it lacks."""
+    def ensure_attached(self) -> Work:
+        """Gives the running node those of its `attachments` that it lacks."""
         yield from ()
 
     @property
-    def legs(self) -> list[legs.Leg]:
+    def attachments(self) -> list[Attachment]:
         """Only a node that runs Ironic needs to be on the lab's networks."""
-        return legs.legs(self.lab) if self.site.ironic_is_a_pod else []
+        return attachments.of_node(self.lab) if self.lab.ironic_is_a_pod else []
 
     def steps(self) -> Iterator[Step]:
-        yield Step("context", "launch", partial(contexts.shared, self.site, self.context), ("kubernetes",))
-        yield Step("cluster", "launch", self._cluster, ("kubernetes", *(["bridges"] if self.legs else [])))
+        yield from super().steps()
+        yield Step(
+            "context", "launch", partial(contexts.ensure_shared, self.context, self.kube_context), (Steps.KUBERNETES,)
+        )
+        yield Step(Steps.CLUSTER, "launch", self._cluster, (Steps.KUBERNETES, *([Steps.BRIDGES] if self.attachments else [])))
 
-    def refuse(self) -> None:
-        contexts.refuse(self.site)
+    def validate(self) -> None:
+        contexts.validate(self.context)
 
     def logs(self) -> dict[str, Callable[[], str]]:
         return {status.name: self._log for status in self.statuses() if status.running}
@@ -80,21 +118,21 @@ class OwnCluster(Cluster):
 
     def _cluster(self) -> Work:
         script = (TEMPLATES / "set-up-node.sh").read_text()
-        arguments = [self.settings.registry, self.site.images_in_use.registry_for_nodes]
-        arguments += [leg.argument for leg in self.legs]
+        arguments = [self.settings.registry, self.catalog.registry_for_nodes]
+        arguments += [attachment.argument for attachment in self.attachments]
         revision = fingerprint(script, *arguments)
 
         def node_is_ready() -> bool:
-            return any(is_true(node, "Ready") for node in self.site.kubernetes.items("v1", "Node"))
+            return any(is_true(node, "Ready") for node in self.kubernetes.items("v1", "Node"))
 
         is_new = False
-        for change in self.attached():
+        for change in self.ensure_attached():
             is_new = True
             yield change
         if is_new or self._node_revision() != revision:
             command = "sh", "-ec", f"{script}\necho {revision} >{NODE_REVISION}", "set-up-node.sh", *arguments
             yield Change("update", "the node's mirror and networks", partial(self.run, *command))
-        yield Confirm(partial(self.wait, "the cluster's node to be ready", node_is_ready))
+        yield Wait(self.wait, "the cluster's node to be ready", node_is_ready)
 
     def _node_revision(self) -> str:
         try:

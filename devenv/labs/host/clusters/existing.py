@@ -5,63 +5,61 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from devenv.backends import commands
+from devenv.backends.applied_objects import AppliedObjects, identity
 from devenv.backends.files import SECRET, File
-from devenv.backends.kube import Kubernetes, Object
-from devenv.backends.kube_guest import Guest, identity
+from devenv.backends.kube import Object
 from devenv.backends.kubeconfig import Kubeconfig
-from devenv.engine.steps import Confirm, Step, Work, planned
+from devenv.core import kinds
+from devenv.core.parts import Confirmation
+from devenv.engine.steps import Record, Step, Work, only, planned
 from devenv.engine.waiting import wait_for
 from devenv.errors import HostError, UsageError
+from devenv.labs.host.clusters.base import Cluster
 from devenv.model import hosts
 from devenv.model.controllers_manifest import definition
-from devenv.phases.host import resources
-from devenv.phases.host.clusters.base import Cluster
-from devenv.phases.site import Consent
 
 
 class ExistingCluster(Cluster):
-    pulls_from_the_lab = False
+    is_the_labs_own = False
 
     @cached_property
-    def context(self) -> str:
+    def kube_context(self) -> str:
         """The lab keeps its context, wherever the user's current one goes."""
-        used = [resource.name for resource in resources.owned(self.site.ledger, resources.GUEST)]
+        used = [resource.name for resource in self.ledger.owned(kinds.APPLIED_OBJECTS)]
         return self.settings.devenv_kube_context or next(iter(used), self._users.current_context)
 
-    def api(self) -> Kubernetes:
-        return self._guest
+    @cached_property
+    def kubernetes(self) -> AppliedObjects:
+        return AppliedObjects(self.layout.kubeconfig, self._listing)
 
     def expect(self, objects: list[Object]) -> None:
-        self._guest.expect(objects)
+        self.kubernetes.expect(objects)
 
     def is_foreign(self, item: Object) -> bool:
-        return self.site.kubeconfig.exists() and self._guest.is_foreign(item)
+        return self.layout.kubeconfig.exists() and self.kubernetes.is_foreign(item)
 
     def steps(self) -> Iterator[Step]:
-        yield Step("kubernetes", "launch", self._kubernetes, ("tools", "folder"))
-        yield Step("cluster", "launch", lambda: iter(()), ("kubernetes",))
+        yield from super().steps()
+        yield Step(Steps.KUBERNETES, "launch", self._kubernetes, (Steps.TOOLS, Steps.FOLDER))
+        yield Step(Steps.CLUSTER, "launch", only(), (Steps.KUBERNETES,))
 
-    def refuse(self) -> None:
-        if "contexts" not in self._users.entries(self.context):
+    def validate(self) -> None:
+        if "contexts" not in self._users.entries(self.kube_context):
             raise UsageError(
-                f"{self._users.path} has no context {self.context or 'that is current'}",
+                f"{self._users.path} has no context {self.kube_context or 'that is current'}",
                 hint="Name one in DEVENV_KUBE_CONTEXT.",
             )
-        for used in resources.owned(self.site.ledger, resources.GUEST):
-            if used.name != self.context:
+        for used in self.ledger.owned(kinds.APPLIED_OBJECTS):
+            if used.name != self.kube_context:
                 raise UsageError(f"lab {self.lab.name} is up in the context {used.name}", hint="Run `devenv down`.")
-        for image in (image for part in self.site.host_parts for image in part.images()):
-            if image.users == "pods" and image.build:
-                raise UsageError(
-                    f"an existing cluster cannot pull a {image.name} image that is built on this host",
-                    hint=f"Push it to a registry of yours, and name it in {image.name}_IMAGE.",
-                )
-        if self.site.online:
-            self._refuse_cluster(Guest(self._users.path, self._listing, self.context))
+        if self.context.online:
+            self._refuse_cluster(AppliedObjects(self._users.path, self._listing, self.kube_context))
 
-    def consents(self) -> Iterator[Consent]:
-        text = f"it adds to the cluster of the context {self.context} ({self._users.server_of(self.context)})"
-        yield Consent(f"context {self.context}", lambda: f"{text}; `down` removes that, with the namespaces it made")
+    def confirmations(self) -> Iterator[Confirmation]:
+        text = f"it adds to the cluster of the context {self.kube_context} ({self._users.server_of(self.kube_context)})"
+        yield Confirmation(
+            f"context {self.kube_context}", lambda: f"{text}; `down` removes that, with the namespaces it made"
+        )
 
     @property
     def _users(self) -> Kubeconfig:
@@ -69,34 +67,31 @@ class ExistingCluster(Cluster):
 
     @property
     def _listing(self) -> Path:
-        return self.site.ledger.folder / "added.json"
+        return self.ledger.folder / "added.json"
 
-    @cached_property
-    def _guest(self) -> Guest:
-        return Guest(self.site.kubeconfig, self._listing)
-
-    def _refuse_cluster(self, cluster: Guest) -> None:
+    def _refuse_cluster(self, cluster: AppliedObjects) -> None:
         found = identity(cluster)
-        if any(used.details["identity"] != found for used in resources.owned(self.site.ledger, resources.GUEST)):
-            raise UsageError(f"the context {self.context} now names another cluster", hint="Run `devenv down`.")
-        if self.site.controllers and cluster.is_foreign(definition(hosts.HOST_CRD)):
+        if any(used.details["identity"] != found for used in self.ledger.owned(kinds.APPLIED_OBJECTS)):
+            raise UsageError(f"the context {self.kube_context} now names another cluster", hint="Run `devenv down`.")
+        if self.lab.controllers and cluster.is_foreign(definition(hosts.HOST_CRD)):
             raise HostError(
-                f"{self.context} has BareMetalHosts already, and the lab's operator would take them over",
+                f"{self.kube_context} has BareMetalHosts already, and the lab's operator would take them over",
                 hint="Use another cluster.",
             )
 
     def _kubernetes(self) -> Work:
-        site = self.site
-        if not site.kubectl.path.exists():
-            yield planned(str(site.kubeconfig))
+        if not self.kubectl.path.exists():
+            yield planned(str(self.layout.kubeconfig))
             return
-        options = f"--kubeconfig={self._users.path}", f"--context={self.context}", "--minify", "--flatten"
+        options = f"--kubeconfig={self._users.path}", f"--context={self.kube_context}", "--minify", "--flatten"
         yield from File(
-            site.kubeconfig, commands.run([site.kubectl.path, "config", "view", *options]), SECRET
+            self.layout.kubeconfig, commands.run([self.kubectl.path, "config", "view", *options]), SECRET
         ).changes()
-        yield Confirm(self._claim)
+        yield Record(self._claim)
 
     def _claim(self) -> None:
-        found = wait_for("Kubernetes", partial(identity, self._guest), timeout=60)
-        details = {"file": str(self._users.path), "listing": str(self._listing), "identity": found}
-        self.site.ledger.claim(resources.GUEST, self.context, **details)
+        found = wait_for("Kubernetes", partial(identity, self.kubernetes), timeout=60)
+        file, listing = str(self._users.path), str(self._listing)
+        self.ledger.claim(
+            kinds.APPLIED_OBJECTS, self.kube_context, {"file": file, "listing": listing, "identity": found}
+        )

@@ -3,25 +3,26 @@
 import shlex
 from abc import abstractmethod
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 
-from devenv.backends import hypervisor, machine, minikube
+from devenv.backends import daemons, hypervisor, machine, minikube
 from devenv.backends.cache import fingerprint
 from devenv.backends.commands import CommandError
 from devenv.backends.minikube import PROFILE, Minikube
 from devenv.backends.services import ServiceStatus
 from devenv.backends.templates import render
 from devenv.backends.tools import Tool, tool_of_version
+from devenv.components import prepare
+from devenv.core import facts, kinds
+from devenv.core.parts import Finding
+from devenv.core.proxies import proxies
 from devenv.engine import scope
-from devenv.engine.steps import Change, Confirm, Step, Work
+from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.errors import HostError
-from devenv.phases import prepare
-from devenv.phases.host import daemons, resources
-from devenv.phases.host.clusters import legs
-from devenv.phases.host.clusters.base import OwnCluster
-from devenv.phases.host.part import Image
-from devenv.phases.proxies import proxies
-from devenv.phases.site import Finding
+from devenv.labs.host.clusters import attachments
+from devenv.labs.host.clusters.attachments import Attachment
+from devenv.labs.host.clusters.base import OwnCluster
+from devenv.labs.host.part import Image
 
 ATTEMPTS = 3
 # Where minikube puts its node, which its own clients must reach without a proxy.
@@ -29,20 +30,19 @@ NODE_SUBNETS = "192.168.39.0/24", "192.168.49.0/24", "10.96.0.0/12"
 
 
 class MinikubeCluster(OwnCluster):
-    context = PROFILE
+    kube_context = PROFILE
 
     @cached_property
     def program(self) -> Tool:
         return tool_of_version("minikube", self.settings.minikube_version, self.settings.devenv_cache_dir)
 
-    @property
-    def tools(self) -> list[Tool]:
-        return [self.program]
+    def tools(self) -> Iterator[Tool]:
+        yield from (*super().tools(), self.program)
 
     @property
     def arguments(self) -> list[str]:
         settings = self.settings
-        image = next(map(self.site.images_in_use.reference, self.images()), None)
+        image = next(map(self.catalog.reference, self.images()), None)
         ours = minikube.start_arguments(settings.minikube_driver, settings.libvirt_default_uri, image)
         return ours + shlex.split(settings.devenv_minikube_args)
 
@@ -62,20 +62,20 @@ class MinikubeCluster(OwnCluster):
 
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step("minikube", [self.program.artifact], needs=())
-        needs = "minikube", "folder", "libvirt", "minikube-driver", *(image.step for image in self.images())
-        yield Step("kubernetes", "launch", self._kubernetes, needs, timeout=ATTEMPTS * 1200)
+        needs = "minikube", Steps.FOLDER, *(image.step for image in self.images())
+        yield Step(Steps.KUBERNETES, "launch", self._kubernetes, needs, ATTEMPTS * 1200, (Steps.LIBVIRT, "minikube-driver"))
         yield from super().steps()
 
-    def refuse(self) -> None:
-        super().refuse()
+    def validate(self) -> None:
+        super().validate()
         if not self._is_ours and (self._minikube.exists or self.has_node()):
             raise HostError(
                 "a minikube cluster exists, and this lab did not make it",
                 hint="Remove it with `minikube delete`, or use another kind of lab.",
             )
 
-    def losses(self) -> Iterator[str]:
-        if self._is_ours and self.site.ledger.fact("cluster") not in (None, self._revision):
+    def destructive_changes(self) -> Iterator[str]:
+        if self._is_ours and self.ledger.get(facts.CLUSTER) not in ("", self._revision):
             yield "the minikube cluster would be made anew, with another driver, image or arguments"
 
     def statuses(self) -> Iterator[ServiceStatus]:
@@ -101,12 +101,12 @@ class MinikubeCluster(OwnCluster):
 
     @property
     def _is_ours(self) -> bool:
-        return self.site.ledger.owns(resources.MINIKUBE, PROFILE)
+        return self.ledger.owns(kinds.MINIKUBE, PROFILE)
 
     @property
     def _place(self) -> dict[str, str]:
         home = minikube.home(self.settings.variables, self.settings.home)
-        return {"MINIKUBE_HOME": str(home), "KUBECONFIG": str(self.site.kubeconfig), **self.driver_variables()}
+        return {"MINIKUBE_HOME": str(home), "KUBECONFIG": str(self.layout.kubeconfig), **self.driver_variables()}
 
     @property
     def _minikube(self) -> Minikube:
@@ -117,19 +117,19 @@ class MinikubeCluster(OwnCluster):
         return fingerprint(*self.arguments)
 
     def _kubernetes(self) -> Work:
-        if not self._minikube.exists or self.site.ledger.fact("cluster") != self._revision:
+        if not self._minikube.exists or self.ledger.get(facts.CLUSTER) != self._revision:
             yield Change("create", "minikube cluster", self._create)
-        elif not (self.is_running() and self.site.kubeconfig.exists()):
+        elif not (self.is_running() and self.layout.kubeconfig.exists()):
             yield Change("update", "minikube cluster", self.start)
         yield from self.before_use()
-        yield Confirm(partial(self.wait, "Kubernetes", self.site.kubernetes.is_ready))
+        yield Wait(self.wait, "Kubernetes", self.kubernetes.is_ready)
 
     def _create(self) -> None:
-        ledger = self.site.ledger
-        ledger.claim(resources.MINIKUBE, PROFILE, program=str(self.program.path), env=self._place)
-        ledger.record(cluster=None)
+        ledger = self.ledger
+        ledger.claim(kinds.MINIKUBE, PROFILE, {"program": str(self.program.path), "env": self._place})
+        ledger.forget(facts.CLUSTER)
         self.start(anew=True)
-        ledger.record(cluster=self._revision)
+        ledger.set(facts.CLUSTER, self._revision)
 
 
 class MinikubeInContainer(MinikubeCluster):
@@ -138,23 +138,23 @@ class MinikubeInContainer(MinikubeCluster):
             yield Image("MINIKUBE_BASE", self.settings.minikube_base_image, "host alone")
 
     def driver_variables(self) -> dict[str, str]:
-        return self.site.runtime.engine.variables if self.site.runtime.answers else {}
+        return self.runtime.engine.variables if self.runtime.answers else {}
 
     def has_node(self) -> bool:
-        return self.site.runtime.answers and self.site.runtime.engine.state_of(PROFILE) is not None
+        return self.runtime.answers and self.runtime.engine.state_of(PROFILE) is not None
 
     def is_running(self) -> bool:
         return bool(self._pid)
 
     def root_work(self) -> Work:
-        return self.attached()
+        return self.ensure_attached()
 
-    def attached(self) -> Work:
-        return legs.of_container(self.legs, self.site, self._pid)
+    def ensure_attached(self) -> Work:
+        return attachments.ensure_on_container(self.attachments, self.context, self._pid)
 
     @property
     def _pid(self) -> int:
-        state = self.site.runtime.engine.state_of(PROFILE) if self.site.runtime.answers else None
+        state = self.runtime.engine.state_of(PROFILE) if self.runtime.answers else None
         return int(state["Pid"]) if state and state["Running"] else 0
 
 
@@ -170,11 +170,11 @@ class MinikubeInVm(MinikubeCluster):
         return {"LIBVIRT_DEFAULT_URI": self.settings.libvirt_default_uri}
 
     def steps(self) -> Iterator[Step]:
-        yield Step("minikube-driver", "configure", self.root_work, ("libvirt", "packages", "bridges"))
+        yield Step("minikube-driver", "configure", self.root_work, (Steps.PACKAGES, Steps.BRIDGES), after=(Steps.LIBVIRT,))
         yield from super().steps()
 
     def root_work(self) -> Work:
-        return daemons.libvirt_started(self.settings.libvirt_default_uri)
+        return daemons.ensure_libvirt_started(self.settings.libvirt_default_uri)
 
     def has_node(self) -> bool:
         return self._power() is not None
@@ -184,24 +184,24 @@ class MinikubeInVm(MinikubeCluster):
 
     def before_use(self) -> Work:
         """minikube's system does not see a NIC that is plugged in while it runs."""
-        if self._missing_legs():
-            yield Change("update", "minikube's NICs", self._restart_with_legs)
+        if self._missing_attachments():
+            yield Change("update", "minikube's NICs", self._restart_with_attachments)
 
     def attach(self) -> None:
         with hypervisor.connected(self.settings.libvirt_default_uri) as libvirt:
-            for leg in self._missing_legs():
-                libvirt.attach(libvirt.domains()[PROFILE], render("libvirt/leg.xml", leg=leg))
+            for attachment in self._missing_attachments():
+                libvirt.attach(libvirt.domains()[PROFILE], render("libvirt/attachment.xml", attachment=attachment))
 
     def _power(self) -> str | None:
         with hypervisor.connected(self.settings.libvirt_default_uri) as libvirt:
             return libvirt.power().get(PROFILE)
 
-    def _missing_legs(self) -> list[legs.Leg]:
+    def _missing_attachments(self) -> list[Attachment]:
         with hypervisor.connected(self.settings.libvirt_default_uri) as libvirt:
             domain = libvirt.domains().get(PROFILE)
-        return [leg for leg in self.legs if not (domain and leg.mac in domain.macs)]
+        return [attachment for attachment in self.attachments if not (domain and attachment.mac in domain.macs)]
 
-    def _restart_with_legs(self) -> None:
+    def _restart_with_attachments(self) -> None:
         self._minikube.stop()
         self.attach()
         self.start()

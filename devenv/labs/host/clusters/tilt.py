@@ -1,62 +1,65 @@
 """A kind cluster under the name that CAPM3's Tiltfile expects, and the settings which that file reads."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from devenv.backends.files import File, as_json
 from devenv.backends.tools import Tool, tool
+from devenv.components import prepare
+from devenv.core import kinds
 from devenv.engine import scope
-from devenv.engine.steps import Confirm, Step, Work
+from devenv.engine.steps import Record, Step, Work
 from devenv.errors import UsageError
-from devenv.phases import folder, prepare
-from devenv.phases.host.clusters.kind import KindCluster
+from devenv.labs.host.clusters.kind import KindCluster
 
 SETTINGS = "tilt-settings.json"
 
 
 class TiltCluster(KindCluster):
-    name = "capm3"
+    name, kube_context = "capm3", "kind-capm3"
 
     @property
-    def tools(self) -> list[Tool]:
-        return [*super().tools, tool("tilt", self.settings.devenv_cache_dir)]
+    def _tilt(self) -> Tool:
+        return tool("tilt", self.settings.devenv_cache_dir)
+
+    def tools(self) -> Iterator[Tool]:
+        yield from (*super().tools(), self._tilt)
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
-        yield prepare.cache_step("tilt", [self.tools[-1].artifact], needs=())
-        yield Step("tilt-settings", "launch", self._settings, ("kubernetes",))
+        yield prepare.cache_step("tilt", [self._tilt.artifact], needs=())
+        yield Step("tilt-settings", "launch", self.settings, (Steps.KUBERNETES,))
 
     def files(self) -> Iterator[File]:
         yield from super().files()
         yield self._file
 
-    def refuse(self) -> None:
+    def validate(self) -> None:
         if not (self.settings.capm3path / "Tiltfile").is_file():
             raise UsageError(
                 f"a tilt lab needs a checkout of CAPM3, and there is no {self.settings.capm3path / 'Tiltfile'}",
                 hint="Clone it there, or set CAPM3PATH.",
             )
-        super().refuse()
+        super().validate()
 
     @property
     def _file(self) -> File:
-        train = self.site.train
+        train = self.lab.train
         settings = {
-            "allowed_contexts": [self.context],
+            "allowed_contexts": [self.kube_context],
             "kind_cluster_name": self.name,
             "capi_version": train.release("capi").version,
             "kubernetes_version": self.settings.kubernetes_version,
-            "deploy_cert_manager": not self.site.needs_cert_manager,
+            "deploy_cert_manager": not self.lab.needs_cert_manager,
             "cert_manager_version": train.cert_manager,
             "kustomize_substitutions": {"IRONIC_URL": self.settings.ironic_url},
         }
-        return File(self.site.layout.services / SETTINGS, as_json(settings))
+        return File(self.layout.services / SETTINGS, as_json(settings))
 
     def _settings(self) -> Work:
         """CAPM3's repository ignores this file. One that the user wrote stays."""
-        ledger, path = self.site.ledger, self.settings.capm3path / SETTINGS
-        if path.exists() and not ledger.owns(folder.PATH, path):
-            yield Confirm(partial(scope.notice, f"{path} is yours, and stays as it is; the lab's is {self._file.path}"))
+        ledger, path = self.ledger, self.settings.capm3path / SETTINGS
+        if path.exists() and not ledger.owns(kinds.PATH, path):
+            scope.notice(f"{path} is yours, and stays as it is; the lab's is {self._file.path}")
             return
-        yield Confirm(partial(ledger.claim, folder.PATH, path))
+        yield Record(ledger.claim, kinds.PATH, path)
         yield from File(path, self._file.text).changes()

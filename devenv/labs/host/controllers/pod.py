@@ -2,57 +2,54 @@
 
 import copy
 import re
-from functools import cached_property
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 from devenv.backends.kube import Object
-from devenv.engine.steps import Change, Step, Work
+from devenv.components.controllers import expansion
+from devenv.components.controllers.parsing import ParsedManifest
+from devenv.components.controllers.sources import Source
+from devenv.components.prepare import SLOW_NETWORK_SECONDS
+from devenv.core.context import InContext
+from devenv.engine.steps import Step
+from devenv.labs.host.builds import ControllerBuild
+from devenv.labs.host.catalog import ImageCatalog
+from devenv.labs.host.part import Image
 from devenv.model.controllers import Controller
 from devenv.model.controllers_manifest import Manifest
-from devenv.phases.controllers import expansion
-from devenv.phases.controllers.parsing import ParsedManifest
-from devenv.phases.controllers.sources import Source
-from devenv.phases.host.builds import ControllerBuild
-from devenv.phases.host.part import Image
-from devenv.phases.prepare import SLOW_NETWORK_SECONDS
-
-if TYPE_CHECKING:
-    from devenv.phases.host.site import HostSite
 
 IMAGE_LINE = re.compile(r"^( +(?:- )?image: )\S+$", re.MULTILINE)
 REPLICAS_LINE = re.compile(r"^(  replicas: )\d+$", re.MULTILINE)
 
 
-class Pod:
-    def __init__(self, site: "HostSite", controller: Controller) -> None:
-        self.site, self.controller, self.name = site, controller, controller.name
-        self.source = Source(site, controller)
-        self.runs_locally: bool = getattr(site.settings, f"{controller.project}_run_local", False)
+@dataclass(eq=False)
+class Pod(InContext):
+    catalog: ImageCatalog
+    controller: Controller
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.name = self.controller.name
+        self.source = Source(self.context, self.controller)
+        self.parsed = ParsedManifest(self.source, partial(expansion.clusterctl_variables, self.settings))
+        self.runs_locally: bool = getattr(self.settings, f"{self.controller.project}_run_local", False)
         self.step = f"{self.name}-manifest"
 
     @cached_property
     def image(self) -> Image:
         setting = self.source.image_setting.removesuffix("_IMAGE")
         name = setting if self.name == self.controller.project else self.name.upper()
-        folder = self.site.settings.local_images.get(setting)
-        build = ControllerBuild(self.site, name, folder, self.source) if folder else None
+        folder = self.settings.local_images.get(setting)
+        build = ControllerBuild(self.context, self.catalog.runtime, name, folder, self.source) if folder else None
         return Image(name, self.source.image, "pods", build)
 
     @property
     def reference(self) -> str:
-        return self.site.images_in_use.for_pods(self.image)
-
-    @cached_property
-    def parsed(self) -> ParsedManifest:
-        return ParsedManifest(self.site, self.source, expansion.clusterctl_variables(self.site.settings))
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        return self.parsed.manifest
+        return self.catalog.for_pods(self.image)
 
     @property
-    def is_fetched(self) -> bool:
-        return self.source.is_fetched and self.parsed.artifact.ready
+    def manifest(self) -> Manifest:
+        return self.parsed.manifest
 
     def text(self, *, for_this_cluster: bool) -> str:
         """The manifest, unexpanded, with the lab's image."""
@@ -72,9 +69,4 @@ class Pod:
         return item
 
     def fetching(self) -> Step:
-        def work() -> Work:
-            yield from self.source.fetched()
-            if not self.is_fetched:
-                yield Change("create", f"{self.name}'s objects in the cache", lambda: self.parsed.artifact.ensure())
-
-        return Step(self.step, "prepare", work, ("packages",), SLOW_NETWORK_SECONDS)
+        return Step(self.step, "prepare", self.parsed.ensure_fetched, (Steps.PACKAGES,), SLOW_NETWORK_SECONDS)

@@ -2,37 +2,35 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from devenv.backends import clusterctl, clusterctl_config
 from devenv.backends.cache import fingerprint
-from devenv.backends.files import File, as_yaml, written
+from devenv.backends.files import File, as_yaml, ensure_written
 from devenv.backends.kube import Object, annotations
 from devenv.backends.tools import Tool
+from devenv.components.controllers.sources import METADATA
+from devenv.components.enrollment.manifests import REVISION
+from devenv.core import kinds
+from devenv.core.context import InContext
 from devenv.engine import scope
-from devenv.engine.steps import Change, Confirm, Together, Work, planned
+from devenv.engine.steps import Change, Record, Together, Work, planned
 from devenv.engine.waiting import wait_for
-from devenv.model.controllers import IPAM, Provider
+from devenv.labs.host.clusters.base import Cluster
+from devenv.labs.host.controllers import cert_manager
+from devenv.labs.host.controllers.pod import Pod
+from devenv.labs.host.controllers.rollout import Rollout
+from devenv.model.controllers import IPAM, ClusterctlProvider
 from devenv.model.controllers_manifest import definition
 from devenv.model.trains import pins
-from devenv.phases import folder
-from devenv.phases.controllers.sources import METADATA
-from devenv.phases.host import resources
-from devenv.phases.host.controllers import cert_manager
-from devenv.phases.host.controllers.pod import Pod
-from devenv.phases.host.controllers.rollout import Rollout
-from devenv.phases.manifests import REVISION
-
-if TYPE_CHECKING:
-    from devenv.phases.host.site import HostSite
 
 INVENTORY = "clusterctl.cluster.x-k8s.io/v1alpha3", "Provider"
 INVENTORY_CRD = definition("providers.clusterctl.cluster.x-k8s.io")
 
 
-def _provider(pod: Pod) -> Provider:
+def _provider(pod: Pod) -> ClusterctlProvider:
     assert pod.controller.provider
     return pod.controller.provider
 
@@ -64,15 +62,20 @@ def _release(root: Path, pod: Pod, *, for_this_cluster: bool) -> Iterator[File]:
     yield File(_place(root, pod) / METADATA, pod.source.metadata.read_text())
 
 
-class Providers:
-    def __init__(self, site: "HostSite", pods: Sequence[Pod], certificates: cert_manager.CertManager) -> None:
-        self._site, self._pods, self._cert_manager = site, pods, certificates
-        self._root = site.layout.services / "clusterctl"
+@dataclass
+class Providers(InContext):
+    cluster: Cluster
+    pods: Sequence[Pod]
+    certificates: cert_manager.CertManager
+
+    @property
+    def _root(self) -> Path:
+        return self.layout.services / "clusterctl"
 
     @cached_property
     def program(self) -> Tool:
         """A nightly build has no clusterctl of its own, and takes the train's."""
-        settings, train = self._site.settings, self._site.train
+        settings, train = self.settings, self.lab.train
         release = train.release("capi")
         tag = release.ref if release.is_published else pins()[train.name]["capi"]
         url = f"{settings.devenv_releases_url.rstrip('/')}/{settings.capi_base_url}/releases/download/{tag}"
@@ -80,95 +83,95 @@ class Providers:
             settings.devenv_cache_dir, tag, f"{url}/clusterctl-linux-amd64", settings.clusterctl_sha256
         )
 
-    def installed(self) -> Work:
-        if not (self._cert_manager.artifact.ready and all(pod.is_fetched for pod in self._pods)):
+    def ensure_installed(self) -> Work:
+        if not (self.certificates.artifact.ready and all(pod.parsed.is_fetched for pod in self.pods)):
             yield planned("the providers")
             return
-        yield from written(self._files())
+        yield from ensure_written(self._files())
         inventory = self._inventory()
-        if missing := [pod for pod in self._pods if _provider(pod).label not in inventory]:
+        if missing := [pod for pod in self.pods if _provider(pod).label not in inventory]:
             yield Change("create", f"providers {', '.join(pod.name for pod in missing)}", partial(self._init, missing))
         ours = [
             pod
-            for pod in self._pods
-            if pod not in missing and not self._site.cluster.is_foreign(inventory[_provider(pod).label])
+            for pod in self.pods
+            if pod not in missing and not self.cluster.is_foreign(inventory[_provider(pod).label])
         ]
         outdated = [pod for pod in ours if self._is_outdated(pod, inventory)]
         yield Together(Change("update", f"provider {pod.name}", partial(self._update, pod)) for pod in outdated)
 
-    def shared_with_the_user(self) -> Work:
+    def ensure_in_users_config(self) -> Work:
         """CAPM3's tests install Metal3's providers in a workload cluster from the user's own configuration."""
-        ledger, root = self._site.ledger, self._site.settings.capi_config_dir / "overrides"
-        for pod in (pod for pod in self._pods if pod.controller.project != "capi" and pod.is_fetched):
+        ledger, root = self.ledger, self.settings.capi_config_dir / "overrides"
+        for pod in (pod for pod in self.pods if pod.controller.project != "capi" and pod.parsed.is_fetched):
             place = _place(root, pod)
-            if place.exists() and not ledger.owns(folder.PATH, place):
-                yield Confirm(partial(scope.notice, f"{place} is not this lab's, and stays as it is"))
+            if place.exists() and not ledger.owns(kinds.PATH, place):
+                scope.notice(f"{place} is not this lab's, and stays as it is")
                 continue
-            yield Confirm(partial(ledger.claim, folder.PATH, place))
-            yield from written(_release(root, pod, for_this_cluster=False))
+            yield Record(ledger.claim, kinds.PATH, place)
+            yield from ensure_written(_release(root, pod, for_this_cluster=False))
             if pod.controller is IPAM:
-                yield from self._listed(_entry(root, pod))
+                yield from self._ensure_listed(_entry(root, pod))
 
-    def _listed(self, entry: dict[str, str]) -> Work:
-        path = (self._site.settings.capi_config_dir / "clusterctl.yaml").resolve()
+    def _ensure_listed(self, entry: dict[str, str]) -> Work:
+        path = (self.settings.capi_config_dir / "clusterctl.yaml").resolve()
         text = path.read_text() if path.exists() else ""
 
         def add(edited: str) -> None:
-            self._site.ledger.claim(resources.PROVIDER_ENTRY, path, made_file=not path.exists())
+            self.ledger.claim(kinds.PROVIDER_ENTRY, path, {"made_file": not path.exists()})
             File(path, edited, path.stat().st_mode & 0o777 if path.exists() else 0o644).write()
 
         if (edited := clusterctl_config.with_provider(text, entry)) is None:
-            yield Confirm(partial(scope.notice, f"{path} has no place for the provider {json.dumps(entry)}"))
+            scope.notice(f"{path} has no place for the provider {json.dumps(entry)}")
         elif edited != text:
             yield Change("update", str(path), partial(add, edited))
 
     @property
     def _clusterctl(self) -> clusterctl.Clusterctl:
-        variables = {name: value for pod in self._pods for name, value in pod.parsed.variables.items()}
-        variables |= self._site.proxies_for_the_cluster()
+        variables = {name: value for pod in self.pods for name, value in pod.parsed.variables.items()}
+        variables |= self.cluster.proxies()
         return clusterctl.Clusterctl(
-            self.program.path, self._root / "clusterctl.yaml", self._site.kubeconfig, variables
+            self.program.path, self._root / "clusterctl.yaml", self.layout.kubeconfig, variables
         )
 
     def _files(self) -> Iterator[File]:
-        version = self._cert_manager.version
-        manifest = File(self._root / cert_manager.NAME / version / cert_manager.ASSET, self._cert_manager.text())
+        version = self.certificates.version
+        manifest = File(self._root / cert_manager.NAME / version / cert_manager.ASSET, self.certificates.text())
         config = {
-            "providers": [_entry(self._root, pod) for pod in self._pods],
+            "providers": [_entry(self._root, pod) for pod in self.pods],
             "cert-manager": {"url": str(manifest.path), "version": version},
             "overridesFolder": str(self._root),
         }
         yield from (manifest, File(self._root / "clusterctl.yaml", as_yaml(config)))
-        yield from (file for pod in self._pods for file in _release(self._root, pod, for_this_cluster=True))
+        yield from (file for pod in self.pods for file in _release(self._root, pod, for_this_cluster=True))
 
     def _inventory(self) -> dict[str, Object]:
-        return {item["metadata"]["name"]: item for item in self._site.kubernetes.present(*INVENTORY)}
+        return {item["metadata"]["name"]: item for item in self.cluster.kubernetes.present(*INVENTORY)}
 
     def _revision(self, pod: Pod) -> str:
         return fingerprint(pod.parsed.key, pod.reference, pod.source.version, str(pod.runs_locally))
 
     def _is_outdated(self, pod: Pod, inventory: dict[str, Object]) -> bool:
         installed = annotations(inventory[_provider(pod).label]).get(REVISION)
-        return installed != self._revision(pod) or Rollout.of(self._site, pod.manifest).find() is None
+        return installed != self._revision(pod) or Rollout.of(self.cluster.kubernetes, pod.manifest).find() is None
 
     def _init(self, pods: list[Pod]) -> None:
         def test_is_over() -> bool:
-            found = self._site.kubernetes.get("v1", "Namespace", "cert-manager-test")
+            found = self.cluster.kubernetes.get("v1", "Namespace", "cert-manager-test")
             return not (found and found["metadata"].get("deletionTimestamp"))
 
         # While an earlier run's namespace is going away, clusterctl would hang for ten minutes.
         wait_for("clusterctl's test of cert-manager to end", test_is_over, timeout=300, interval=1)
-        self._cert_manager.announce()
-        self._site.cluster.expect([INVENTORY_CRD, *(item for pod in pods for item in _objects(pod))])
+        self.certificates.announce()
+        self.cluster.expect([INVENTORY_CRD, *(item for pod in pods for item in _objects(pod))])
         self._clusterctl.init(list(map(_option, pods)))
         for pod in pods:
             self._mark(pod)
 
     def _update(self, pod: Pod) -> None:
-        self._site.cluster.expect(_objects(pod))
-        self._site.apply(self._clusterctl.components(_option(pod)))
+        self.cluster.expect(_objects(pod))
+        self.cluster.apply(self._clusterctl.components(_option(pod)))
         self._mark(pod)
 
     def _mark(self, pod: Pod) -> None:
         changes = {"version": pod.source.version, "metadata": {"annotations": {REVISION: self._revision(pod)}}}
-        self._site.kubernetes.patch(self._inventory()[_provider(pod).label], changes)
+        self.cluster.kubernetes.patch(self._inventory()[_provider(pod).label], changes)

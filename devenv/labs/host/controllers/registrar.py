@@ -1,29 +1,35 @@
 """A host lab whose hosts the Bare Metal Operator drives."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
+from devenv.backends import git
+from devenv.backends.services import Services
 from devenv.backends.tools import Tool
-from devenv.engine.steps import Confirm, Step, Work, planned
+from devenv.components import prepare
+from devenv.components.controllers import expansion
+from devenv.components.controllers.sources import Source
+from devenv.components.enrollment.via_bmo import ViaBmo
+from devenv.core import facts
+from devenv.core.parts import Check
+from devenv.core.transport import Transport
+from devenv.documents import ControllerStatus
+from devenv.engine import graph
+from devenv.engine.steps import Record, Step, Wait, Work, planned
 from devenv.engine.waiting import NotYetError, last_lines
 from devenv.errors import DevenvError, UsageError
-from devenv.model.controllers import BMO, Controller, named
+from devenv.labs.host.catalog import ImageCatalog
+from devenv.labs.host.clusters.base import Cluster
+from devenv.labs.host.controllers.cert_manager import CertManager
+from devenv.labs.host.controllers.local import LocalProcess
+from devenv.labs.host.controllers.operator import Operator
+from devenv.labs.host.controllers.pod import Pod
+from devenv.labs.host.controllers.providers import Providers
+from devenv.labs.host.controllers.rollout import Rollout
+from devenv.labs.host.part import HostPart, Image
+from devenv.model.controllers import BMO, named
 from devenv.model.controllers_manifest import CRD, Manifest
-from devenv.phases import prepare
-from devenv.phases.controllers import expansion
-from devenv.phases.controllers.operated import OperatedHosts
-from devenv.phases.host.controllers.local import LocalProcess
-from devenv.phases.host.controllers.operator import Operator
-from devenv.phases.host.controllers.pod import Pod
-from devenv.phases.host.controllers.providers import Providers
-from devenv.phases.host.controllers.rollout import Rollout
-from devenv.phases.host.part import HostPart, Image
-from devenv.phases.site import Check
-
-if TYPE_CHECKING:
-    from devenv.phases.host.site import HostSite
 
 SECONDS_TO_INSTALL = 1800
 CRDS = {
@@ -33,26 +39,33 @@ CRDS = {
 }
 
 
-def record_of(site: "HostSite", name: str) -> dict[str, str]:
-    """What a controller was last started from, and where it is; empty if the lab never ran it."""
-    return dict(site.ledger.fact(f"controller {name}", {}))
+@dataclass
+class PodControllers(ViaBmo, HostPart):
+    transport: Transport
+    services: Services
+    cluster: Cluster
+    catalog: ImageCatalog
+    cert_manager: CertManager
 
-
-class PodControllers(OperatedHosts, HostPart):
-    def __init__(self, site: "HostSite", controllers: tuple[Controller, ...]) -> None:
-        OperatedHosts.__init__(self, site)
-        HostPart.__init__(self, site)
-        self._controllers = controllers
-        self._pods = {controller: Pod(site, controller) for controller in controllers}
-        self._processes = {pod: LocalProcess(site, pod) for pod in self._pods.values()}
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        context = self.context
+        self._pods = {controller: Pod(context, self.catalog, controller) for controller in self.lab.controllers}
+        process_of = partial(LocalProcess, context, self.transport, self.services, self.kubernetes)
+        self._processes = {pod: process_of(pod) for pod in self._pods.values()}
         self._local = [pod for pod in self._pods.values() if pod.runs_locally]
-        self._operator = Operator(site, self._pods[BMO])
+        self._operator = Operator(context, self.cluster, self._pods[BMO])
         self._provided = [pod for pod in self._pods.values() if pod.controller.provider]
-        self._providers = Providers(site, self._provided, site.cert_manager)
+        self._providers = Providers(context, self.cluster, self._provided, self.cert_manager)
 
-    @property
-    def tools(self) -> list[Tool]:
-        return [self._providers.program] if self._provided else []
+    def tools(self) -> Iterator[Tool]:
+        if self._provided:
+            yield self._providers.program
+
+    def steps_that_get_bmo(self) -> tuple[str, ...]:
+        """An existing cluster pulls the image by itself, and only once BMO is deployed."""
+        bmo = self._pods[BMO]
+        return bmo.step, "bmo-build" if bmo.runs_locally else Steps.POD_MIRROR
 
     def images(self) -> Iterator[Image]:
         yield from (pod.image for pod in self._pods.values() if pod.image.build or not pod.runs_locally)
@@ -60,31 +73,31 @@ class PodControllers(OperatedHosts, HostPart):
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
         yield from (pod.fetching() for pod in self._pods.values())
-        needs = "cluster", "pod-mirror", "firewall", "tools", "cert-manager-manifest"
+        needs = Steps.CLUSTER, Steps.POD_MIRROR, Steps.FIREWALL, Steps.TOOLS, Steps.CERT_MANAGER_MANIFEST
         if self._provided:
             yield prepare.cache_step("clusterctl", [self._providers.program.artifact], needs=())
             inputs = (*needs, "clusterctl", *(pod.step for pod in self._provided))
-            yield Step("providers", "launch", self._providers.installed, inputs, SECONDS_TO_INSTALL)
-            yield Step("clusterctl.yaml", "launch", self._providers.shared_with_the_user, inputs)
-        inputs = (*needs, "withdrawal", self._pods[BMO].step)
-        yield Step("operator", "launch", self._operator.applied, inputs, SECONDS_TO_INSTALL)
+            yield Step("providers", "launch", self._providers.ensure_installed, inputs, SECONDS_TO_INSTALL)
+            yield Step("clusterctl.yaml", "launch", self._providers.ensure_in_users_config, inputs)
+        inputs = (*needs, Steps.UNENROLL, self._pods[BMO].step)
+        yield Step("operator", "launch", self._operator.ensure_applied, inputs, SECONDS_TO_INSTALL)
         for pod in self._local:
-            yield Step(f"{pod.name}-build", "prepare", self._processes[pod].program.fetched, (pod.step,), 3600)
+            yield Step(f"{pod.name}-build", "prepare", self._processes[pod].program.ensure_fetched, (pod.step,), 3600)
         for pod in self._pods.values():
             installers = ("providers", "operator") if pod.controller.provider else ("operator",)
-            after = (*installers, "supervisor", f"{pod.name}-build")
-            yield Step(pod.name, "launch", partial(self._running, pod), after, SECONDS_TO_INSTALL)
+            inputs = (*installers, Steps.SUPERVISOR, *([f"{pod.name}-build"] if pod.runs_locally else []))
+            yield Step(pod.name, "launch", partial(self._ensure_running, pod), inputs, SECONDS_TO_INSTALL)
 
     def has_processes(self) -> bool:
         return bool(self._local)
 
-    def refuse(self) -> None:
-        super().refuse()
+    def validate(self) -> None:
+        super().validate()
         expansion.clusterctl_variables(self.settings)
         for pod in self._pods.values():
-            pod.source.refuse()
+            pod.source.validate()
         for pod in self._local:
-            self._processes[pod].program.refuse()
+            self._processes[pod].program.validate()
 
     def warnings(self) -> Iterator[str]:
         warnings = [warning for pod in self._pods.values() for warning in pod.source.warnings()]
@@ -92,7 +105,7 @@ class PodControllers(OperatedHosts, HostPart):
             if pod.source.kind == "clone" and not (pod.runs_locally or pod.image.build):
                 build = pod.source.setting("BUILD_{}_LOCALLY")
                 warnings.append(f"the {pod.source.describe()} gives only the manifest; {build}=true runs its code")
-            checkout, started_from = pod.source.checkout, record_of(self.site, pod.name).get("revision")
+            checkout, started_from = pod.source.checkout, self._record_of(pod).get("revision")
             if checkout and started_from and checkout.revision() != started_from:
                 warnings.append(f"{pod.name}'s checkout has changed since it started: run `devenv reload {pod.name}`")
         yield from dict.fromkeys(warnings)
@@ -103,33 +116,32 @@ class PodControllers(OperatedHosts, HostPart):
         for pod in self._pods.values():
             yield Check(f"{pod.name} runs, and only its newest version", partial(self._require_running, pod))
 
-    def controllers(self) -> list[dict[str, Any]]:
-        def summary(pod: Pod) -> dict[str, Any]:
-            record = record_of(self.site, pod.name)
+    def controllers(self) -> list[ControllerStatus]:
+        def summary(pod: Pod) -> ControllerStatus:
+            record = {"source": "", "version": ""} | self._record_of(pod)
             try:
                 running = self._require_running(pod)
             except DevenvError:
                 running = False
-            return {"name": pod.name, "running": running} | {key: record.get(key, "") for key in ("source", "version")}
+            return {"name": pod.name, "running": running, "source": record["source"], "version": record["version"]}
 
         return list(map(summary, self._pods.values()))
 
     def logs(self) -> dict[str, Callable[[], str]]:
-        pods = [pod for pod in self._pods.values() if not pod.runs_locally and record_of(self.site, pod.name)]
+        pods = [pod for pod in self._pods.values() if not pod.runs_locally and self._record_of(pod)]
         return {pod.name: self._rollout(pod).log for pod in pods}
 
     def operator_log(self) -> str:
         pod = self._pods[BMO]
-        return last_lines(self.site.services.log(pod.name), 300) if pod.runs_locally else self._rollout(pod).log(300)
+        return last_lines(self.services.log(pod.name), 300) if pod.runs_locally else self._rollout(pod).log(300)
 
     def revision(self, name: str) -> str:
-        checkout = Pod(self.site, named(name, self._controllers)).source.checkout
-        return checkout.revision() if checkout else ""
+        return Source(self.context, named(name, self.lab.controllers)).checkout_revision
 
-    def reload(self, name: str, *, stop: bool = False) -> list[Step]:
-        pod = self._pods[named(name, self._controllers)]
+    def reload(self, name: str, steps: Sequence[Step], *, stop: bool) -> list[Step]:
+        pod = self._pods[named(name, self.lab.controllers)]
         if stop and pod.runs_locally:
-            return [Step(pod.name, "launch", partial(self._processes[pod].stopped, self._manifest(pod)))]
+            return [Step(pod.name, "launch", partial(self._processes[pod].ensure_handed_over, self._manifest(pod)))]
         if stop or not (pod.runs_locally or pod.image.build):
             ways = ["{}_RUN_LOCAL"] if stop else ["BUILD_{}_LOCALLY", "{}_RUN_LOCAL"]
             raise UsageError(
@@ -137,54 +149,59 @@ class PodControllers(OperatedHosts, HostPart):
                 hint=f"Set {' or '.join(f'{pod.source.setting(way)}=true' for way in ways)}, and run `devenv up`.",
             )
         installer = "providers" if pod.controller.provider else "operator"
-        wanted = {pod.step, pod.image.step, "pod-mirror", f"{pod.name}-build", installer, "clusterctl.yaml", pod.name}
+        wanted = {pod.step, pod.image.step, Steps.POD_MIRROR, f"{pod.name}-build", installer, "clusterctl.yaml", pod.name}
         renewed = {f"{pod.name}-build": self._processes[pod].program.renewed}
-        steps = (step for step in (*self.site.images_in_use.steps(), *self.steps()) if step.name in wanted)
+        steps = graph.part_of(steps, lambda step: step.name in wanted)
         return [replace(step, work=renewed.get(step.name, step.work)) for step in steps]
+
+    def _record_of(self, pod: Pod) -> dict[str, str]:
+        """Empty if the lab has never run the controller."""
+        return self.ledger.get(facts.CONTROLLER.of(pod.name))
 
     def _manifest(self, pod: Pod) -> Manifest:
         return self._operator.manifest if pod.controller is BMO else pod.manifest
 
     def _rollout(self, pod: Pod) -> Rollout:
-        if not (record := record_of(self.site, pod.name)):
+        if not (record := self._record_of(pod)):
             raise NotYetError(f"{pod.name} is not installed")
-        return Rollout(self.site, record["namespace"], record["deployment"])
+        return Rollout(self.kubernetes, record["namespace"], record["deployment"])
 
     def _require_running(self, pod: Pod) -> bool:
-        if pod.runs_locally and not self.site.services.is_running(pod.name):
+        if pod.runs_locally and not self.services.is_running(pod.name):
             raise NotYetError(f"the process of {pod.name} does not run")
         if not pod.runs_locally and not (self._rollout(pod).find() or {}).get("spec", {}).get("replicas", 1):
             raise NotYetError(f"{pod.name} is scaled to 0")
         return self._rollout(pod).is_complete()
 
-    def _running(self, pod: Pod) -> Work:
-        if not pod.is_fetched:
+    def _ensure_running(self, pod: Pod) -> Work:
+        if not pod.parsed.is_fetched:
             yield planned(f"controller {pod.name}")
             return
         manifest, process = self._manifest(pod), self._processes[pod]
-        rollout = Rollout.of(self.site, manifest)
-        yield Confirm(partial(self._record, pod, rollout))
-        yield from process.running(manifest) if pod.runs_locally else process.withdrawn(manifest)
+        rollout = Rollout.of(self.kubernetes, manifest)
+        yield Record(self._record, pod, rollout)
+        yield from process.ensure_running(manifest) if pod.runs_locally else process.ensure_removed(manifest)
         minutes = self.settings.bmo_rollout_wait if pod.controller is BMO else 10
-        yield Confirm(lambda: rollout.wait("" if pod.runs_locally else pod.reference, timeout=60 * minutes))
+        yield Wait(lambda: rollout.wait("" if pod.runs_locally else pod.reference, timeout=60 * minutes))
         if pod.controller is BMO:
-            yield Confirm(self._operator.wait_for_webhook)
+            yield Wait(self._operator.wait_for_webhook)
 
     def _record(self, pod: Pod, rollout: Rollout) -> None:
         pod.source.record()
         checkout = pod.source.checkout
-        code = checkout.commit[:12] + "-dirty" * checkout.is_dirty if checkout else pod.source.version
+        code = git.short_name(checkout.commit, dirty=checkout.is_dirty) if checkout else pod.source.version
         digest = pod.reference.partition("@sha256:")[2][:12]
         record = {
             "namespace": rollout.namespace,
             "deployment": rollout.name,
             "source": pod.source.describe(),
-            "revision": checkout.revision() if checkout else "",
+            "revision": pod.source.checkout_revision,
             "version": f"{code} ({'process' if pod.runs_locally else f'image {digest}'})".strip(),
         }
-        self.site.ledger.record(**{f"controller {pod.name}": record})
+        self.ledger.set(facts.CONTROLLER.of(pod.name), record)
+        self.ledger.set(facts.HAD_CONTROLLERS, True)
 
     def _crds_exist(self) -> None:
-        found = {item["metadata"]["name"] for item in self.site.kubernetes.present("apiextensions.k8s.io/v1", CRD)}
-        if missing := [crd for c in self._controllers for crd in CRDS.get(c.name, []) if crd not in found]:
+        found = {item["metadata"]["name"] for item in self.kubernetes.present("apiextensions.k8s.io/v1", CRD)}
+        if missing := [crd for c in self.lab.controllers for crd in CRDS.get(c.name, []) if crd not in found]:
             raise NotYetError(f"there is no {', '.join(missing)}")

@@ -3,14 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
-from devenv.backends.kube import KubernetesError, Object
+from devenv.backends.kube import Kubernetes, KubernetesError, Object
 from devenv.engine.waiting import NotYetError, wait_for
 from devenv.model.controllers_manifest import Manifest
-
-if TYPE_CHECKING:
-    from devenv.phases.host.site import HostSite
 
 OBSTACLES = (("ReplicaFailure", "True"), ("PodScheduled", "False"))
 
@@ -18,12 +14,12 @@ OBSTACLES = (("ReplicaFailure", "True"), ("PodScheduled", "False"))
 class Rollout:
     """A Deployment, known by its name alone, so that `status` and `verify` need no manifest."""
 
-    def __init__(self, site: "HostSite", namespace: str, name: str) -> None:
-        self._kubernetes, self.namespace, self.name = site.kubernetes, namespace, name
+    def __init__(self, kubernetes: Kubernetes, namespace: str, name: str) -> None:
+        self._kubernetes, self.namespace, self.name = kubernetes, namespace, name
 
     @classmethod
-    def of(cls, site: "HostSite", manifest: Manifest) -> "Rollout":
-        return cls(site, manifest.namespace, manifest.of_kind("Deployment")[0]["metadata"]["name"])
+    def of(cls, kubernetes: Kubernetes, manifest: Manifest) -> "Rollout":
+        return cls(kubernetes, manifest.namespace, manifest.of_kind("Deployment")[0]["metadata"]["name"])
 
     def find(self) -> Object | None:
         return self._kubernetes.get("apps/v1", "Deployment", self.name, self.namespace)
@@ -54,7 +50,8 @@ class Rollout:
             names = [one["name"] for key in ("initContainers", "containers") for one in pod["spec"].get(key, [])]
             path = f"/api/v1/namespaces/{self.namespace}/pods/{pod['metadata']['name']}/log?tailLines={lines}"
             for name in [container] if container else names:
-                texts += [f"The container {name}:"] * (len(names) > 1 and not container)
+                if len(names) > 1 and not container:
+                    texts.append(f"The container {name}:")
                 try:
                     texts.append(str(self._kubernetes.request("GET", f"{path}&container={name}")))
                 except KubernetesError as error:

@@ -2,36 +2,63 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 from devenv.backends.files import File
-from devenv.backends.ironic_api import IronicError
+from devenv.backends.ironic_api import IronicApi, IronicError
+from devenv.backends.web import LabClient
+from devenv.components.images.ipxe import IpxeBuild
+from devenv.core.transport import Transport, ironic_client
 from devenv.engine.steps import Step, Work
 from devenv.engine.waiting import NotYetError
-from devenv.phases.host.ironic.variables import certificate_hosts, image_variables
-from devenv.phases.host.part import HostPart, Image
+from devenv.labs.host.catalog import ImageCatalog
+from devenv.labs.host.clusters.base import Cluster
+from devenv.labs.host.ironic.database import Database
+from devenv.labs.host.ironic.variables import certificate_hosts, image_variables
+from devenv.labs.host.part import HostPart, Image
+from devenv.labs.host.runtime import Runtime
 
 
+@dataclass
 class HostIronic(HostPart, ABC):
     """A subclass adds the steps `ironic` and `dhcp`."""
+
+    transport: Transport
+    runtime: Runtime
+    cluster: Cluster
+    catalog: ImageCatalog
+    database: Database
+    ipxe: IpxeBuild
 
     @property
     @abstractmethod
     def was_started(self) -> bool: ...
 
+    @cached_property
+    def api(self) -> IronicApi:
+        def connect() -> LabClient:
+            """Until the lab has started Ironic, whatever answers at its address is somebody else's."""
+            if not self.was_started:
+                raise NotYetError("this lab has not started Ironic")
+            return ironic_client(self.context, self.transport)
+
+        return IronicApi(connect)
+
     @property
     def keepalived_image(self) -> Image:
-        users = self.site.ironic_image.users
+        users = self.catalog.ironic.users
         return Image("IRONIC_KEEPALIVED", self.settings.ironic_keepalived_image, users)
 
     def images(self) -> Iterator[Image]:
-        yield from (self.site.ironic_image, self.keepalived_image)
+        yield from (self.catalog.ironic, self.keepalived_image)
 
     def steps(self) -> Iterator[Step]:
-        yield Step("credentials", "launch", self._credentials, ("folder",))
+        yield Step(Steps.CREDENTIALS, "launch", self._credentials, (Steps.FOLDER,))
 
     def files(self) -> Iterator[File]:
         text = "".join(f"{name}={value}\n" for name, value in image_variables(self.lab).items())
-        yield File(self.site.layout.ironic / "ironic-vars.env", text)
+        yield File(self.layout.ironic / "ironic-vars.env", text)
 
     def warnings(self) -> Iterator[str]:
         if self.settings.ironic_reverse_proxy_setup and not self.settings.ironic_tls_setup:
@@ -49,13 +76,12 @@ class HostIronic(HostPart, ABC):
 
     def is_ready(self) -> bool:
         try:
-            return self.site.ironic.is_ready()
+            return self.api.is_ready()
         except IronicError as error:
             if error.status < 500:
                 raise
             raise NotYetError(f"httpd answered {error.status}") from error
 
     def _credentials(self) -> Work:
-        site = self.site
-        yield from site.credentials.work(certificate_hosts(self.lab))
-        yield from site.credentials.clouds_file(site.layout.clouds, self.lab.ironic_origin).changes()
+        yield from self.credentials.ensure_saved(certificate_hosts(self.lab))
+        yield from self.credentials.clouds_file(self.layout.clouds, self.lab.ironic_origin).changes()

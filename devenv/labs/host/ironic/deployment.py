@@ -1,10 +1,8 @@
 """Ironic as a Deployment of our own, under upstream's name."""
 
-from functools import partial
-
 from devenv.backends.kube import Object
-from devenv.engine.steps import Confirm, Work
-from devenv.phases.host.ironic.pod import (
+from devenv.engine.steps import Wait, Work
+from devenv.labs.host.ironic.pod import (
     ACCOUNT,
     CERTIFICATE,
     DATABASE_ACCOUNT,
@@ -20,9 +18,9 @@ class IronicDeployment(IronicPod):
     def deployment(self) -> str:
         return f"{self.settings.nameprefix}-ironic"
 
-    def applied(self) -> Work:
-        yield from self.site.kubernetes.applied([self._manifest()])
-        yield Confirm(partial(self.rollout.wait, "", timeout=self.timeout))
+    def ensure_applied(self) -> Work:
+        yield from self.cluster.kubernetes.ensure_applied([self._manifest()])
+        yield Wait(self.rollout.wait, "", timeout=self.timeout)
 
     def _manifest(self) -> Object:
         labels = {"name": self.deployment}
@@ -51,7 +49,7 @@ class IronicDeployment(IronicPod):
             "PROVISIONING_IP": str(self.lab.ironic_address),
             "PROVISIONING_INTERFACE": self.settings.bare_metal_provisioner_interface,
         }
-        image = self.site.images_in_use.for_pods(self.keepalived_image)
+        image = self.catalog.for_pods(self.keepalived_image)
         return {"name": "keepalived", "image": image, "env": environment(address), "securityContext": NETWORKING}
 
     def _volumes(self) -> list[Object]:

@@ -1,38 +1,38 @@
 """Ironic through the Ironic Standalone Operator."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
 
 from devenv.backends.files import File, as_yaml
 from devenv.backends.kube import Object, patiently
-from devenv.engine.steps import Confirm, Step, Work, planned
+from devenv.core.credentials import ramdisk_ssh_key
+from devenv.core.parts import Check
+from devenv.engine.steps import Record, Step, Wait, Work, planned
 from devenv.engine.waiting import NotYetError, wait_for
+from devenv.labs.host.controllers import installing
+from devenv.labs.host.controllers.pod import Pod
+from devenv.labs.host.controllers.rollout import Rollout
+from devenv.labs.host.ironic import database
+from devenv.labs.host.ironic.pod import ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT, SQLITE_FILE, IronicPod
+from devenv.labs.host.ironic.variables import extra_options, lasting_database
+from devenv.labs.host.part import Image
 from devenv.model import irso
 from devenv.model.controllers import IRSO
-from devenv.phases.credentials import ramdisk_ssh_key
-from devenv.phases.host.controllers import installing
-from devenv.phases.host.controllers.pod import Pod
-from devenv.phases.host.controllers.rollout import Rollout
-from devenv.phases.host.ironic import database
-from devenv.phases.host.ironic.pod import ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT, SQLITE_FILE, IronicPod
-from devenv.phases.host.ironic.variables import extra_options, lasting_database
-from devenv.phases.host.part import Image
-from devenv.phases.site import Check
-
-if TYPE_CHECKING:
-    from devenv.phases.host.site import HostSite
 
 API, KIND, NAME = "ironic.metal3.io/v1alpha1", "Ironic", "ironic"
 OPERATOR = "ironic-standalone-operator-system", "ironic-standalone-operator-controller-manager"
 
 
-class OperatedIronic(IronicPod):
+class IrsoIronic(IronicPod):
     needs = ("irso",)
 
-    def __init__(self, site: "HostSite") -> None:
-        super().__init__(site)
-        self._pod = Pod(site, IRSO)
+    @cached_property
+    def _pod(self) -> Pod:
+        return Pod(self.context, self.catalog, IRSO)
+
+    @property
+    def _operators_rollout(self) -> Rollout:
+        return Rollout(self.cluster.kubernetes, *OPERATOR)
 
     @property
     def deployment(self) -> str:
@@ -43,13 +43,13 @@ class OperatedIronic(IronicPod):
 
     def steps(self) -> Iterator[Step]:
         yield from (*super().steps(), self._pod.fetching())
-        yield Step("irso", "launch", self._operator, ("cluster", "pod-mirror", self._pod.step), 1800)
+        yield Step("irso", "launch", self._operator, (Steps.CLUSTER, Steps.POD_MIRROR, self._pod.step), 1800)
 
     def files(self) -> Iterator[File]:
-        yield File(self.site.layout.ironic / "ironic.yaml", as_yaml(self._resource()))
+        yield File(self.layout.ironic / "ironic.yaml", as_yaml(self._resource()))
 
-    def refuse(self) -> None:
-        self._pod.source.refuse()
+    def validate(self) -> None:
+        self._pod.source.validate()
         irso.ironic_version(self.settings)
 
     def warnings(self) -> Iterator[str]:
@@ -59,38 +59,38 @@ class OperatedIronic(IronicPod):
                 yield f"{name.upper()}=false has no effect: with TLS, the operator always does that"
 
     def checks(self) -> Iterator[Check]:
-        yield Check("the Ironic Standalone Operator runs", Rollout(self.site, *OPERATOR).is_complete)
+        yield Check("the Ironic Standalone Operator runs", self._operators_rollout.is_complete)
         yield Check("the Ironic resource is Ready", self._is_reconciled)
 
     def logs(self) -> dict[str, Callable[[], str]]:
         logs = super().logs()
-        return logs | {"irso": Rollout(self.site, *OPERATOR).log} if logs else {}
+        return logs | {"irso": self._operators_rollout.log} if logs else {}
 
     def variables(self) -> dict[str, str]:
         return {"IRSO_IRONIC_VERSION": irso.ironic_version(self.settings)}
 
-    def applied(self) -> Work:
-        for change in self.site.kubernetes.applied([self._resource()]):
+    def ensure_applied(self) -> Work:
+        for change in self.cluster.kubernetes.ensure_applied([self._resource()]):
             yield patiently(change, installing.WEBHOOK_STARTS, 120)
         fact, wait = "the Ironic resource to be Ready", partial(wait_for, timeout=self.timeout, interval=1)
-        yield Confirm(partial(wait, fact, self._is_reconciled, evidence=self._evidence))
+        yield Wait(wait, fact, self._is_reconciled, evidence=self._evidence)
 
     def _operator(self) -> Work:
         pod = self._pod
-        if not pod.is_fetched:
+        if not pod.parsed.is_fetched:
             yield planned("the Ironic Standalone Operator")
             return
-        yield Confirm(pod.source.record)
-        yield from installing.installed(self.site, pod.manifest, [], pod.deployed)
-        yield Confirm(lambda: Rollout.of(self.site, pod.manifest).wait(pod.reference, timeout=600))
+        yield Record(pod.source.record)
+        yield from installing.ensure_installed(self.cluster.kubernetes, pod.manifest, [], pod.deployed)
+        yield Wait(lambda: Rollout.of(self.cluster.kubernetes, pod.manifest).wait(pod.reference, timeout=600))
 
     def _resource(self) -> Object:
-        settings, images = self.settings, self.site.images_in_use
+        settings, images = self.settings, self.catalog
         spec: Object = {
             "version": irso.ironic_version(settings),
             "apiCredentialsName": ACCOUNT,
             "images": {
-                "ironic": images.for_pods(self.site.ironic_image),
+                "ironic": images.for_pods(self.catalog.ironic),
                 "keepalived": images.for_pods(self.keepalived_image),
             },
             "networking": self._networking(),
@@ -106,7 +106,7 @@ class OperatedIronic(IronicPod):
         if settings.ironic_tls_setup:
             spec["tls"] = {"certificateName": CERTIFICATE, "disableVirtualMediaTLS": True}
         if settings.ironic_use_mariadb:
-            host = self.site.database.host
+            host = self.database.host
             spec["database"] = {"host": host, "name": database.NAME, "credentialsName": DATABASE_ACCOUNT}
         if settings.build_ipxe:  # The operator's own dnsmasq sees neither the firmware nor its certificate.
             spec["overrides"]["containers"] = [*map(self.service, ("ironic", "httpd", "dnsmasq"))]
@@ -145,7 +145,7 @@ class OperatedIronic(IronicPod):
 
     def _conditions(self) -> tuple[int, list[Object]]:
         """The resource's generation, and its conditions."""
-        if (found := self.site.kubernetes.get(API, KIND, NAME, self.settings.ironic_namespace)) is None:
+        if (found := self.cluster.kubernetes.get(API, KIND, NAME, self.settings.ironic_namespace)) is None:
             raise NotYetError("there is no Ironic resource")
         return found["metadata"]["generation"], found.get("status", {}).get("conditions", [])
 
@@ -158,4 +158,4 @@ class OperatedIronic(IronicPod):
         raise NotYetError(f"its conditions are {', '.join(described) or 'not set yet'}")
 
     def _evidence(self) -> str:
-        return f"{self.rollout.log(15)}\nThe operator:\n{Rollout(self.site, *OPERATOR).log(5)}".strip()
+        return f"{self.rollout.log(15)}\nThe operator:\n{self._operators_rollout.log(5)}".strip()

@@ -5,22 +5,23 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from devenv.backends.cache import fingerprint
-from devenv.backends.files import written
-from devenv.backends.kube import Object, secret
+from devenv.backends.files import ensure_written
+from devenv.backends.kube import Object, namespace, secret
 from devenv.backends.services import ServiceStatus
-from devenv.engine.steps import Confirm, Step, Work
+from devenv.components.enrollment import manifests
+from devenv.components.images import boot_files
+from devenv.components.images.ipxe import FIRMWARE
+from devenv.core import facts, kinds
+from devenv.core.proxies import proxies
+from devenv.engine.steps import Record, Step, Wait, Work, only
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
-from devenv.phases import folder, manifests, prepare
-from devenv.phases.host.controllers.rollout import Rollout
-from devenv.phases.host.ironic import database
-from devenv.phases.host.ironic.base import HostIronic
-from devenv.phases.host.ironic.variables import image_variables, lasting_database, option_variables
-from devenv.phases.ipxe import FIRMWARE
-from devenv.phases.proxies import proxies
+from devenv.labs.host.controllers.rollout import Rollout
+from devenv.labs.host.ironic import database
+from devenv.labs.host.ironic.base import HostIronic
+from devenv.labs.host.ironic.variables import image_variables, lasting_database, option_variables
 
 ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT = "ironic-auth", "ironic-cert", "ironic-database"
-STARTED = "ironic pod"
 SHARED = {"name": "ironic-shared", "mountPath": "/shared"}
 # That volume lasts as long as the pod, and so through restarts of its containers and its node.
 SQLITE_FILE = "/shared/ironic.sqlite"
@@ -48,16 +49,16 @@ class IronicPod(HostIronic):
     def deployment(self) -> str: ...
 
     @abstractmethod
-    def applied(self) -> Work:
+    def ensure_applied(self) -> Work:
         """Ends when the pod that the settings describe is ready."""
 
     @property
     def was_started(self) -> bool:
-        return bool(self.site.ledger.fact(STARTED))
+        return self.ledger.get(facts.IRONIC_POD_STARTED)
 
     @property
     def rollout(self) -> Rollout:
-        return Rollout(self.site, self.settings.ironic_namespace, self.deployment)
+        return Rollout(self.cluster.kubernetes, self.settings.ironic_namespace, self.deployment)
 
     @property
     def timeout(self) -> float:
@@ -65,10 +66,10 @@ class IronicPod(HostIronic):
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
-        yield Step("firmware", "launch", self._firmware, ("ipxe", "folder"))
-        needs = "cluster", "pod-mirror", "credentials", "database", "images", "image-server", "firmware", "firewall"
-        yield Step("ironic", "launch", self._ironic, (*needs, *self.needs), 2 * self.timeout + 600)
-        yield Step("dhcp", "launch", lambda: iter(()), ("ironic", "vlans"))
+        yield Step("firmware", "launch", self._firmware, (Steps.FOLDER,), after=(Steps.IPXE,))
+        needs = Steps.CLUSTER, Steps.POD_MIRROR, Steps.CREDENTIALS, Steps.DATABASE, Steps.IMAGES, Steps.IMAGE_SERVER, "firmware", Steps.FIREWALL
+        yield Step(Steps.IRONIC, "launch", self._ironic, (*needs, *self.needs), 2 * self.timeout + 600)
+        yield Step(Steps.DHCP, "launch", only(), (Steps.IRONIC, Steps.VLANS))
 
     def statuses(self) -> Iterator[ServiceStatus]:
         if self.was_started:
@@ -82,7 +83,7 @@ class IronicPod(HostIronic):
         return {name: partial(self.rollout.log, container=name) for name in names}
 
     def secrets(self) -> Iterator[Object]:
-        settings, credentials, texts = self.settings, self.site.credentials, self.certificates()
+        settings, credentials, texts = self.settings, self.credentials, self.certificates()
         named = partial(secret, namespace=settings.ironic_namespace, labels=OPERATORS_LABEL)
         account = {"username": credentials.username, "password": credentials.password}
         account["htpasswd"] = credentials.htpasswd.text.strip()
@@ -91,23 +92,23 @@ class IronicPod(HostIronic):
         yield named(ACCOUNT, (account if settings.ironic_basic_auth else {}) | ipxe)
         if settings.ironic_tls_setup:
             places = {"tls.crt": "ironic/tls.crt", "tls.key": "ironic/tls.key", "ca.crt": "ca/ironic/tls.crt"}
-            yield named(CERTIFICATE, {key: texts[place] for key, place in places.items()}) | {
-                "type": "kubernetes.io/tls"
-            }
+            content = {key: texts[place] for key, place in places.items()}
+            yield named(CERTIFICATE, content) | {"type": "kubernetes.io/tls"}
         if settings.ironic_use_mariadb:
-            yield named(DATABASE_ACCOUNT, {"username": database.USER, "password": self.site.database.password})
+            yield named(DATABASE_ACCOUNT, {"username": database.USER, "password": self.database.password})
 
     def revision(self) -> dict[str, str]:
         """An annotation that changes with what the pod reads only as it starts."""
-        site, agent = self.site, prepare.agent(self.lab) if self.lab.boots_agents else None
-        inputs = [site.credentials.htpasswd.text * self.settings.ironic_basic_auth, agent.path.name if agent else ""]
-        inputs += [site.ipxe.artifact.path.name] if self.settings.build_ipxe else []
+        agent = boot_files.agent(self.lab) if self.lab.boots_agents else None
+        inputs = [self.credentials.htpasswd.text if self.settings.ironic_basic_auth else ""]
+        inputs.append(agent.path.name if agent else "")
+        inputs += [self.ipxe.artifact.path.name] if self.settings.build_ipxe else []
         inputs += self.certificates().values() if self.settings.restart_container_certificate_updated else []
         return {manifests.REVISION: fingerprint(*inputs)}
 
     def downloader(self) -> Object:
         """Takes the agent and the firmware from the host, where they were fetched or built once."""
-        places = {name: f"html/images/{name}" for name in prepare.AGENT_FILES}
+        places = {name: f"html/images/{name}" for name in boot_files.AGENT_FILES}
         if self.settings.build_ipxe:
             places |= {f"{SERVED_FIRMWARE}/{name}": f"custom_ipxe_firmware/{name}" for name in FIRMWARE}
         source = f"{self.lab.image_server}/images"
@@ -133,7 +134,7 @@ class IronicPod(HostIronic):
             variables |= option_variables(lasting_database(self.lab, SQLITE_FILE))
         if name == "ironic" and settings.ironic_use_mariadb:
             mounts.append({"name": DATABASE_ACCOUNT, "mountPath": "/auth/mariadb"})
-            variables |= {"MARIADB_HOST": self.site.database.host, "MARIADB_DATABASE": database.NAME}
+            variables |= {"MARIADB_HOST": self.database.host, "MARIADB_DATABASE": database.NAME}
         container = self._container(name, f"/bin/run{name}") | {"env": environment(variables), "volumeMounts": mounts}
         if name == "dnsmasq":
             container["securityContext"] = IRONIC_USER | NETWORKING
@@ -145,7 +146,7 @@ class IronicPod(HostIronic):
     def _container(self, name: str, *command: str) -> Object:
         return {
             "name": name,
-            "image": self.site.images_in_use.for_pods(self.site.ironic_image),
+            "image": self.catalog.for_pods(self.catalog.ironic),
             "command": [part.replace("$", "$$") for part in command],
             "volumeMounts": [SHARED],
             "securityContext": IRONIC_USER,
@@ -153,18 +154,17 @@ class IronicPod(HostIronic):
 
     def _firmware(self) -> Work:
         if self.settings.build_ipxe:
-            path = self.site.layout.images / SERVED_FIRMWARE
-            yield Confirm(partial(self.site.ledger.claim, folder.PATH, path))
-            yield from self.site.ipxe.installed(path)
+            path = self.layout.images / SERVED_FIRMWARE
+            yield Record(self.ledger.claim, kinds.PATH, path)
+            yield from self.ipxe.ensure_installed(path)
 
     def _ironic(self) -> Work:
-        site = self.site
         for file in self.files():
-            yield Confirm(partial(site.ledger.claim, folder.PATH, file.path))
-        yield from written(self.files())
-        yield from site.kubernetes.applied([manifests.namespace(self.settings.ironic_namespace)])
-        yield from site.kubernetes.applied(self.secrets())
-        yield Confirm(partial(site.ledger.record, **{STARTED: True}))
-        yield from self.applied()
+            yield Record(self.ledger.claim, kinds.PATH, file.path)
+        yield from ensure_written(self.files())
+        yield from self.cluster.kubernetes.ensure_applied([namespace(self.settings.ironic_namespace)])
+        yield from self.cluster.kubernetes.ensure_applied(self.secrets())
+        yield Record(self.ledger.set, facts.IRONIC_POD_STARTED, True)
+        yield from self.ensure_applied()
         evidence = partial(self.rollout.log, 15)
-        yield Confirm(partial(wait_for, "Ironic's conductor", self.is_ready, timeout=self.timeout, evidence=evidence))
+        yield Wait(wait_for, "Ironic's conductor", self.is_ready, timeout=self.timeout, evidence=evidence)

@@ -3,17 +3,17 @@
 from urllib.parse import urlsplit
 
 from devenv.config.features import FAKE_IPA
-from devenv.model.lab import Lab
-from devenv.phases.credentials import ramdisk_ssh_key
+from devenv.core.credentials import ramdisk_ssh_key
+from devenv.model.lab import LabSpec
 
 
-def certificate_hosts(lab: Lab) -> list[str]:
+def certificate_hosts(lab: LabSpec) -> list[str]:
     """Every name under which the API is called."""
     urls = lab.ironic_origin, lab.settings.ironic_url, lab.settings.ironic_endpoint
     return list(dict.fromkeys(str(urlsplit(url).hostname) for url in urls))
 
 
-def extra_options(lab: Lab) -> dict[tuple[str, str], str]:
+def extra_options(lab: LabSpec) -> dict[tuple[str, str], str]:
     """Ironic's own options, by group and name, for which the image has no variable."""
     if not FAKE_IPA.in_use(lab.settings):
         return {}
@@ -21,7 +21,7 @@ def extra_options(lab: Lab) -> dict[tuple[str, str], str]:
     return {("agent", "require_tls"): "false", ("api", "ramdisk_heartbeat_timeout"): "30"}
 
 
-def lasting_database(lab: Lab, path: str) -> dict[tuple[str, str], str]:
+def lasting_database(lab: LabSpec, path: str) -> dict[tuple[str, str], str]:
     """At every start the image empties its own SQLite file. Given another, it only makes a missing schema."""
     return {} if lab.settings.ironic_use_mariadb else {("database", "connection"): f"sqlite:///{path}"}
 
@@ -30,7 +30,7 @@ def option_variables(options: dict[tuple[str, str], str]) -> dict[str, str]:
     return {f"OS_{group}__{name}".upper(): value for (group, name), value in options.items()}
 
 
-def image_variables(lab: Lab) -> dict[str, str]:
+def image_variables(lab: LabSpec) -> dict[str, str]:
     """None of them is secret."""
     settings = lab.settings
     network = settings.bare_metal_provisioner_network

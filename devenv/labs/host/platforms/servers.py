@@ -4,45 +4,44 @@ from collections.abc import Iterator
 from functools import partial
 
 from devenv.backends.commands import find_program
+from devenv.components.images import boot_files
+from devenv.components.nodes import bmc
+from devenv.core import facts
+from devenv.core.parts import Check, Confirmation
 from devenv.engine import scope
-from devenv.engine.steps import Confirm, Step, Work
+from devenv.engine.steps import Step, Wait, Work
 from devenv.engine.waiting import NotYetError
 from devenv.errors import DevenvError
+from devenv.labs.host.platforms.base import HostPlatform
 from devenv.model.nodes import Node
-from devenv.phases import bmc, manifests, prepare
-from devenv.phases.enrolment import ENROLLED
-from devenv.phases.host.part import HostPart
-from devenv.phases.site import Check, Consent, Platform
 
 ATTEMPTS = 3
 
 
-class Servers(Platform, HostPart):
-    nodes_in_flight = 20
-
+class Servers(HostPlatform):
     def packages(self) -> Iterator[str]:
-        yield from ("ipmi", *prepare.image_packages())
+        yield from ("ipmi", *boot_files.image_packages())
 
-    def consents(self) -> Iterator[Consent]:
-        for node in manifests.applied_nodes(self.lab):
-            yield Consent(f"server {node.bmc.address} {node.mac}", partial(self._describe, node))
+    def confirmations(self) -> Iterator[Confirmation]:
+        for node in self.lab.registered_nodes:
+            yield Confirmation(f"server {node.bmc.address} {node.mac}", partial(self._describe, node))
 
     def steps(self) -> Iterator[Step]:
-        yield from prepare.image_steps(self.site)
-        yield Step("bmcs", "configure", self._bmcs, ("bridges", "packages"))
+        yield from boot_files.image_steps(self.context)
+        yield Step(Steps.BMCS, "configure", self._bmcs, (Steps.BRIDGES, Steps.PACKAGES))
 
     def checks(self) -> Iterator[Check]:
-        yield bmc.check(self.site, self.lab.nodes)
+        yield bmc.check(self.transport, self.lab.nodes)
 
-    def vital_signs(self) -> Iterator[Check]:
-        return self.site.network.checks()
+    def liveness_checks(self) -> Iterator[Check]:
+        return self.network.checks()
 
     def may_hold_a_system(self, node: Node) -> bool:
         """Its disks cannot be seen. The user's agreement covers what they held when the lab first took it."""
-        return node.name in self.site.ledger.fact(ENROLLED, [])
+        return node.name in self.ledger.get(facts.ENROLLED)
 
     def power(self) -> dict[str, str]:
-        return bmc.power_states(self.site, self.lab.nodes)
+        return bmc.power_states(self.transport, self.lab.nodes)
 
     def _describe(self, node: Node) -> str:
         can_ask = node.bmc.is_redfish or find_program("ipmitool")
@@ -52,7 +51,7 @@ class Servers(Platform, HostPart):
     def _complaint(self, node: Node, attempts: int) -> str:
         """Few attempts, since a BMC may lock an account whose password is wrong."""
         try:
-            bmc.power_state(self.site, node)
+            bmc.power_state(self.transport, node)
         except NotYetError as error:
             return self._complaint(node, attempts - 1) if attempts > 1 else error.message
         return ""
@@ -64,4 +63,4 @@ class Servers(Platform, HostPart):
                 hint = f"No server was touched. Mend {self.settings.nodes_file}, or the way to the BMC."
                 raise DevenvError("\n  ".join(["not every BMC answers:", *complaints]), hint=hint)
 
-        yield Confirm(require_answers)
+        yield Wait(require_answers)

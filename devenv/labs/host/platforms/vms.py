@@ -4,28 +4,26 @@ import os
 import stat
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
-from devenv.backends import hypervisor, machine, privileged
+from devenv.backends import daemons, hypervisor, machine, privileged
 from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
-from devenv.backends.files import SECRET, File, absent, as_yaml, present, written
-from devenv.engine.steps import Confirm, Step, Together, Work
+from devenv.backends.files import SECRET, File, as_yaml, ensure_folder, ensure_written
+from devenv.components.nodes import bmc
+from devenv.components.nodes.libvirt_objects import POOL, LibvirtObjects
+from devenv.components.nodes.vms import Vms
+from devenv.core import kinds
+from devenv.core.parts import Check, Finding
+from devenv.engine.steps import Record, Step, Together, Work
 from devenv.errors import UsageError
+from devenv.labs.host.part import Image, Listener
+from devenv.labs.host.platforms.base import HostPlatform
 from devenv.model import hosts
 from devenv.model.nodes import REDFISH_PORT, Node
-from devenv.phases import bmc
-from devenv.phases.host import daemons, resources
-from devenv.phases.host.part import HostPart, Image, Listener
-from devenv.phases.libvirt_objects import POOL, LibvirtObjects
-from devenv.phases.site import Check, Finding
-from devenv.phases.vms import Vms
-
-if TYPE_CHECKING:
-    from devenv.phases.host.site import HostSite
 
 VBMC, SUSHY_TOOLS = "vbmc", "sushy-tools"
 VBMC_HOME, SUSHY_HOME = "/root/.vbmc", "/root/sushy"
@@ -37,14 +35,18 @@ def _console_log(node: Node) -> Path:
     return Path(f"/var/log/libvirt/qemu/{node.domain}-serial0.log")
 
 
-class HostVms(Vms, HostPart):
-    site: "HostSite"
+class HostVms(Vms, HostPlatform):
+    @property
+    def uri(self) -> str:
+        return self.settings.libvirt_default_uri
 
-    def __init__(self, site: "HostSite") -> None:
-        HostPart.__init__(self, site)
-        objects = LibvirtObjects(site.lab, site.label, _console_log, plain_bridges=site.network.plain_bridges)
-        super().__init__(site, site.settings.libvirt_default_uri, objects)
-        self._emulators = {
+    @cached_property
+    def objects(self) -> LibvirtObjects:
+        return LibvirtObjects(self.lab, self.lab_id, _console_log, plain_bridges=self.network.plain_bridges)
+
+    @property
+    def _emulators(self) -> dict[str, Image]:
+        return {
             VBMC: Image("VBMC", self.settings.vbmc_image),
             SUSHY_TOOLS: Image("SUSHY_TOOLS", self.settings.sushy_tools_image),
         }
@@ -60,60 +62,60 @@ class HostVms(Vms, HostPart):
         if self._socket.exists() and not os.access(self._socket, os.W_OK):
             error = machine.closed_socket("libvirt", self._socket)
             is_ours_to_open = privileged.way_to_root() is not None
-            found = error.message + "; `up` will see to that" * is_ours_to_open
+            found = f"{error.message}; `up` will see to that" if is_ours_to_open else error.message
             yield Finding("libvirt", found, "access", error.hint, is_ours_to_open)
 
-    def vital_signs(self) -> Iterator[Check]:
-        return self.site.network.checks()
+    def liveness_checks(self) -> Iterator[Check]:
+        return self.network.checks()
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
-        yield Step("libvirt", "configure", self._libvirt, ("folder", "packages"))
-        needs = ("bridges", "vms", *(image.step for image in self._emulators.values()))
-        yield Step("bmcs", "configure", self._bmcs, needs)
+        yield Step(Steps.LIBVIRT, "configure", self._libvirt, (Steps.FOLDER, Steps.PACKAGES))
+        needs = (Steps.BRIDGES, Steps.VMS, *(image.step for image in self._emulators.values()))
+        yield Step(Steps.BMCS, "configure", self._bmcs, needs)
 
     def files(self) -> Iterator[File]:
         yield from (*super().files(), *self._vbmc_files(), *self._sushy_files(), self._bmc_list())
 
     def checks(self) -> Iterator[Check]:
         yield from super().checks()
-        yield bmc.check(self.site, self.lab.nodes)
+        yield bmc.check(self.transport, self.lab.nodes)
 
     def warnings(self) -> Iterator[str]:
         yield from super().warnings()
-        for parent in self.lab.layout.pool.parents:
+        for parent in self.layout.pool.parents:
             if parent.exists() and not parent.stat().st_mode & stat.S_IXOTH:
                 yield f"QEMU's user may be unable to reach the disks, because {parent} is closed to others"
 
     def variables(self) -> dict[str, str]:
         return {"E2E_BMCS_CONF_FILE": str(self._bmc_list().path)}
 
-    def refuse(self) -> None:
+    def validate(self) -> None:
         uri = urlsplit(self.uri)
         if uri.scheme not in ("qemu", "qemu+unix") or uri.netloc or uri.path != "/system":
             raise UsageError(
                 f"LIBVIRT_DEFAULT_URI is {self.uri}, but a host lab needs this machine's system daemon",
                 hint="Set it to qemu:///system, or use an embedded lab.",
             )
-        self.site.runtime.refuse_foreign(*self._emulators)
+        self.runtime.refuse_foreign(*self._emulators)
         with hypervisor.connected(self.uri) as libvirt:
             list(self.objects.network_changes(libvirt))
             list(self.objects.surplus_domains(libvirt, libvirt.domains()))
-            list(self.objects.pool_changes(libvirt, POOL, self.lab.layout.pool))
+            list(self.objects.pool_changes(libvirt, POOL, self.layout.pool))
 
     def root_work(self) -> Work:
-        return daemons.libvirt_started(self.uri)
+        return daemons.ensure_libvirt_started(self.uri)
 
     def _libvirt(self) -> Work:
         yield from self.root_work()
-        yield Confirm(partial(self.site.ledger.claim, resources.LIBVIRT, self.site.label, uri=self.uri))
+        yield Record(self.ledger.claim, kinds.LIBVIRT, self.lab_id, {"uri": self.uri})
 
     def _vbmc_files(self) -> list[File]:
         daemon = File(bmc.vbmc_folder(self.lab).parent / "virtualbmc.conf", VBMC_DAEMON)
         return [daemon, *(bmc.vbmc_config(self.lab, node, self.uri) for node in bmc.ipmi_nodes(self.lab))]
 
     def _sushy_files(self) -> list[File]:
-        config, *others = bmc.sushy_files(self.site, self.uri, Path(SUSHY_HOME), POOL)
+        config, *others = bmc.sushy_files(self.context, self.uri, Path(SUSHY_HOME), POOL)
         # The host's other VMs are none of the lab's business.
         allowed = f"SUSHY_EMULATOR_ALLOWED_INSTANCES = {[node.uuid for node in self.lab.nodes]!r}\n"
         return [replace(config, text=config.text + allowed), *others]
@@ -135,7 +137,7 @@ class HostVms(Vms, HostPart):
                 "rootDeviceHints": spec["rootDeviceHints"],
             }
 
-        return File(self.lab.layout.bmcs / "bmcs.yaml", as_yaml(list(map(entry, self.lab.nodes))), SECRET)
+        return File(self.layout.bmcs / "bmcs.yaml", as_yaml(list(map(entry, self.lab.nodes))), SECRET)
 
     @property
     def _socket(self) -> Path:
@@ -143,21 +145,22 @@ class HostVms(Vms, HostPart):
 
     def _emulator(self, name: str, home: Mount, inputs: list[str]) -> Container:
         mounts = home, Mount(self._socket.parent, str(self._socket.parent))
-        image = self.site.images_in_use.reference(self._emulators[name])
+        image = self.catalog.reference(self._emulators[name])
         return Container(name, image, mounts=mounts, host_network=True, restarts=True, revision=fingerprint(*inputs))
 
     def _bmcs(self) -> Work:
-        lab, runtime = self.lab, self.site.runtime
+        lab, runtime = self.lab, self.runtime
         vbmc_folder, sushy_folder = bmc.vbmc_folder(lab), bmc.sushy_folder(lab)
-        domains = {node.domain for node in bmc.ipmi_nodes(lab)}
-        yield from absent(path for path in vbmc_folder.glob("node_*") if path.name not in domains)
-        yield from present(vbmc_folder)
-        yield from bmc.redfish_certificate(lab)
+        yield from bmc.ensure_no_surplus_configs(lab)
+        yield from ensure_folder(vbmc_folder)
+        yield from bmc.ensure_redfish_certificate(lab)
         vbmc_files, sushy_files = self._vbmc_files(), self._sushy_files()
-        yield from written([*vbmc_files, *sushy_files, self._bmc_list()])
+        yield from ensure_written([*vbmc_files, *sushy_files, self._bmc_list()])
         containers = (
             self._emulator(VBMC, Mount(vbmc_folder.parent, VBMC_HOME), [file.text for file in vbmc_files]),
             self._emulator(SUSHY_TOOLS, Mount(sushy_folder, SUSHY_HOME), [file.text for file in sushy_files]),
         )
-        yield Together(change for container in containers for change in runtime.running(container))
-        yield bmc.all_answer(self.site, runtime.wait, lambda node: (SUSHY_TOOLS if node.bmc.is_redfish else VBMC,))
+        yield Together(change for container in containers for change in runtime.ensure_running(container))
+        yield bmc.all_answer(
+            self.transport, lab.nodes, runtime.wait, lambda node: (SUSHY_TOOLS if node.bmc.is_redfish else VBMC,)
+        )

@@ -1,0 +1,294 @@
+"""The Python interface. Each method calls the same workflow as the command of its name; see docs/python-api.md."""
+
+import builtins
+import contextlib
+import functools
+import logging
+import os
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, ParamSpec, Self, TypeVar
+
+from devenv.backends.commands import CommandError
+from devenv.config import catalog, places
+from devenv.config.retired import RENAMED
+from devenv.core import facts
+from devenv.documents import Diagnosis, FaultEntry, Faults, Labs, Plan, Status
+from devenv.engine import events
+from devenv.engine.lines import Lines, describe_check
+from devenv.errors import DevenvError, UsageError
+from devenv.workflows import (
+    bundle,
+    console,
+    doctor,
+    down,
+    env,
+    fault,
+    fetch,
+    ipxe,
+    list_labs,
+    load,
+    logs,
+    plan,
+    provision,
+    reload,
+    render,
+    status,
+    up,
+    verify,
+)
+from devenv.workflows.target import Reporter, Target
+
+Phase = Literal["prepare", "configure", "launch", "verify"]
+StrPath = str | os.PathLike[str]
+Value = str | int | float | bool | os.PathLike[str]
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class _Log(Reporter):
+    def __init__(self, lab: str) -> None:
+        self._logger = logging.getLogger(f"devenv.{lab}")
+
+    def say(self, text: str) -> None:
+        self._logger.info("%s", text)
+
+    def warn(self, notices: Iterable[str]) -> None:
+        for notice in notices:
+            self._logger.warning("%s", notice)
+
+    @contextlib.contextmanager
+    def progress(self) -> Iterator[events.Listener]:
+        lines = Lines(self.say)
+        yield lambda event: self.warn([event.text]) if isinstance(event, events.Notice) else lines(event)
+
+
+def _verb(method: Callable[P, T]) -> Callable[P, T]:
+    """Like the command line, the API gives a failure of the file system as one of devenv's errors."""
+
+    @functools.wraps(method)
+    def explained(*arguments: P.args, **options: P.kwargs) -> T:
+        try:
+            return method(*arguments, **options)
+        except OSError as error:
+            raise DevenvError(str(error)) from error
+
+    return explained
+
+
+class Lab:
+    """One lab. As a context manager it runs `up` on entry, and `down` on exit or if that `up` fails midway.
+
+    `name` is what `--lab` takes, and `config` what `--config` takes. The other keywords are settings, such as
+    `NUM_NODES=3`. Like the command line's flags they beat the config file and the environment, and the lab remembers
+    them until `down`. `environ` takes the place of `os.environ` as a source of settings, and is never changed.
+
+    Every method raises the errors in `devenv.errors`, and reports to the logger `devenv.<name>`.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        config: StrPath | None = None,
+        environ: Mapping[str, str] | None = None,
+        **settings: Value,
+    ) -> None:
+        environ = dict(os.environ if environ is None else environ)
+        self.name = places.lab_name(name, environ)
+        for key in settings:
+            if not (setting := catalog.find(RENAMED.get(key, key))) or setting.declared.is_computed:
+                raise UsageError(f"{key} is not a setting", hint="docs/settings.md describes every setting.")
+        flags = {key: _text(value) for key, value in settings.items()}
+        file = Path(config).absolute() if config else None
+        self._target = Target(self.name, file, flags, environ, _Log(self.name), "the arguments of Lab")
+
+    def __repr__(self) -> str:
+        return f"Lab({self.name!r})"
+
+    def __enter__(self) -> Self:
+        was_up = self._is_up()
+        try:
+            self.up()
+        except BaseException:
+            if not was_up and self._is_up():
+                with contextlib.suppress(DevenvError):  # The failure of `up` is the one to report.
+                    self.down()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.down()
+
+    @staticmethod
+    @_verb
+    def list(environ: Mapping[str, str] | None = None) -> Labs:
+        """All of the user's labs."""
+        return list_labs.list_labs(os.environ if environ is None else environ)
+
+    @_verb
+    def up(
+        self, *, until: Phase = "verify", recreate: bool = False, yes: bool = False, timeline: StrPath | None = None
+    ) -> Status:
+        """Build the lab, or whatever of it is missing, until every host is available."""
+        drawing = Path(timeline) if timeline else None
+        return up.up(self._target, until=until, recreate=recreate, yes=yes, drawing=drawing)
+
+    def prepare(self, *, recreate: bool = False) -> Status:
+        """Install missing packages, and fill the cache."""
+        return self.up(until="prepare", recreate=recreate)
+
+    def configure(self, *, recreate: bool = False) -> Status:
+        """Prepare, then make the networks, nodes and BMCs."""
+        return self.up(until="configure", recreate=recreate)
+
+    def launch(self, *, recreate: bool = False, yes: bool = False) -> Status:
+        """Configure, then start Ironic and Kubernetes, and register the hosts."""
+        return self.up(until="launch", recreate=recreate, yes=yes)
+
+    @_verb
+    def verify(self) -> builtins.list[str]:
+        """Check the running lab, and return the checks' names. If any fails, the error says which, and why."""
+        checks: builtins.list[events.Checked] = []
+        try:
+            verify.verify(self._target, lambda e: checks.append(e) if isinstance(e, events.Checked) else None)
+        except DevenvError as error:
+            error.message += "".join(f"\n  {describe_check(check)}" for check in checks if check.failure)
+            raise
+        return [check.name for check in checks]
+
+    @_verb
+    def down(self, *, purge: bool = False) -> None:
+        """Remove the lab, with its disks. `purge` also removes its certificates, credentials, logs and folder."""
+        down.down(self._target, purge=purge)
+
+    @_verb
+    def plan(self, *, until: Phase = "verify", recreate: bool = False) -> Plan:
+        """What `up` would change."""
+        return plan.plan(self._target, until=until, recreate=recreate)
+
+    @_verb
+    def render(self, folder: StrPath) -> builtins.list[Path]:
+        """Write the lab's inventory, manifests and configuration files to `folder`, and return their paths."""
+        return render.render(self._target, Path(folder))
+
+    @_verb
+    def fetch(self, *, update: bool = False) -> None:
+        """Fill the cache, so that `up` needs no network. `update` moves on to what branches and tags name now."""
+        fetch.fetch(self._target, update=update)
+
+    @_verb
+    def status(self) -> Status:
+        """The lab's nodes, services and endpoints."""
+        return status.status(self._target)
+
+    @_verb
+    def env(self) -> dict[str, str]:
+        """The lab's settings and credentials, as environment variables."""
+        return env.env(self._target)
+
+    @_verb
+    def exec(
+        self, *argv: StrPath, input: str = "", check: bool = True, timeout: float | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a command inside the lab, and capture its output. With `check`, a status other than 0 is an error."""
+        if not (words := [os.fspath(word) for word in argv]):
+            raise UsageError("exec needs a command to run")
+        arguments, variables = env.command(self._target, words)
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            arguments, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, errors="replace"
+        ) as child:
+            try:
+                output, errors = child.communicate(input, timeout)
+            except subprocess.TimeoutExpired:
+                child.terminate()  # Not a kill, which sudo and the helper could not pass on to the command.
+                raise DevenvError(f"{words[0]} did not end in {timeout:g} s") from None
+        if check and child.returncode:
+            raise CommandError(f"{words[0]} failed with status {child.returncode}:", f"{output}\n{errors}")
+        return subprocess.CompletedProcess(words, child.returncode, output, errors)
+
+    @_verb
+    def console(self, node: str) -> str:
+        """What a VM's serial console has shown."""
+        return console.output(self._target, node).decode(errors="replace")
+
+    @_verb
+    def logs(self, service: str, *, lines: int | None = None) -> str:
+        """A service's or a node's log, or only its last `lines`."""
+        return logs.read(load.existing(self._target), service, lines)
+
+    @_verb
+    def log_names(self) -> builtins.list[str]:
+        """The names that `logs` takes."""
+        return [*load.existing(self._target).provider.logs()]
+
+    @_verb
+    def bundle(self, file: StrPath) -> None:
+        """Write all logs and the lab's state, redacted, to a .tar.gz file."""
+        bundle.write(load.existing(self._target), Path(file))
+
+    @_verb
+    def doctor(self, node: str | None = None) -> Diagnosis:
+        """Whether this host is fit for the lab, or why `node` is stuck. A finding that is not `ok` raises nothing."""
+        return doctor.document(doctor.examine(self._target, node), node)
+
+    @_verb
+    def reload(self, component: str, *, stop: bool = False) -> None:
+        """Rebuild one controller from its checkout and restart it; or, with `stop`, leave it to you to run."""
+        reload.reload(self._target, component, stop=stop)
+
+    @_verb
+    def provision_host(self, node: str, image: StrPath | None = None) -> None:
+        """Write a whole-disk image, a file or a URL, to a node. The default is the built-in test image."""
+        provision.provision_host(self._target, node, None if image is None else os.fspath(image))
+
+    @_verb
+    def deprovision_host(self, node: str) -> None:
+        """Wipe a node, and wait until it is available."""
+        provision.deprovision_host(self._target, node)
+
+    @_verb
+    def provision_cluster(self, *, fake_api: bool = False) -> Path:
+        """Create a workload cluster, wait until its machines run, and return the path of its kubeconfig."""
+        return provision.provision_cluster(self._target, fake_api=fake_api)
+
+    @_verb
+    def render_cluster(self, *, fake_api: bool = False) -> builtins.list[dict[str, Any]]:
+        """The Kubernetes objects that `provision_cluster` would apply. The lab need not be running."""
+        return provision.cluster_objects(self._target, fake_api=fake_api)
+
+    @_verb
+    def deprovision_cluster(self) -> None:
+        """Delete the workload cluster, and wait until its hosts are available."""
+        provision.deprovision_cluster(self._target)
+
+    @_verb
+    def add_fault(self, node: str, kind: str, *, seconds: float | None = None, times: int | None = None) -> FaultEntry:
+        """Give a fake node a fault. It lasts until it is cleared, for `seconds`, or until it has struck `times`."""
+        return fault.add(self._target, node, kind, seconds=seconds, times=times)
+
+    @_verb
+    def faults(self) -> Faults:
+        """The faults that are in force."""
+        return fault.in_force(self._target)
+
+    @_verb
+    def clear_faults(self, node: str | None = None, kind: str | None = None) -> builtins.list[FaultEntry]:
+        """End every fault, or those of one node, or one of them, and return those that were ended."""
+        return fault.clear(self._target, node, kind)
+
+    @_verb
+    def build_ipxe(self) -> Path:
+        """Build iPXE into the cache, and return the folder that holds it."""
+        return ipxe.build(self._target)
+
+    def _is_up(self) -> bool:
+        return facts.is_up(facts.read_ledger(self._target.state_folder))
+
+
+def _text(value: Value) -> str:
+    if not isinstance(value, str | int | float | os.PathLike):
+        raise UsageError(f"a setting takes text, a number, a truth value or a path, and not {value!r}")
+    return str(value).lower() if isinstance(value, bool) else str(value)

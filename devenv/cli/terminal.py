@@ -1,0 +1,29 @@
+"""A workflow's reports, on standard error: a live display on a terminal, and timestamped lines anywhere else."""
+
+import contextlib
+import sys
+from collections.abc import Iterable
+from functools import partial
+
+import click
+
+from devenv.cli import output
+from devenv.engine import events
+from devenv.engine.lines import Lines
+from devenv.workflows.target import Reporter
+
+
+class Terminal(Reporter):
+    def say(self, text: str) -> None:
+        output.say(text)
+
+    def warn(self, notices: Iterable[str]) -> None:
+        for notice in notices:
+            click.secho(f"! {notice}", fg="yellow", err=True)
+
+    def progress(self) -> contextlib.AbstractContextManager[events.Listener]:
+        if not sys.stderr.isatty():
+            return contextlib.nullcontext(Lines(partial(print, file=sys.stderr, flush=True)))
+        from devenv.cli.live import LiveView
+
+        return LiveView()

@@ -1,0 +1,1 @@
+"""What nodes boot from, and the folder from which the lab serves it."""

@@ -1,0 +1,1 @@
+"""The lab's links, VLANs and DHCP server."""

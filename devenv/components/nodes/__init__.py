@@ -1,0 +1,1 @@
+"""The nodes and their BMCs: libvirt VMs, and fake nodes."""

@@ -1,0 +1,45 @@
+"""What every part of a lab knows, and none of them changes."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from devenv.config import Settings
+from devenv.core.credentials import Credentials
+from devenv.engine.ledger import Ledger
+from devenv.model.lab import LabSpec
+from devenv.model.layout import Layout
+
+
+def lab_id_of(state_folder: Path) -> str:
+    """Marks what a lab owns. Two users' labs of one name get different ids, and a lost ledger changes nothing."""
+    return f"{state_folder.name[:24]}-{hashlib.sha256(bytes(state_folder)).hexdigest()[:8]}"
+
+
+@dataclass(frozen=True)
+class Context:
+    lab: LabSpec
+    ledger: Ledger
+    lab_id: str
+    credentials: Credentials
+    online: bool = False  # False for the commands that must not use the network.
+    may_destroy: bool = False  # --recreate, for the destructive changes that show only in mid-run.
+
+    @property
+    def settings(self) -> Settings:
+        return self.lab.settings
+
+    @property
+    def layout(self) -> Layout:
+        return self.lab.layout
+
+
+@dataclass(eq=False)
+class InContext:
+    """A base for classes that work on one lab. The fields that a subclass adds are all else that it depends on."""
+
+    context: Context
+
+    def __post_init__(self) -> None:
+        self.lab, self.settings, self.layout = self.context.lab, self.context.settings, self.context.layout
+        self.ledger, self.lab_id, self.credentials = self.context.ledger, self.context.lab_id, self.context.credentials

@@ -1,0 +1,64 @@
+"""Everything that a ledger remembers besides its resources. The names are stored, and so cannot change."""
+
+from pathlib import Path
+from typing import TypedDict
+
+from devenv.engine.ledger import Fact, Ledger
+
+Texts = dict[str, str]
+
+
+class FkasCluster(TypedDict, total=False):
+    instance: str
+    cluster: str
+    host: str
+    port: int
+
+
+# What `config.restore` needs to give the lab's settings again.
+SETTINGS = Fact[Texts]("settings", {}, survives_down=True)
+# The commits and digests that branches and tags named when the lab first used them.
+VERSIONS = Fact[Texts]("versions", {}, survives_down=True)
+# Once true, `--controllers auto` no longer goes without the controllers.
+HAD_CONTROLLERS = Fact("had controllers", False, survives_down=True)
+WHY_NO_CONTROLLERS = Fact("why no controllers", "")
+# The flags of earlier commands. The ledger has this fact for as long as the lab is up.
+REMEMBERED = Fact[Texts]("remembered", {})
+# The keys of the confirmations that the user has given.
+AGREED = Fact[list[str]]("agreed", [])
+FOLDER_IS_MADE = Fact("folder is made", False)
+# The services that last ran, and the containers that the lab should have.
+SERVICES = Fact[list[str]]("services", [])
+CONTAINERS = Fact[list[str]]("containers", [])
+# An embedded lab's ports on the host's loopback.
+PORTS = Fact[dict[str, int]]("ports", {})
+# The size and file system that each disk was made with.
+DISKS = Fact[Texts]("disks", {})
+# The nodes that devenv itself has enrolled in Ironic.
+ENROLLED = Fact[list[str]]("enrolled", [])
+# A digest of what the kind or minikube cluster was made from. It is empty until the cluster is complete.
+CLUSTER = Fact("cluster", "")
+DATABASE_PASSWORD = Fact("database password", "")
+IRONIC_POD_STARTED = Fact("ironic pod", False)
+# The cluster that FKAS has been told of, and that cluster's API address.
+FKAS = Fact[FkasCluster]("fkas", {})
+# Of each image: its id on the engine, and its digest in the lab's registry.
+MIRRORED = Fact[list[str | None]]("mirrored", [None, None])
+# Of each controller in a host lab: what it was last started from, and where its Deployment is.
+CONTROLLER = Fact[Texts]("controller", {})
+
+SURVIVE_DOWN = [fact for fact in vars().values() if isinstance(fact, Fact) and fact.survives_down]
+
+
+def read_ledger(state_folder: Path) -> Ledger:
+    ledger = Ledger.read(state_folder)
+    # Before HAD_CONTROLLERS, a controller's start recorded VERSIONS, if only as an empty table. So did iPXE's clone.
+    keys = ledger.get(VERSIONS)
+    is_only_ipxe = bool(keys) and all("ipxe" in key.lower() for key in keys)
+    ledger.assume(HAD_CONTROLLERS, ledger.has(VERSIONS) and not is_only_ipxe)
+    return ledger
+
+
+def is_up(ledger: Ledger) -> bool:
+    """From the first change that `up` makes until `down` has finished."""
+    return ledger.has(REMEMBERED)

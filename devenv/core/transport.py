@@ -1,0 +1,69 @@
+"""How devenv reaches the addresses on a lab's networks."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from devenv.backends import commands
+from devenv.backends.commands import Argv
+from devenv.backends.sandbox import Sandbox
+from devenv.backends.web import LabClient
+from devenv.core.context import Context
+
+
+class Transport(ABC):
+    @abstractmethod
+    def http(self, origin: str, **options: Any) -> LabClient: ...
+
+    @abstractmethod
+    def run(self, argv: Argv, *, env: Mapping[str, str] | None = None) -> str:
+        """Run a short command, and return its output."""
+
+    @abstractmethod
+    def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[Sequence[str], Mapping[str, str]]:
+        """The arguments and environment with which to start a command of the user's, so that it runs in the lab."""
+
+
+class HostTransport(Transport):
+    """The lab's networks are the host's own."""
+
+    def http(self, origin: str, **options: Any) -> LabClient:
+        return LabClient(origin, **options)
+
+    def run(self, argv: Argv, *, env: Mapping[str, str] | None = None) -> str:
+        return commands.run(argv, env=env, timeout=30)
+
+    def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[Sequence[str], Mapping[str, str]]:
+        return argv, env
+
+
+@dataclass(frozen=True)
+class SandboxTransport(Transport):
+    """The lab's networks are in its sandbox, and the namespace agent there acts for us."""
+
+    sandbox: Sandbox
+
+    def http(self, origin: str, **options: Any) -> LabClient:
+        address = urlsplit(origin)
+        to = str(address.hostname), address.port or 80
+        # Asked before every request, since a client may be older than the agent.
+        hooks = {"request": [lambda _: self.sandbox.expose(*to)]}
+        return LabClient(origin, socket=str(self.sandbox.places.socket_to(*to)), event_hooks=hooks, **options)
+
+    def run(self, argv: Argv, *, env: Mapping[str, str] | None = None) -> str:
+        return self.sandbox.run(argv, env=env)
+
+    def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[Sequence[str], Mapping[str, str]]:
+        return self.sandbox.launcher(argv, env), os.environ
+
+
+def ironic_client(context: Context, transport: Transport, *, anonymous: bool = False) -> LabClient:
+    authority, credentials = context.settings.ironic_cacert_file, context.credentials
+    return transport.http(
+        context.lab.ironic_origin,
+        authority=authority if context.settings.ironic_tls_setup and authority.exists() else None,
+        auth=None if anonymous else (credentials.username, credentials.password),
+    )

@@ -1,0 +1,97 @@
+"""The JSON documents that the commands print and `devenv.Lab` returns. docs/commands.md explains their fields."""
+
+from typing import Any, NotRequired, TypedDict
+
+SCHEMA = 1
+# The states in which a node counts as ready.
+SETTLED = {"available", "active", "provisioned", "externally provisioned"}
+
+
+class NodeStatus(TypedDict):
+    name: str
+    bmc: str
+    mac: str
+    power: str
+    state: str
+
+
+class ServiceEntry(TypedDict):
+    name: str
+    running: bool
+    pid: int | None
+
+
+class ControllerStatus(TypedDict):
+    name: str
+    running: bool
+    source: str
+    version: str
+    commit: NotRequired[str]
+    dirty: NotRequired[bool]
+    binary_sha256: NotRequired[str]
+    changed: NotRequired[bool]
+
+
+class StepTiming(TypedDict):
+    name: str
+    changed: bool
+    start: float
+    seconds: float
+    waited: float
+    critical: bool
+
+
+class Status(TypedDict):
+    schema: int
+    lab: str
+    cluster: str
+    ready: bool
+    warnings: list[str]
+    endpoints: dict[str, str]
+    services: list[ServiceEntry]
+    controllers: list[ControllerStatus]
+    nodes: list[NodeStatus]
+    steps: NotRequired[list[StepTiming]]  # Only from `up` and its phases.
+
+
+class LabSummary(TypedDict):
+    lab: str
+    cluster: str
+    nodes: int
+    state: str
+    working_dir: str
+
+
+class Labs(TypedDict):
+    schema: int
+    labs: list[LabSummary]
+
+
+class PlannedChange(TypedDict):
+    step: str
+    action: str
+    resource: str
+
+
+class Plan(TypedDict):
+    schema: int
+    changes: list[PlannedChange]
+
+
+class Diagnosis(TypedDict):
+    schema: int
+    ok: bool
+    findings: NotRequired[list[dict[str, Any]]]  # About the host.
+    links: NotRequired[list[dict[str, Any]]]  # About one node.
+
+
+class FaultEntry(TypedDict):
+    node: str
+    kind: str
+    seconds_left: float | None
+    times_left: int | None
+
+
+class Faults(TypedDict):
+    schema: int
+    faults: list[FaultEntry]

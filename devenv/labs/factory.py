@@ -1,0 +1,42 @@
+"""From settings to an assembled lab."""
+
+import importlib
+
+from devenv.backends import boot_images, machine
+from devenv.config import Settings
+from devenv.core.context import Context, lab_id_of
+from devenv.core.credentials import Credentials
+from devenv.core.parts import Assembly
+from devenv.core.proxies import using_proxies
+from devenv.engine.ledger import Ledger
+from devenv.errors import UsageError
+from devenv.model.lab import LabSpec
+
+# Only the module that a lab needs is imported, which keeps commands quick to start.
+ASSEMBLERS = {"embedded": "embedded"} | dict.fromkeys(("kind", "minikube", "tilt", "existing"), "host")
+
+
+def require_known(cluster: str) -> None:
+    if cluster not in ASSEMBLERS:
+        raise UsageError(
+            f"this devenv knows no kind of cluster named {cluster}",
+            hint="Use the devenv that made the lab, or remove the lab with `devenv down`.",
+        )
+
+
+def assemble(settings: Settings, ledger: Ledger, *, online: bool = False, may_destroy: bool = False) -> Assembly:
+    require_known(settings.bootstrap_cluster)
+    domain_type = settings.libvirt_domain_type or ("qemu" if machine.why_no_kvm() else "kvm")
+    lab, lab_id = LabSpec(settings, _agent(settings), domain_type), lab_id_of(ledger.folder)
+    module = importlib.import_module(f"devenv.labs.{ASSEMBLERS[settings.bootstrap_cluster]}.assembly")
+    with using_proxies(lab):
+        assembly: Assembly = module.assemble(
+            Context(lab, ledger, lab_id, Credentials(settings, lab_id), online, may_destroy)
+        )
+    return assembly
+
+
+def _agent(settings: Settings) -> Agent:
+    if settings.use_local_ipa:
+        return "upstream"
+    return settings.devenv_agent or ("small" if boot_images.can_build() else "upstream")

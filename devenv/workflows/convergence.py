@@ -1,0 +1,82 @@
+"""The lab that the settings ask for, and the steps from what exists to that. `up`, `plan` and `fetch` share it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from devenv import config
+from devenv.backends.packages import missing_packages
+from devenv.components import folder, prepare
+from devenv.components.enrollment import manifests
+from devenv.config import catalog
+from devenv.core import facts
+from devenv.core.parts import Assembly
+from devenv.core.step_names import Steps
+from devenv.engine.steps import Step
+from devenv.engine.waiting import NotYetError
+from devenv.errors import DevenvError, UsageError
+from devenv.workflows import verify
+
+PHASES = ("prepare", "configure", "launch", "verify")
+
+
+def all_steps(assembly: Assembly, missing: Sequence[str] = ()) -> list[Step]:
+    """The lab's whole graph. `missing` are the system packages to install."""
+
+    def check_liveness() -> None:
+        for check in assembly.platform.liveness_checks():
+            try:
+                check.probe()
+            except NotYetError as error:
+                raise DevenvError(f"no node can boot: {error.message}", hint="Run `devenv up` again.") from error
+
+    steps = [prepare.packages_step(missing), folder.step(assembly.context), manifests.inventory_step(assembly.lab)]
+    steps += [step for part in assembly.parts for step in part.steps()]
+    steps = [replace(step, watch=check_liveness) if step.name == Steps.HOSTS else step for step in steps]
+    return [*steps, verify.step(assembly, tuple(step.name for step in steps))]
+
+
+@dataclass(frozen=True)
+class Convergence:
+    assembly: Assembly
+    resolved: config.Resolved
+    until: str = PHASES[-1]
+
+    def __post_init__(self) -> None:
+        if self.until not in PHASES:
+            raise UsageError(f"there is no phase named {self.until}", hint=f"The phases are {', '.join(PHASES)}.")
+
+    @property
+    def notices(self) -> list[str]:
+        return [*self.resolved.notices, *(notice for part in self.assembly.parts for notice in part.notices())]
+
+    @cached_property
+    def missing_packages(self) -> list[str]:
+        return missing_packages(section for part in self.assembly.parts for section in part.packages())
+
+    def reaches(self, phase: str) -> bool:
+        return PHASES.index(phase) <= PHASES.index(self.until)
+
+    def steps(self) -> list[Step]:
+        return [step for step in all_steps(self.assembly, self.missing_packages) if self.reaches(step.phase)]
+
+    def validate(self) -> None:
+        """Everything that can be known to go wrong is said before anything changes."""
+        if facts.is_up(self.assembly.ledger):
+            self._require_fixed_settings(config.restore(self.assembly.ledger.get(facts.SETTINGS), {}))
+        for part in self.assembly.parts:
+            part.validate()
+        folder.validate(self.assembly.context)
+
+    def destructive_changes(self) -> list[str]:
+        return [change for part in self.assembly.parts for change in part.destructive_changes()]
+
+    def _require_fixed_settings(self, before: config.Settings) -> None:
+        for name, setting in catalog.SETTINGS.items():
+            if (labs := setting.declared.fixed_in) and labs.in_use(before):
+                old, new = getattr(before, name.lower()), getattr(self.assembly.settings, name.lower())
+                if old != new:
+                    raise UsageError(
+                        f"lab {before.devenv_lab} is up with {name}={old}, and cannot change to {new}",
+                        hint="Run `devenv down` first, or use another --lab.",
+                    )

@@ -1,0 +1,39 @@
+"""`env` and `exec`: the lab's variables, and a command that runs with them inside the lab."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from devenv import config
+from devenv.core import facts
+from devenv.core.parts import Assembly, tool_folders
+from devenv.workflows import load
+from devenv.workflows.target import Target
+
+
+def env(target: Target) -> dict[str, str]:
+    """Those of the running lab, unless the caller describes another."""
+    if facts.is_up(facts.read_ledger(target.state_folder)) and not (target.config_file or target.flags):
+        return variables(load.existing(target))
+    assembly, resolved = load.wanted(target)
+    target.reporter.warn(resolved.notices)
+    return variables(assembly)
+
+
+def variables(assembly: Assembly) -> dict[str, str]:
+    layout, credentials = assembly.layout, assembly.credentials
+    more = {"KUBECONFIG": str(layout.kubeconfig), "OS_CLIENT_CONFIG_FILE": str(layout.clouds)}
+    if credentials.are_saved:
+        more |= {"IRONIC_USERNAME": credentials.username, "IRONIC_PASSWORD": credentials.password}
+    for part in assembly.parts:
+        more |= part.variables()
+    return config.exports(assembly.settings, more)
+
+
+def command(target: Target, argv: Sequence[str]) -> tuple[Sequence[str], Mapping[str, str]]:
+    """The arguments and the environment of a process that runs `argv` in the lab."""
+    assembly = load.existing(target)
+    inner = {**target.environ, **variables(assembly)}
+    for part in assembly.parts:
+        inner |= part.inner_variables()
+    rest = assembly.provider.search_path(inner.get("PATH", os.defpath))
+    return assembly.transport.enter(argv, inner | {"PATH": os.pathsep.join([*tool_folders(assembly.parts), rest])})

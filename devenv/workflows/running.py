@@ -1,0 +1,38 @@
+"""Running steps on a lab: one workflow at a time, with its progress shown and logged."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from devenv.backends import privileged
+from devenv.core.proxies import using_proxies
+from devenv.engine import events, runner
+from devenv.engine.ledger import locked
+from devenv.engine.lines import Lines
+from devenv.engine.steps import Step
+from devenv.model.lab import LabSpec
+from devenv.workflows.target import Target
+
+
+@contextlib.contextmanager
+def changing(target: Target) -> Iterator[None]:
+    """Holds the lab's lock. The privileged helper, if anything starts it meanwhile, ends afterwards."""
+    with locked(target.state_folder), privileged.session(target.state_folder):
+        yield
+
+
+def run(target: Target, lab: LabSpec, steps: Sequence[Step], *listeners: events.Listener, logged: bool = True) -> None:
+    """The run's lines are added to the lab's log afterwards, if the lab has a folder for logs by then."""
+    lines: list[str] = []
+    try:
+        with using_proxies(lab), target.reporter.progress() as show:
+            views = show, Lines(lines.append), *listeners
+
+            def tell_all(event: events.Event) -> None:
+                for view in views:
+                    view(event)
+
+            runner.run(steps, tell_all)
+    finally:
+        if logged:
+            with contextlib.suppress(OSError), lab.layout.log("devenv").open("a") as log:
+                log.writelines(f"{line}\n" for line in lines)
