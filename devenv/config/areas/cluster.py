@@ -22,30 +22,30 @@ class ClusterSettings(Area):
     """Management cluster"""
 
     bootstrap_cluster: Cluster = derived(
-        "what the lab already is; else embedded, unless a setting needs a host lab",
+        "unchanged for a lab that is up; else embedded, unless a setting needs a host lab",
         _fitting_cluster,
-        "Where the lab runs (`--cluster`)",
+        "The management cluster; any but embedded makes a host lab (`--cluster`)",
     )
     devenv_prefer_host_lab: bool = setting(False, "Make a new lab a host lab if no cluster is named, as `make` does")
-    devenv_isolated: bool = setting(False, "Leave the lab no route out (`--isolated`)", EMBEDDED)
-    namespace: Label = setting("metal3", "Namespace of the hosts and the workload cluster")
+    devenv_isolated: bool = setting(False, "Give the lab no route to the outside (`--isolated`)", EMBEDDED)
+    namespace: Label = setting("metal3", "Namespace of the BareMetalHosts and the workload cluster")
     ironic_namespace: Label = setting("baremetal-operator-system", "Namespace of the Bare Metal Operator and Ironic")
-    nameprefix: Label = setting("baremetal-operator", "Prefix of the Bare Metal Operator's objects", HOST_LAB)
+    nameprefix: Label = setting("baremetal-operator", "Name prefix of the Bare Metal Operator's objects", HOST_LAB)
     kubeconfig: SearchPath = derived(
-        "~/.kube/config", lambda s: s.home / ".kube/config", "File that gets the cluster's context", HOST_LAB
+        "~/.kube/config", lambda s: s.home / ".kube/config", "Kubeconfig that gets the cluster's context", HOST_LAB
     )
     capi_config_dir: Path = derived(
-        "$XDG_CONFIG_HOME/cluster-api", lambda s: s.xdg_config_home / "cluster-api", "Folder of clusterctl.yaml"
+        "$XDG_CONFIG_HOME/cluster-api", lambda s: s.xdg_config_home / "cluster-api", "Folder that holds clusterctl.yaml"
     )
     clusterctl_sha256: Sha256 | None = setting(None, "Checksum of clusterctl", HOST_LAB, unset="the published one")
     kind_version: Version | None = setting(None, "Version of kind", KIND, unset="pinned")
     kind_node_image_version: Word | None = setting(None, "Tag of kind's node image", KIND, unset="the train's")
-    kind_node_image: Image | None = setting(None, "kind's node image", KIND, unset="the train's")
+    kind_node_image: Image | None = setting(None, "Container image of kind's node", KIND, unset="the train's")
     minikube_version: Version | None = setting(None, "Version of minikube", MINIKUBE, unset="pinned")
     minikube_driver: Literal["kvm2", "docker", "podman"] = setting("kvm2", "minikube's driver", MINIKUBE)
-    minikube_base_image: Image | None = setting(None, "Its node's image, unless on kvm2", MINIKUBE, unset="minikube's")
+    minikube_base_image: Image | None = setting(None, "Image of the node, unless on kvm2", MINIKUBE, unset="minikube's")
     devenv_minikube_args: ShellWords = setting("", "More arguments for `minikube start`", MINIKUBE)
     devenv_kube_context: Text | None = setting(
-        None, "Its context in KUBECONFIG", EXISTING, unset="what the lab already has; else the current one"
+        None, "Context in KUBECONFIG that the lab uses", EXISTING, unset="what the lab has; else the current context"
     )
     devenv_yes: bool = setting(False, "Agree to use an existing cluster, and to wipe real servers (`--yes`)")

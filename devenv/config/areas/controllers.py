@@ -26,17 +26,17 @@ class ControllerSettings(Area):
     """Controllers"""
 
     devenv_controllers: Literal["auto", "none", "bmo", "all"] = setting(
-        "auto", "Which controllers run (`--controllers`); auto is all, if they can be had"
+        "auto", "Which controllers run (`--controllers`); auto means all, if devenv can get them"
     )
     capm3releasebranch: Train = setting("release-1.13", "The release train: versions that belong together")
     capm3release: Version | None = setting(None, "Version of CAPM3", unset=TRAINS)
     ipamrelease: Version | None = setting(None, "Version of IPAM", unset=TRAINS)
     capirelease: Version | None = setting(None, "Version of Cluster API and clusterctl", unset=TRAINS)
-    capi_release_prefix: Word | None = setting(None, "Series of Cluster API, as v1.13.", unset=TRAINS)
+    capi_release_prefix: Word | None = setting(None, "Release series of Cluster API, such as `v1.13.`", unset=TRAINS)
     capi_nightly_build: bool = setting(False, "Use Cluster API's nightly build")
     capi_version: ApiVersion = setting("v1beta2", "API version of Cluster API's objects")
     capm3_version: ApiVersion | None = setting(None, "API version of CAPM3's objects", unset=TRAINS)
-    devenv_releases_url: Text = setting("https://github.com", "Server or folder with the releases' manifests")
+    devenv_releases_url: Text = setting("https://github.com", "Server or folder that holds the releases' manifests")
     devenv_capi_registry: Registry = setting("registry.k8s.io/cluster-api", "Where Cluster API's images come from")
 
     bmo_binary: Path | None = setting(None, "Run BMO from this binary", EMBEDDED)
@@ -54,9 +54,9 @@ class ControllerSettings(Area):
 class CheckoutSettings(Area):
     """Checkouts"""
 
-    gopath: SearchPath = derived("~/go", lambda s: s.home / "go", "Base of M3PATH")
+    gopath: SearchPath = derived("~/go", lambda s: s.home / "go", "Go workspace that holds the default M3PATH")
     m3path: Path = derived(
-        "$GOPATH/src/github.com/metal3-io", lambda s: s.gopath / "src/github.com/metal3-io", "Folder of the checkouts"
+        "$GOPATH/src/github.com/metal3-io", lambda s: s.gopath / "src/github.com/metal3-io", "Folder of your checkouts"
     )
     bmoreleasebranch: Word | None = setting(None, "Default of BMOBRANCH")
 
@@ -115,8 +115,8 @@ class CheckoutSettings(Area):
     build_irso_locally: bool = switch(False, "Build IrSO's image from its checkout", IRSO)
 
     ironic_image_path: Path = setting(Path("/tmp/ironic-image"), "Checkout of ironic-image", HOST_LAB)
-    ironic_image_repo: Repository = setting(_github("metal3-io/ironic-image"), "Where to clone it from", HOST_LAB)
+    ironic_image_repo: Repository = setting(_github("metal3-io/ironic-image"), "Git URL of ironic-image", HOST_LAB)
     ironic_image_branch: Word = setting("main", "Branch or tag of ironic-image", HOST_LAB)
     ironic_image_commit: Word = setting("HEAD", "Commit of ironic-image", HOST_LAB)
     build_ironic_image_locally: bool = switch(False, "Build Ironic's image from its checkout", HOST_LAB)
-    ironic_from_source: bool = switch(False, "Build that image, with IRONIC_SOURCE and SUSHY_SOURCE in it", HOST_LAB)
+    ironic_from_source: bool = switch(False, "Build Ironic's image with IRONIC_SOURCE and SUSHY_SOURCE in it", HOST_LAB)

@@ -15,28 +15,28 @@ class FakeSettings(Area):
             0 if s.bootstrap_cluster == "embedded" else 20,
             s.fake_ipa_max_boot_time if "FAKE_IPA_MAX_BOOT_TIME" in s.given else 20,
         ),
-        "Shortest boot of an agent",
+        "Shortest time that a fake agent takes to boot",
         FAKE,
     )
     fake_ipa_max_boot_time: Seconds = derived(
         "0; 30 in a host lab",
         lambda s: max(0 if s.bootstrap_cluster == "embedded" else 30, s.fake_ipa_min_boot_time),
-        "Longest boot of an agent",
+        "Longest time that a fake agent takes to boot",
         FAKE,
     )
     fake_ipa_insecure: Annotated[bool, Spelled("True", "False")] = setting(
-        False, "Agents do not check Ironic's certificate", FAKE
+        False, "Let the fake agents skip checking Ironic's certificate", FAKE
     )
     fake_ipa_image: Image | None = setting(None, "Run this fake-IPA image in place of the simulator", FAKE_IPA)
-    fake_ipa_cafile: GuestPath = setting("/root/cert/ironic-ca.crt", "Ironic's CA, in that container", FAKE_IPA)
+    fake_ipa_cafile: GuestPath = setting("/root/cert/ironic-ca.crt", "Path of Ironic's CA inside fake-IPA", FAKE_IPA)
     fake_nodes_file: Path = derived(
-        "$WORKING_DIR/fake_nodes.json", lambda s: s.working_dir / "fake_nodes.json", "Its list of systems", FAKE_IPA
+        "$WORKING_DIR/fake_nodes.json", lambda s: s.working_dir / "fake_nodes.json", "Where nodes are listed", FAKE_IPA
     )
     fkas_image: Image = derived(
         "$CONTAINER_REGISTRY/metal3-io/metal3-fkas",
         lambda s: f"{s.container_registry}/metal3-io/metal3-fkas",
-        "Simulates the API servers of workload clusters",
+        "Image of FKAS, which simulates the API server of a workload cluster",
         WORKLOAD,
     )
     fkas_binary: Path | None = setting(None, "In an embedded lab, run FKAS's server from this binary", WORKLOAD)
-    fkas_reconciler_binary: Path | None = setting(None, "The same for its reconciler", WORKLOAD)
+    fkas_reconciler_binary: Path | None = setting(None, "In an embedded lab, the binary of FKAS's reconciler", WORKLOAD)

@@ -27,16 +27,16 @@ class HostSettings(Area):
         "Folder for the lab's disks, certificates, manifests and logs",
     )
     devenv_cache_dir: Path = derived(
-        "$XDG_CACHE_HOME/devenv", lambda s: s.xdg_cache_home / "devenv", "Downloads and built images, for all labs"
+        "$XDG_CACHE_HOME/devenv", lambda s: s.xdg_cache_home / "devenv", "Downloads and built images, shared by labs"
     )
     container_runtime: Literal["docker", "podman"] = derived(
         "docker on Debian and Ubuntu, else podman", lambda _: _usual_runtime(), "Container engine", CONTAINERS
     )
-    libvirt_default_uri: Text = setting("qemu:///system", "The host's libvirt", HOST_LAB)
+    libvirt_default_uri: Text = setting("qemu:///system", "URI of your machine's libvirt daemon", HOST_LAB)
     ssh_key: Path = derived("~/.ssh/id_rsa", lambda s: s.home / ".ssh/id_rsa", "Private key for logging in to nodes")
-    ssh_pub_key: Path = derived("$SSH_KEY.pub", lambda s: Path(f"{s.ssh_key}.pub"), "Public key given to nodes")
+    ssh_pub_key: Path = derived("$SSH_KEY.pub", lambda s: Path(f"{s.ssh_key}.pub"), "Public key installed on nodes")
     os_cloud: Word = computed("metal3", lambda _: "metal3")
-    skip_retries: bool = setting(False, "Try each check of `verify` once")
-    test_time_interval: Seconds = setting(10, "With TEST_MAX_TIME, how long a check of `verify` may take")
-    test_max_time: Positive = setting(240, "A check may take this many times TEST_TIME_INTERVAL")
+    skip_retries: bool = setting(False, "Try each check of `verify` only once")
+    test_time_interval: Seconds = setting(10, "If you set this or TEST_MAX_TIME, their product limits a `verify` check")
+    test_max_time: Positive = setting(240, "A `verify` check may take this many times TEST_TIME_INTERVAL")
     bmo_rollout_wait: Count = setting(5, "Minutes that the Bare Metal Operator may take to roll out", HOST_LAB)

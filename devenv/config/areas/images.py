@@ -30,30 +30,30 @@ class ContainerImageSettings(Area):
     registry: Registry = derived(
         "the external gateway and REGISTRY_PORT",
         lambda s: f"{url_host(s.external_subnet_v4_host or present(s.external_subnet_v6_host))}:{s.registry_port}",
-        "The lab's registry",
+        "Address and port of the lab's registry",
         HOST_LAB,
     )
     local_container_platform: Word = setting("linux/amd64", "Platform of the images to pull")
 
-    bare_metal_operator_image: Image | None = setting(None, "The Bare Metal Operator", unset=TRAINS)
-    capm3_image: Image | None = setting(None, "CAPM3", unset=TRAINS)
-    ipam_image: Image | None = setting(None, "IPAM", unset=TRAINS)
-    ironic_image: Image | None = setting(None, "Ironic, dnsmasq and httpd", HOST_LAB, unset=TRAINS)
-    irso_image: Image | None = setting(None, "The Ironic Standalone Operator", IRSO, unset=TRAINS)
-    irso_tag: Word | None = setting(None, "Tag of that image", IRSO, unset=TRAINS)
+    bare_metal_operator_image: Image | None = setting(None, "Image of the Bare Metal Operator", unset=TRAINS)
+    capm3_image: Image | None = setting(None, "Image of CAPM3", unset=TRAINS)
+    ipam_image: Image | None = setting(None, "Image of IPAM", unset=TRAINS)
+    ironic_image: Image | None = setting(None, "Image of Ironic, dnsmasq and httpd", HOST_LAB, unset=TRAINS)
+    irso_image: Image | None = setting(None, "Image of the Ironic Standalone Operator", IRSO, unset=TRAINS)
+    irso_tag: Word | None = setting(None, "Tag of the Ironic Standalone Operator's image", IRSO, unset=TRAINS)
     mariadb_tag: Word = setting("latest", "Tag of MariaDB's image", HOST_LAB)
     mariadb_image: Image = derived(
         "$DOCKER_HUB_PROXY/library/mariadb:$MARIADB_TAG",
         lambda s: f"{s.docker_hub_proxy}/library/mariadb:{s.mariadb_tag}",
-        "Ironic's database",
+        "Image of MariaDB, for Ironic's database",
         HOST_LAB,
     )
-    ironic_keepalived_image: Image = metal3_image("keepalived:main", "Holds Ironic's address")
-    ipa_downloader_image: Image = metal3_image("ironic-ipa-downloader", "Downloads the agent")
-    vbmc_image: Image = metal3_image("vbmc", "IPMI emulator")
-    sushy_tools_image: Image = metal3_image("sushy-tools", "Redfish emulator")
+    ironic_keepalived_image: Image = metal3_image("keepalived:main", "Image of keepalived, for Ironic's address")
+    ipa_downloader_image: Image = metal3_image("ironic-ipa-downloader", "Image of the agent's downloader; never run")
+    vbmc_image: Image = metal3_image("vbmc", "Image of the IPMI emulator")
+    sushy_tools_image: Image = metal3_image("sushy-tools", "Image of the Redfish emulator")
     docker_registry_image: Image = derived(
-        "$DOCKER_HUB_PROXY/library/registry:3.1.1", _registry_image, "The lab's registry", HOST_LAB
+        "$DOCKER_HUB_PROXY/library/registry:3.1.1", _registry_image, "Image of the lab's registry", HOST_LAB
     )
 
 
@@ -78,14 +78,14 @@ def _raw_image_name(s: "Settings") -> str:
 class NodeImageSettings(Area):
     """Node image"""
 
-    image_os: Literal["centos", "ubuntu", "leap", "flatcar", "cirros"] = setting("centos", "Operating system")
+    image_os: Literal["centos", "ubuntu", "leap", "flatcar", "cirros"] = setting("centos", "System in the node image")
     image_name: FileName = derived(
-        "by IMAGE_OS and KUBERNETES_VERSION", lambda s: _published_image(s)[1], "File name of the image"
+        "by IMAGE_OS and KUBERNETES_VERSION", lambda s: _published_image(s)[1], "File name of the node image"
     )
     image_location: Text = derived(
-        "by IMAGE_OS and KUBERNETES_VERSION", lambda s: _published_image(s)[0], "URL or folder that holds it"
+        "by IMAGE_OS and KUBERNETES_VERSION", lambda s: _published_image(s)[0], "URL or folder with the node image"
     )
-    skip_node_image_prepull: bool = setting(False, "Do not download it during `up`")
+    skip_node_image_prepull: bool = setting(False, "Do not download the node image during `up`")
 
     raw_image_name: str = computed("IMAGE_NAME, ending in -raw.img", _raw_image_name)
     image_url: str = computed(

@@ -23,38 +23,38 @@ class IronicSettings(Area):
     """Ironic"""
 
     ironic_version: IronicVersion | None = setting(None, "Release of Ironic", EMBEDDED, unset="pinned")
-    ironic_source: Path | None = setting(None, "Checkout of Ironic to run instead", IRONIC_CHECKOUT)
-    sushy_source: Path | None = setting(None, "Checkout of sushy to run instead", IRONIC_CHECKOUT)
-    devenv_cache_bmc_hash: bool = setting(True, "Let Ironic hash each BMC password only once", EMBEDDED)
-    devenv_ironic_config: Path | None = setting(None, "A file of Ironic options, which beat devenv's", EMBEDDED)
+    ironic_source: Path | None = setting(None, "Checkout of Ironic to run instead of a release", IRONIC_CHECKOUT)
+    sushy_source: Path | None = setting(None, "Checkout of sushy to run instead of a release", IRONIC_CHECKOUT)
+    devenv_cache_bmc_hash: bool = setting(True, "Make Ironic cache BMC password hashes and connections", EMBEDDED)
+    devenv_ironic_config: Path | None = setting(None, "A file of Ironic options, which override devenv's", EMBEDDED)
 
-    ironic_basic_auth: bool = setting(True, "Require credentials on the API")
-    ironic_username: Username | None = setting(None, "API user", unset="generated once")
-    ironic_password: Secret | None = setting(None, "API password", unset="generated once")
+    ironic_basic_auth: bool = setting(True, "Require credentials for Ironic's API")
+    ironic_username: Username | None = setting(None, "User name for Ironic's API", unset="generated once")
+    ironic_password: Secret | None = setting(None, "Password for Ironic's API", unset="generated once")
     ironic_auth_dir: Path = derived(
-        "$IRONIC_DATA_DIR/auth", lambda s: s.ironic_data_dir / "auth", "Folder that holds the credentials"
+        "$IRONIC_DATA_DIR/auth", lambda s: s.ironic_data_dir / "auth", "Folder that holds Ironic's credentials"
     )
-    ironic_tls_setup: bool = setting(True, "Serve the API over TLS")
+    ironic_tls_setup: bool = setting(True, "Serve Ironic's API over TLS")
     ironic_cacert_file: Path = derived(
-        "$WORKING_DIR/certs/ironic-ca.pem", lambda s: s.working_dir / "certs/ironic-ca.pem", "CA; made if missing"
+        "$WORKING_DIR/certs/ironic-ca.pem", lambda s: s.working_dir / "certs/ironic-ca.pem", "CA, created if missing"
     )
     ironic_cakey_file: Path = derived(
-        "$WORKING_DIR/certs/ironic-ca.key", lambda s: s.working_dir / "certs/ironic-ca.key", "Key of the CA"
+        "$WORKING_DIR/certs/ironic-ca.key", lambda s: s.working_dir / "certs/ironic-ca.key", "Key of Ironic's CA"
     )
     ironic_cert_file: Path = derived(
-        "$WORKING_DIR/certs/ironic.crt", lambda s: s.working_dir / "certs/ironic.crt", "Certificate; made if missing"
+        "$WORKING_DIR/certs/ironic.crt", lambda s: s.working_dir / "certs/ironic.crt", "Certificate, created if missing"
     )
     ironic_key_file: Path = derived(
-        "$WORKING_DIR/certs/ironic.key", lambda s: s.working_dir / "certs/ironic.key", "Key of the certificate"
+        "$WORKING_DIR/certs/ironic.key", lambda s: s.working_dir / "certs/ironic.key", "Key of Ironic's certificate"
     )
     restart_container_certificate_updated: bool = derived(
         "$IRONIC_TLS_SETUP", lambda s: s.ironic_tls_setup, "Restart Ironic when its certificate changes", HOST_LAB
     )
     ironic_reverse_proxy_setup: bool = derived(
-        "$IRONIC_TLS_SETUP", lambda s: s.ironic_tls_setup, "Put httpd in front of the API", HOST_LAB
+        "$IRONIC_TLS_SETUP", lambda s: s.ironic_tls_setup, "Put httpd in front of Ironic's API", HOST_LAB
     )
 
-    ironic_api_port: Port = setting(6385, "Port of the API")
+    ironic_api_port: Port = setting(6385, "Port of Ironic's API")
     http_port: Port = setting(6180, "Port of the boot file server")
     ironic_url: Url = derived(
         "Ironic's address and port, with /v1/",
@@ -62,27 +62,27 @@ class IronicSettings(Area):
         "Where the Bare Metal Operator finds Ironic",
         HOST_LAB,
     )
-    ironic_endpoint: Url = derived("$IRONIC_URL", lambda s: s.ironic_url, "The same, for Ironic's containers", HOST_LAB)
+    ironic_endpoint: Url = derived("$IRONIC_URL", lambda s: s.ironic_url, "API URL for Ironic's containers", HOST_LAB)
     deploy_kernel_url: Url = derived(
         "on the boot file server; with IPXE_ENABLE_TLS, on the image server",
         lambda s: _agent_url(s, "kernel"),
-        "The agent's kernel",
+        "URL of the agent's kernel",
     )
     deploy_ramdisk_url: Url = derived(
         "on the boot file server; with IPXE_ENABLE_TLS, on the image server",
         lambda s: _agent_url(s, "initramfs"),
-        "The agent's ramdisk",
+        "URL of the agent's ramdisk",
     )
-    deploy_iso_url: Url | None = setting(None, "A ready-made agent ISO for virtual media")
+    deploy_iso_url: Url | None = setting(None, "URL of a ready-made agent ISO for virtual media")
     cacheurl: Url = derived(
         "/images on the image server",
         lambda s: f"http://{s.bare_metal_provisioner_url_host}/images",
-        "Where the agent's downloader looks first",
+        "Where upstream's agent downloader looks first; passed to Ironic's containers",
         HOST_LAB,
     )
 
-    dhcp_hosts: Text = setting("", "dnsmasq's dhcp-host values, with ';' between")
-    dhcp_ignore: Text = setting("", "dnsmasq's dhcp-ignore value")
+    dhcp_hosts: Text = setting("", "Values for dnsmasq's dhcp-host option, separated by ';'")
+    dhcp_ignore: Text = setting("", "Value for dnsmasq's dhcp-ignore option")
     ironic_kernel_params: Text = setting("console=ttyS0", "Kernel arguments of the agent")
     ironic_fast_track: bool = setting(True, "Keep the agent running between operations")
     ironic_boot_iso_source: Literal["local", "http"] = setting("local", "Serve boot ISOs from Ironic or their origin")
@@ -90,7 +90,7 @@ class IronicSettings(Area):
     ironic_use_mariadb: bool = switch(False, "Keep Ironic's data in MariaDB", HOST_LAB)
 
     use_irso: bool = switch(False, "Deploy Ironic with the Ironic Standalone Operator", IRSO)
-    irso_ironic_version: IrsoVersion | None = setting(None, "Release that it deploys", IRSO, unset="the train's")
+    irso_ironic_version: IrsoVersion | None = setting(None, "Release of Ironic to deploy", IRSO, unset="the train's")
     ironic_rollout_wait: Count = setting(10, "Minutes that Ironic's pod may take to start", IRONIC_POD)
 
     ironic_data_dir: Path = computed("$WORKING_DIR/ironic", lambda s: s.working_dir / "ironic")
@@ -112,17 +112,17 @@ class AgentSettings(Area):
     """Agent ramdisk"""
 
     devenv_agent: Agent | None = derived(
-        "upstream in a host lab, or if a setting below names one; else small where it can be built",
+        "upstream in a host lab, or if a setting below names an agent; else small, if devenv can build it",
         _implied_agent,
-        "Build a small agent here, or take upstream's",
+        "Which agent the nodes boot: the small one that devenv builds, or upstream's",
     )
     ipa_baseuri: Url = setting(
         "https://tarballs.opendev.org/openstack/ironic-python-agent/dib",
         "Where upstream's agent is published",
         UPSTREAM_AGENT,
     )
-    ipa_branch: Word = setting("master", "Its branch", UPSTREAM_AGENT)
-    ipa_flavor: Word = setting("centos9", "Its flavor", UPSTREAM_AGENT)
+    ipa_branch: Word = setting("master", "Branch of upstream's agent", UPSTREAM_AGENT)
+    ipa_flavor: Word = setting("centos9", "Flavor of upstream's agent", UPSTREAM_AGENT)
     use_local_ipa: bool = setting(False, "Take the agent from LOCAL_IPA_PATH", UPSTREAM_AGENT)
     local_ipa_path: Path = setting(Path("/tmp/dib"), "Folder that holds ironic-python-agent.tar", UPSTREAM_AGENT)
     ipa_download_enabled: bool = derived(

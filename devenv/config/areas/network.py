@@ -48,13 +48,13 @@ class ExternalNetworkSettings(Area):
     """External and extra networks"""
 
     ip_stack: Literal["v4", "v6", "v4v6"] = setting("v4", "Address families of the external network")
-    external_subnet_v4: SubnetV4 | None = setting(IPv4Network("192.168.111.0/24"), "External network", IPV4)
-    external_subnet_v6: SubnetV6 | None = setting(IPv6Network("fd55::/64"), "External network", IPV6)
+    external_subnet_v4: SubnetV4 | None = setting(IPv4Network("192.168.111.0/24"), "External IPv4 network", IPV4)
+    external_subnet_v6: SubnetV6 | None = setting(IPv6Network("fd55::/64"), "External IPv6 network", IPV6)
     external_subnet_v4_host: AddressV4 | None = derived(
-        "address 1", lambda s: present(s.external_subnet_v4)[1], "Gateway, BMCs and registry", IPV4
+        "address 1", lambda s: present(s.external_subnet_v4)[1], "Address of the gateway, BMCs and registry", IPV4
     )
     external_subnet_v6_host: AddressV6 | None = derived(
-        "address 1", lambda s: present(s.external_subnet_v6)[1], "Gateway, BMCs and registry", IPV6
+        "address 1", lambda s: present(s.external_subnet_v6)[1], "Address of the gateway, BMCs and registry", IPV6
     )
     external_subnet_v4_prefix: int | None = computed(
         "the prefix length of EXTERNAL_SUBNET_V4", lambda s: present(s.external_subnet_v4).prefixlen, IPV4
@@ -63,23 +63,23 @@ class ExternalNetworkSettings(Area):
         "the prefix length of EXTERNAL_SUBNET_V6", lambda s: present(s.external_subnet_v6).prefixlen, IPV6
     )
     external_dhcp_v4_start: AddressV4 | None = derived(
-        "address 20", lambda s: present(s.external_subnet_v4)[20], "First lease; node N gets this plus N", IPV4
+        "address 20", lambda s: present(s.external_subnet_v4)[20], "First DHCP address; node N gets this plus N", IPV4
     )
     external_dhcp_v4_end: AddressV4 | None = derived(
-        "address 60", lambda s: present(s.external_subnet_v4)[60], "Last lease", IPV4
+        "address 60", lambda s: present(s.external_subnet_v4)[60], "Last DHCP address", IPV4
     )
     external_dhcp_v6_start: AddressV6 | None = derived(
-        "address 20", lambda s: present(s.external_subnet_v6)[20], "First lease; node N gets this plus N", IPV6
+        "address 20", lambda s: present(s.external_subnet_v6)[20], "First DHCP address; node N gets this plus N", IPV6
     )
     external_dhcp_v6_end: AddressV6 | None = derived(
-        "address 60", lambda s: present(s.external_subnet_v6)[60], "Last lease", IPV6
+        "address 60", lambda s: present(s.external_subnet_v6)[60], "Last DHCP address", IPV6
     )
     minikube_bmnet_v6_ip: AddressV6 | None = computed(
         "address 9 of EXTERNAL_SUBNET_V6", lambda s: present(s.external_subnet_v6)[9], IPV6
     )
     external_vlan_id: Vlan | None = setting(None, "Nodes carry external traffic in this VLAN on their first NIC")
     cluster_domain: Domain = setting("ostest.test.metalkube.org", "DNS domain of the lab's networks")
-    extra_network_names: NetworkNames = setting((), "More networks, each with a NIC in every node")
+    extra_network_names: NetworkNames = setting((), "Names of more networks; every node gets a NIC on each")
     manage_int_bridge: YesNo = switch(True, "Create the external bridge", HOST_LAB)
     manage_ext_bridge: YesNo = switch(True, "Run NAT, DHCP and DNS on the external bridge", HOST_LAB)
     int_if: Interface | None = switch(None, "Host interface to put in the external bridge", HOST_LAB)
@@ -93,12 +93,12 @@ class ProvisioningNetworkSettings(Area):
     """Provisioning network"""
 
     bare_metal_provisioner_subnet_ipv6_only: bool = derived(
-        "true if the network is an IPv6 one",
+        "true if BARE_METAL_PROVISIONER_NETWORK is IPv6",
         lambda s: "BARE_METAL_PROVISIONER_NETWORK" in s.given and s.bare_metal_provisioner_network.version == 6,
         "Provision over IPv6, which needs UEFI",
     )
     bare_metal_provisioner_network: Subnet = derived(
-        "172.22.0.0/24, or fd2e:6f44:5dd8:b856::/64",
+        "172.22.0.0/24; fd2e:6f44:5dd8:b856::/64 when provisioning over IPv6",
         lambda s: ip_network(
             "fd2e:6f44:5dd8:b856::/64" if s.bare_metal_provisioner_subnet_ipv6_only else "172.22.0.0/24"
         ),
@@ -117,15 +117,15 @@ class ProvisioningNetworkSettings(Area):
     cluster_dhcp_range_start: AnyAddress = derived(
         "address 10",
         lambda s: s.cluster_dhcp_range[0] if "CLUSTER_DHCP_RANGE" in s.given else s.bare_metal_provisioner_network[10],
-        "First lease",
+        "First DHCP address on the provisioning network",
     )
     cluster_dhcp_range_end: AnyAddress = derived(
         "address 100",
         lambda s: s.cluster_dhcp_range[1] if "CLUSTER_DHCP_RANGE" in s.given else s.bare_metal_provisioner_network[100],
-        "Last lease",
+        "Last DHCP address on the provisioning network",
     )
     cluster_dhcp_range: AddressRange = derived(
-        "the two above", lambda s: (s.cluster_dhcp_range_start, s.cluster_dhcp_range_end), "First and last lease"
+        "the two above", lambda s: (s.cluster_dhcp_range_start, s.cluster_dhcp_range_end), "First and last DHCP address"
     )
     manage_pro_bridge: YesNo = switch(True, "Create the provisioning bridge", HOST_LAB)
     pro_if: Interface | None = switch(None, "Host interface to put in the provisioning bridge", HOST_LAB)
@@ -133,10 +133,10 @@ class ProvisioningNetworkSettings(Area):
     enable_nated_provisioning_network: bool = switch(False, "Put the provisioning bridge behind NAT", NAT_PROVISIONING)
     provisioning_subnet_v4: SubnetV4 = setting(IPv4Network("172.23.23.0/24"), "Subnet behind NAT", NAT_PROVISIONING)
     provisioning_dhcp_v4_start: AddressV4 = derived(
-        "address 2", lambda s: s.provisioning_subnet_v4[2], "First lease behind NAT", NAT_PROVISIONING
+        "address 2", lambda s: s.provisioning_subnet_v4[2], "First DHCP address behind NAT", NAT_PROVISIONING
     )
     provisioning_dhcp_v4_end: AddressV4 = derived(
-        "address 99", lambda s: s.provisioning_subnet_v4[99], "Last lease behind NAT", NAT_PROVISIONING
+        "address 99", lambda s: s.provisioning_subnet_v4[99], "Last DHCP address behind NAT", NAT_PROVISIONING
     )
 
     bare_metal_provisioner_cidr: int = computed(
