@@ -7,6 +7,7 @@ from pathlib import Path
 from devenv.backends.files import File, as_json, ensure_folder, ensure_public_folder, stamp
 from devenv.core import facts, kinds
 from devenv.core.context import Context
+from devenv.core.step_names import Steps
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Change, Record, Step, Work
 from devenv.errors import HostError, UsageError
@@ -69,7 +70,7 @@ def claim(ledger: Ledger, layout: Layout) -> None:
     for path in own_paths(layout):
         ledger.claim(kinds.PATH, path)
     if set(layout.html.glob("*")) <= {layout.images}:
-        ledger.claim(kinds.PATH, layout.html, {"sparing": layout.images.name})
+        ledger.claim(kinds.PATH, layout.html, kinds.PathDetails(sparing=layout.images.name))
 
 
 def narrow_claims(ledger: Ledger) -> None:
@@ -80,7 +81,7 @@ def narrow_claims(ledger: Ledger) -> None:
             for pattern in IMAGES_OF_A_WHOLE_CLAIM:
                 for path in images.glob(pattern):
                     ledger.claim(kinds.PATH, path)
-            ledger.amend(kinds.PATH, resource.name, {"sparing": images.name})
+            ledger.amend(kinds.PATH, resource.name, kinds.PathDetails(sparing=images.name))
 
 
 def was_replaced(path: Path, details: kinds.PathDetails) -> bool:

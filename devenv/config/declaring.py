@@ -1,15 +1,12 @@
 """How an area declares its settings. Parsing, notices, `devenv env` and docs/settings.md all follow from that."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from devenv.config.features import Feature
-
-if TYPE_CHECKING:
-    from devenv.config.settings import Settings
+from devenv.config.features import ANY_LAB, Draft, Feature
 
 T = TypeVar("T")
 
@@ -26,10 +23,11 @@ class Declaration:
     meaning: str
     feature: Feature | None = None
     default: Any = None
-    derive: "Callable[[Settings], Any] | None" = None
+    derive: Callable[[Draft], Any] | None = None
     default_in_words: str = ""
     is_switch: bool = False
     is_computed: bool = False
+    fixed_in: Feature | None = None  # In these labs, only `down` lets the value change.
 
 
 def setting(default: Any, meaning: str, feature: Feature | None = None, *, unset: str = "") -> Any:
@@ -42,14 +40,19 @@ def switch(default: Any, meaning: str, feature: Feature) -> Any:
     return _field(Declaration(meaning, feature, default, is_switch=True))
 
 
-def derived(in_words: str, derive: "Callable[[Settings], T]", meaning: str, feature: Feature | None = None) -> T:
+def derived(in_words: str, derive: Callable[[Draft], T], meaning: str, feature: Feature | None = None) -> T:
     """A setting whose default follows from others, in any area and any order."""
     return cast(T, _field(Declaration(meaning, feature, derive=derive, default_in_words=in_words)))
 
 
-def computed(in_words: str, derive: "Callable[[Settings], T]", feature: Feature | None = None) -> T:
+def computed(in_words: str, derive: Callable[[Draft], T], feature: Feature | None = None) -> T:
     """A value that always follows from others."""
     return cast(T, _field(Declaration("", feature, derive=derive, default_in_words=in_words, is_computed=True)))
+
+
+def fixed_while_up(field: T, labs: Feature = ANY_LAB) -> T:
+    """Wraps the declaration of a setting that cannot change while one of `labs` is up."""
+    return cast(T, _field(replace(cast(Any, field).metadata[-1], fixed_in=labs)))
 
 
 def _field(declaration: Declaration) -> Any:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from devenv.config.settings import Settings
+# The settings while their defaults are worked out. `Settings` is made of the areas, which therefore cannot import it.
+# A test checks that every name read from a draft is a setting.
+Draft = Any
 
 
 @dataclass(frozen=True)
 class Feature:
     name: str  # A plural that completes "applies only to ...".
-    in_use: "Callable[[Settings], bool]" = lambda _: True
+    in_use: Callable[[Draft], bool] = lambda _: True
     needs_host_lab: bool = False
     blanks: bool = False  # Its settings are None in a lab that does not use it.
 
@@ -20,6 +21,7 @@ def _clusters(*names: str) -> Feature:
     return Feature(f"{' and '.join(names)} labs", lambda s: s.bootstrap_cluster in names)
 
 
+ANY_LAB = Feature("labs")
 EMBEDDED = _clusters("embedded")
 KIND = _clusters("kind", "tilt")
 MINIKUBE = _clusters("minikube")

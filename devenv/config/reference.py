@@ -17,19 +17,19 @@ _INTRODUCTION = f"""\
 Settings are shell variables, with the names that metal3-dev-env uses. Start from
 [config_example.sh](../config_example.sh); `devenv env` shows the result.
 
-- A flag beats the config file, which beats the environment, which beats the flags of an earlier `devenv up`.
+- From strongest to weakest, a value comes from a flag, the config file, the environment, or a flag of an earlier `up`.
 - The config file is `--config FILE`, else `$CONFIG`, else `config_$USER.sh` in the current folder. Bash evaluates it,
-  so conditionals and `source` work, and `export` is optional. A command that fails in it is an error. It may take
-  {TIME_LIMIT:g} s and hold {MAX_FILE_BYTES // 1_000_000} MB.
-- An empty value means the default. Choices are read in any case, and `yes`, `y` and `1` mean true. A relative path
+  so conditionals and `source` work, and `export` is optional. A command that fails in the file is an error. The file
+  may take up to {TIME_LIMIT:g} s to evaluate, and be up to {MAX_FILE_BYTES // 1_000_000} MB in size.
+- An empty value means the default. Choices are not case-sensitive, and `yes`, `y` and `1` mean true. A relative path
   starts from the current folder.
 - All mistakes are reported together, before anything changes, with exit status 2. A name in the config file that does
   nothing in this lab, or looks misspelt, gets a one-line notice.
 - `DEVENV_LAB` (`--lab`) names the lab. `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, in either case, and
   `XDG_CONFIG_HOME` and its siblings have their usual meanings.
-- `eval "$(devenv env)"` does not pin the defaults: `DEVENV_DERIVED` tells devenv which values were not your choice.
+- After `eval "$(devenv env)"`, devenv still treats the defaults as defaults, because `DEVENV_DERIVED` marks them.
 
-Below, "address 20" is the 20th of its subnet, and "the train's" follows `CAPM3RELEASEBRANCH`."""
+Below, "address 20" is the subnet's 20th address, and "the train's" is the version that `CAPM3RELEASEBRANCH` picks."""
 
 _PATTERNS = f"""\
 ## Patterns
@@ -53,7 +53,7 @@ def page() -> str:
     sections += [
         _PATTERNS,
         "## Computed values",
-        "`devenv env` has these too, but they cannot be set.",
+        "`devenv env` prints these variables too, but you cannot set them.",
         _table(("Name", "Always"), computed),
         "## Old names",
         _table(("Old name", "Read as"), [(_code([old]), _code([new])) for old, new in RENAMED.items()]),

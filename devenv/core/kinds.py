@@ -1,16 +1,14 @@
 """The kinds of resource that a ledger lists, with their details. The names are stored, and so cannot change."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
+
+from devenv.backends.containers.engine import EngineAddress
+from devenv.engine.ledger import Kind
 
 
 class PathDetails(TypedDict, total=False):
     stamp: str  # If the file's stamp differs from this one, the user has replaced the file, and it stays.
     sparing: str  # A folder inside the path, which stays if it holds the user's files.
-
-
-class EngineAddress(TypedDict):
-    runtime: str
-    socket: str
 
 
 class AttachedInterface(TypedDict):
@@ -37,15 +35,15 @@ SANDBOX = Kind[object]("sandbox")
 HOST_LOCK = Kind[object]("tenancy")
 LINKS = Kind[object]("links")
 INTERFACE = Kind[AttachedInterface]("interface")
-VETH = Kind[dict[Literal["label"], str]]("link")
-FIREWALL = Kind[dict[Literal["rules"], dict[str, Any]]]("firewall")
-LIBVIRT = Kind[dict[Literal["uri"], str]]("libvirt")
+VETH = Kind[dict[str, str]]("link")  # The `label` in its alias.
+FIREWALL = Kind[dict[str, Any]]("firewall")  # Its `rules`.
+LIBVIRT = Kind[dict[str, str]]("libvirt")  # The daemon's `uri`.
 CONTAINERS = Kind[EngineAddress]("containers")
 KIND_NETWORK = Kind[EngineAddress]("network")
 KIND_CLUSTER = Kind[EngineAddress]("cluster")
 MINIKUBE = Kind[MinikubeDetails]("minikube cluster")
-APPLIED_OBJECTS = Kind[dict[Literal["file", "listing", "identity"], str]]("objects in context")
+APPLIED_OBJECTS = Kind[dict[str, str]]("objects in context")  # The kubeconfig `file`, `listing` and `identity`.
 CONTEXT = Kind[ContextDetails]("context")
-PROVIDER_ENTRY = Kind[dict[Literal["made_file"], bool]]("provider in")
+PROVIDER_ENTRY = Kind[dict[str, bool]]("provider in")  # `made_file`, if the lab made the file.
 
 BY_NAME: dict[str, Kind[Any]] = {kind.name: kind for kind in vars().values() if isinstance(kind, Kind)}

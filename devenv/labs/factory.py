@@ -10,7 +10,7 @@ from devenv.core.parts import Assembly
 from devenv.core.proxies import using_proxies
 from devenv.engine.ledger import Ledger
 from devenv.errors import UsageError
-from devenv.model.lab import LabSpec
+from devenv.model.lab import Agent, LabSpec
 
 # Only the module that a lab needs is imported, which keeps commands quick to start.
 ASSEMBLERS = {"embedded": "embedded"} | dict.fromkeys(("kind", "minikube", "tilt", "existing"), "host")

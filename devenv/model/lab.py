@@ -14,6 +14,7 @@ from devenv.model.controllers import BY_CHOICE, Controller
 from devenv.model.layout import Layout
 from devenv.model.networks import EXTERNAL, Address, Network, Subnet, networks
 from devenv.model.nodes import FIRST_IPMI_PORT, REDFISH_PORT, TRUNK, Bmc, Nic, Node, Server, stable_mac, stable_uuid
+from devenv.model.trains import Train
 
 Agent = Literal["small", "upstream"]
 IPXE_TLS_PORT = 8084

@@ -25,7 +25,7 @@ def run(target: Target, lab: LabSpec, steps: Sequence[Step], *listeners: events.
     lines: list[str] = []
     try:
         with using_proxies(lab), target.reporter.progress() as show:
-            views = show, Lines(lines.append), *listeners
+            views: list[events.Listener] = [show, Lines(lines.append), *listeners]
 
             def tell_all(event: events.Event) -> None:
                 for view in views:

@@ -75,7 +75,7 @@ class Fkas(ABC):
 
     def _register(self, told: facts.FkasCluster) -> None:
         answer = self._post("/register", {"cluster": told["cluster"], "namespace": self._assembly.settings.namespace})
-        self._assembly.ledger.set(facts.FKAS, {**told, "host": answer["Host"], "port": answer["Port"]})
+        self._assembly.ledger.set(facts.FKAS, told | facts.FkasCluster(host=answer["Host"], port=answer["Port"]))
 
     def _object(self, api_version: str, kind: str, **fields: Any) -> Object:
         place = {} if kind.startswith("Cluster") else {"namespace": self._assembly.settings.namespace}

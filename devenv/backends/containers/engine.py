@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from devenv.backends.containers.sockets import ADDRESS_VARIABLES, ROOTFUL, find_socket, how_to_start
 from devenv.backends.libraries import IMPORTING
@@ -17,6 +17,11 @@ if TYPE_CHECKING:
 REQUEST_TIMEOUT = 300
 
 
+class EngineAddress(TypedDict):
+    runtime: str
+    socket: str
+
+
 @dataclass(frozen=True)
 class Engine:
     runtime: str
@@ -25,6 +30,10 @@ class Engine:
     version: str
     rootless: bool
     api: "APIClient"
+
+    @property
+    def address(self) -> EngineAddress:
+        return {"runtime": self.runtime, "socket": str(self.socket)}
 
     @property
     def cli(self) -> list[str]:

@@ -16,6 +16,7 @@ from devenv.engine import scope
 from devenv.engine.steps import Work
 from devenv.engine.waiting import NotYetError
 from devenv.model.controllers import ALL, BMO, BMO_TUNING, CERTIFICATES, Controller
+from devenv.model.controllers_manifest import Manifest
 
 FOLDER_IN_AN_IMAGE = Path("/devenv")
 

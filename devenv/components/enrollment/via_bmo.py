@@ -11,6 +11,7 @@ from devenv.components.enrollment.host_status import ON_THE_WAY, ironic_name, is
 from devenv.components.enrollment.ironic_states import UNDEPLOYED
 from devenv.components.enrollment.wait_available import AvailabilityWait
 from devenv.core.parts import Check, Registrar
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Together, Wait, Work
 from devenv.engine.waiting import A_DAY, NotYetError
 from devenv.errors import UsageError
@@ -28,7 +29,7 @@ class ViaBmo(Registrar):
 
     @abstractmethod
     def steps_that_get_bmo(self) -> tuple[str, ...]:
-        """When these steps have finished, BMO's manifest is at hand, and its program or image has been built or pulled."""
+        """The steps that fetch BMO's manifest, and that build or pull its program or image."""
 
     @abstractmethod
     def operator_log(self) -> str:

@@ -10,6 +10,7 @@ from devenv.components.enrollment import manifests
 from devenv.components.enrollment.ironic_states import FIELDS, ON_THE_WAY, REVISION, UNDEPLOYED, Enrollment
 from devenv.core import facts
 from devenv.core.parts import Check, Registrar
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Record, Step, Together, Wait, Work
 from devenv.engine.waiting import A_DAY, NotYetError, wait_for
 from devenv.errors import DevenvError, UsageError
@@ -26,7 +27,13 @@ class ViaIronic(Registrar):
     reason: str = field(default="", kw_only=True)
 
     def steps(self) -> Iterator[Step]:
-        yield Step("host-manifests", "launch", self._manifests, (Steps.KUBERNETES, Steps.BMCS), after=(Steps.CONTROLLER_REMOVAL,))
+        yield Step(
+            "host-manifests",
+            "launch",
+            self._manifests,
+            (Steps.KUBERNETES, Steps.BMCS),
+            after=(Steps.CONTROLLER_REMOVAL,),
+        )
         yield Step(
             Steps.HOSTS,
             "launch",

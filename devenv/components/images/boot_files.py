@@ -8,6 +8,7 @@ from devenv.backends.cache import Artifact
 from devenv.components.images import http_images
 from devenv.components.prepare import cache_step
 from devenv.core.context import Context
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Step, Work
 from devenv.model.lab import LabSpec
 

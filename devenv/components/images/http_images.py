@@ -28,7 +28,7 @@ def ensure_claimed(context: Context, path: Path, changes: Iterable[Change]) -> W
     for change in changes:
         yield Record(context.ledger.amend, kinds.PATH, path, kinds.PathDetails())
         yield change
-    yield Record(lambda: context.ledger.amend(kinds.PATH, path, {"stamp": stamp(path)}))
+    yield Record(lambda: context.ledger.amend(kinds.PATH, path, kinds.PathDetails(stamp=stamp(path))))
 
 
 def ensure_copied(context: Context, original: Path, path: Path) -> Work:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 from devenv.backends import git
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.containers import Container, Containers, Engine, Images, Mount
+from devenv.backends.files import ensure_copied
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.components.versions import Clone
 from devenv.core import facts, kinds
 from devenv.core.parts import Part
+from devenv.core.step_names import Steps
 from devenv.engine import scope
 from devenv.engine.steps import Change, Record, Step, Work
 from devenv.errors import UsageError
@@ -132,7 +134,7 @@ class IpxeBuild(Part):
         image, containers = self._image(Images(engine)), Containers(engine, self.lab_id)
         name = f"ipxe-builder-{self.lab_id}"  # Several labs may build at once.
         if facts.is_up(self.ledger):
-            self.ledger.claim(kinds.CONTAINERS, self.lab_id, {"runtime": engine.runtime, "socket": str(engine.socket)})
+            self.ledger.claim(kinds.CONTAINERS, self.lab_id, engine.address)
         scope.activity(f"building iPXE from {source}")
         try:
             containers.replace(Container(name, image, env=self._variables(), mounts=tuple(mounts), host_network=True))

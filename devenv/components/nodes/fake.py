@@ -13,6 +13,7 @@ from devenv.components.images import boot_files, http_images
 from devenv.components.nodes import bmc
 from devenv.core.context import Context
 from devenv.core.parts import Check, Platform
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Step, Wait, Work
 from devenv.engine.waiting import NotYetError
 from devenv.fake.config import SimulatorConfig

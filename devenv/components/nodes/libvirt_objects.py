@@ -66,10 +66,10 @@ class LibvirtObjects:
         return render("libvirt/pool.xml", name=name, uuid=self.pool_uuid(name), path=path)
 
     def files(self) -> Iterator[File]:
-        folder = self.layout.root / "libvirt"
+        folder = self.lab.layout.root / "libvirt"
         yield from (File(folder / f"{node.domain}.xml", self.domain(node).xml) for node in self.lab.nodes)
         yield from (File(folder / f"network-{net.name}.xml", self.network(net).xml) for net in self.lab.networks)
-        yield File(folder / f"pool-{POOL}.xml", self.pool(POOL, self.layout.pool))
+        yield File(folder / f"pool-{POOL}.xml", self.pool(POOL, self.lab.layout.pool))
 
     def network_changes(self, libvirt: Hypervisor) -> Iterator[Change]:
         existing = libvirt.networks()
@@ -129,7 +129,7 @@ class LibvirtObjects:
             render(
                 "libvirt/reservation.xml",
                 mac=node.nics[nic].mac,
-                hostname=self.settings.node_hostname_format % node.index,
+                hostname=self.lab.settings.node_hostname_format % node.index,
                 address=subnet.first_lease + node.index,
             )
             for node in self.lab.nodes[: subnet.leases]

@@ -1,18 +1,15 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
-from devenv.config.declaring import Area, derived, setting
-from devenv.config.features import EMBEDDED, EXISTING, HOST_LAB, KIND, MINIKUBE
+from devenv.config.declaring import Area, derived, fixed_while_up, setting
+from devenv.config.features import EMBEDDED, EXISTING, HOST_LAB, KIND, MINIKUBE, Draft
 from devenv.config.values import Allowed, Image, Label, SearchPath, ShellWords, Text, Version, Word, matching
-
-if TYPE_CHECKING:
-    from devenv.config.settings import Settings
 
 Cluster = Literal["embedded", "kind", "minikube", "tilt", "existing"]
 Sha256 = Annotated[str, matching(r"[0-9a-fA-F]{64}"), Allowed("64 hexadecimal digits")]
 
 
-def _fitting_cluster(s: "Settings") -> Cluster:
+def _fitting_cluster(s: Draft) -> Cluster:
     if not (s.host_lab_needs or s.devenv_prefer_host_lab):
         return "embedded"
     return "minikube" if s.container_runtime == "podman" else "kind"
@@ -21,10 +18,12 @@ def _fitting_cluster(s: "Settings") -> Cluster:
 class ClusterSettings(Area):
     """Management cluster"""
 
-    bootstrap_cluster: Cluster = derived(
-        "unchanged for a lab that is up; else embedded, unless a setting needs a host lab",
-        _fitting_cluster,
-        "The management cluster; any but embedded makes a host lab (`--cluster`)",
+    bootstrap_cluster: Cluster = fixed_while_up(
+        derived(
+            "unchanged for a lab that is up; else embedded, unless a setting needs a host lab",
+            _fitting_cluster,
+            "The management cluster; any but embedded makes a host lab (`--cluster`)",
+        )
     )
     devenv_prefer_host_lab: bool = setting(False, "Make a new lab a host lab if no cluster is named, as `make` does")
     devenv_isolated: bool = setting(False, "Give the lab no route to the outside (`--isolated`)", EMBEDDED)

@@ -1,12 +1,9 @@
 import re
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from devenv.config.declaring import Area, computed, derived, setting
-from devenv.config.features import HOST_LAB, IRSO
+from devenv.config.features import HOST_LAB, IRSO, Draft
 from devenv.config.values import FileName, Image, Port, Registry, Text, Word, present, url_host
-
-if TYPE_CHECKING:
-    from devenv.config.settings import Settings
 
 TRAINS = "the train's"
 
@@ -17,7 +14,7 @@ def metal3_image(name: str, meaning: str) -> str:
     )
 
 
-def _registry_image(s: "Settings") -> str:
+def _registry_image(s: Draft) -> str:
     return f"{s.docker_hub_proxy}/{'libpod' if s.docker_hub_proxy == 'quay.io' else 'library'}/registry:3.1.1"
 
 
@@ -57,7 +54,7 @@ class ContainerImageSettings(Area):
     )
 
 
-def _published_image(s: "Settings") -> tuple[str, str]:
+def _published_image(s: Draft) -> tuple[str, str]:
     """The location and name of the node image for IMAGE_OS."""
     if s.image_os == "flatcar":
         return "https://stable.release.flatcar-linux.net/amd64-usr/current", "flatcar_production_qemu_image.img.bz2"
@@ -70,7 +67,7 @@ def _published_image(s: "Settings") -> tuple[str, str]:
     )
 
 
-def _raw_image_name(s: "Settings") -> str:
+def _raw_image_name(s: Draft) -> str:
     unpacked = re.sub(r"\.(xz|bz2)$", "", s.image_name)
     return unpacked if unpacked.endswith(".iso") else re.sub(r"\.[^.]*$", "", unpacked) + "-raw.img"
 

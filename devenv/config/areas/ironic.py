@@ -1,19 +1,16 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
-from devenv.config.declaring import Area, computed, derived, setting, switch
-from devenv.config.features import EMBEDDED, HOST_LAB, IRONIC_CHECKOUT, IRONIC_POD, IRSO, UPSTREAM_AGENT
+from devenv.config.declaring import Area, computed, derived, fixed_while_up, setting, switch
+from devenv.config.features import EMBEDDED, HOST_LAB, IRONIC_CHECKOUT, IRONIC_POD, IRSO, UPSTREAM_AGENT, Draft
 from devenv.config.values import Allowed, AnyAddress, Count, Port, Secret, Text, Url, Username, Word, matching
-
-if TYPE_CHECKING:
-    from devenv.config.settings import Settings
 
 Agent = Literal["small", "upstream"]
 IronicVersion = Annotated[str, matching(r"\d+(\.\d+){0,2}"), Allowed("a release, as 39 or 39.0.0")]
 IrsoVersion = Annotated[str, matching(r"latest|\d+\.\d+"), Allowed("latest, or a release, as 35.0")]
 
 
-def _agent_url(s: "Settings", part: str) -> str:
+def _agent_url(s: Draft, part: str) -> str:
     """Once iPXE has TLS, the Ironic image's boot file server refuses the agent to anyone who asks in the clear."""
     server = s.bare_metal_provisioner_url_host if s.ipxe_enable_tls else f"{s.ironic_host}:{s.http_port}"
     return f"http://{server}/images/ironic-python-agent.{part}"
@@ -89,7 +86,7 @@ class IronicSettings(Area):
     ironic_inspector_vlan_interfaces: Text = setting("all", "VLAN interfaces that inspection brings up")
     ironic_use_mariadb: bool = switch(False, "Keep Ironic's data in MariaDB", HOST_LAB)
 
-    use_irso: bool = switch(False, "Deploy Ironic with the Ironic Standalone Operator", IRSO)
+    use_irso: bool = fixed_while_up(switch(False, "Deploy Ironic with the Ironic Standalone Operator", IRSO))
     irso_ironic_version: IrsoVersion | None = setting(None, "Release of Ironic to deploy", IRSO, unset="the train's")
     ironic_rollout_wait: Count = setting(10, "Minutes that Ironic's pod may take to start", IRONIC_POD)
 
@@ -103,7 +100,7 @@ class IronicSettings(Area):
     )
 
 
-def _implied_agent(s: "Settings") -> Agent | None:
+def _implied_agent(s: Draft) -> Agent | None:
     named = s.use_local_ipa or any(name in s.given for name in ("IPA_BASEURI", "IPA_BRANCH", "IPA_FLAVOR"))
     return "upstream" if named or s.bootstrap_cluster != "embedded" else None
 

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge, Le
 
-from devenv.config.declaring import Area, computed, derived, setting
+from devenv.config.declaring import Area, computed, derived, fixed_while_up, setting
 from devenv.config.features import BAREMETAL, MADE_NODES, VMS, WORKLOAD
 from devenv.config.hardware import BmcDriver, BootMode, DataDisks, DiskBus, Filesystem, NicModel, ScsiModel
 from devenv.config.values import MAX_NODES, Allowed, GuestPath, Secret, Username, Vlans, matching
@@ -21,8 +21,8 @@ class NodeSettings(Area):
     """Nodes"""
 
     num_nodes: NodeCount = setting(2, "Number of nodes (`--nodes`)", MADE_NODES)
-    nodes_platform: Literal["libvirt", "fake", "baremetal"] = setting(
-        "libvirt", "Whether the nodes are VMs, simulated nodes or real servers (`--platform`)"
+    nodes_platform: Literal["libvirt", "fake", "baremetal"] = fixed_while_up(
+        setting("libvirt", "Whether the nodes are VMs, simulated nodes or real servers (`--platform`)")
     )
     nodes_file: Path | None = setting(None, "JSON file that lists the servers; devenv only reads it", BAREMETAL)
     node_hostname_format: HostnameFormat = setting("node-%d", "Host name that DHCP gives a node", VMS)

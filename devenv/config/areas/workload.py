@@ -1,10 +1,10 @@
 from ipaddress import IPv4Network, ip_network
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Le
 
 from devenv.config.declaring import Area, computed, derived, setting
-from devenv.config.features import FAKE, IPV4, IPV6, WORKLOAD
+from devenv.config.features import FAKE, IPV4, IPV6, WORKLOAD, Draft
 from devenv.config.values import (
     Address,
     AddressV4,
@@ -24,9 +24,6 @@ from devenv.config.values import (
     url_host,
 )
 
-if TYPE_CHECKING:
-    from devenv.config.settings import Settings
-
 POOL_START, POOL_END = 100, 200
 # For fake labs that outgrow their subnets. These ranges are set aside for benchmarks, so no real machine is in them.
 LARGE_POOLS: dict[tuple[str, int], Network] = {
@@ -38,13 +35,13 @@ LARGE_POOLS: dict[tuple[str, int], Network] = {
 START_IN_WORDS = "address 100, or the first after the DHCP range; a separate range with over 100 fake nodes"
 
 
-def _large_pool(s: "Settings", pool: str, subnet: Network) -> Network | None:
+def _large_pool(s: Draft, pool: str, subnet: Network) -> Network | None:
     is_chosen = any(f"IPAM_{pool.upper()}_POOL_RANGE_{end}" in s.given for end in ("START", "END"))
     is_large = FAKE.in_use(s) and s.num_nodes > POOL_END - POOL_START
     return LARGE_POOLS[pool, subnet.version] if is_large and not is_chosen else None
 
 
-def _pool_start(s: "Settings", pool: str, subnet: Network | None, last_lease: Address | None) -> Any:
+def _pool_start(s: Draft, pool: str, subnet: Network | None, last_lease: Address | None) -> Any:
     """It gives way to a longer DHCP range."""
     if large := _large_pool(s, pool, present(subnet)):
         return large[1]
@@ -52,7 +49,7 @@ def _pool_start(s: "Settings", pool: str, subnet: Network | None, last_lease: Ad
     return last + 1 if int(usual) <= int(last) < int(end) else usual
 
 
-def _pool_end(s: "Settings", pool: str, subnet: Network | None) -> Any:
+def _pool_end(s: Draft, pool: str, subnet: Network | None) -> Any:
     large = _large_pool(s, pool, present(subnet))
     return large[s.num_nodes] if large else present(subnet)[POOL_END]
 

@@ -14,6 +14,7 @@ from devenv.backends.services import Service, Services
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
 from devenv.core.parts import Part
+from devenv.core.step_names import Steps
 from devenv.core.transport import Transport
 from devenv.engine.steps import Step, Wait, Work
 from devenv.labs.embedded.namespaces import API_SERVER_PORT, Namespaces

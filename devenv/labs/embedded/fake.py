@@ -6,6 +6,7 @@ from functools import partial
 from devenv.components.network import links
 from devenv.components.nodes.fake import SimulatedNodes
 from devenv.core.parts import Check
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Step
 from devenv.model.networks import EXTERNAL
 
@@ -17,7 +18,9 @@ class EmbeddedFakes(SimulatedNodes):
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
-        yield Step(Steps.LINKS, "configure", partial(self.services.sandbox.links, self._wanted_links()), (Steps.NAMESPACES,))
+        yield Step(
+            Steps.LINKS, "configure", partial(self.services.sandbox.links, self._wanted_links()), (Steps.NAMESPACES,)
+        )
 
     def checks(self) -> Iterator[Check]:
         yield Check("the bridges are up", partial(self.services.sandbox.require_links, self._wanted_links()))

@@ -20,6 +20,7 @@ from devenv.components.images import boot_files
 from devenv.config.values import MAX_NODES
 from devenv.core.credentials import ramdisk_ssh_key
 from devenv.core.parts import Part
+from devenv.core.step_names import Steps
 from devenv.core.transport import Transport
 from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.labs.embedded.namespaces import Namespaces
@@ -90,7 +91,12 @@ class EmbeddedIronic(Part):
         hosts = [str(self.lab.ironic_address), *LOOPBACK_NAMES]
         yield Step(Steps.CREDENTIALS, "launch", partial(self.credentials.ensure_saved, hosts), (Steps.FOLDER,))
         yield Step("file-servers", "configure", self._file_servers, (Steps.LINKS,))
-        yield Step(Steps.IRONIC, "launch", self._ironic, (Steps.IRONIC_ENVIRONMENT, Steps.CREDENTIALS, Steps.LINKS, "file-servers"))
+        yield Step(
+            Steps.IRONIC,
+            "launch",
+            self._ironic,
+            (Steps.IRONIC_ENVIRONMENT, Steps.CREDENTIALS, Steps.LINKS, "file-servers"),
+        )
         yield Step("clouds.yaml", "launch", self._clouds, (Steps.CREDENTIALS, Steps.PORT_FORWARDER))
 
     def files(self) -> Iterator[File]:

@@ -13,6 +13,7 @@ from devenv.backends.web import LabClient
 from devenv.components.supervisor import ensure_supervisor
 from devenv.core import facts
 from devenv.core.parts import Check, Part
+from devenv.core.step_names import Steps
 from devenv.core.transport import Transport
 from devenv.engine.steps import Record, Step, Wait, Work
 from devenv.engine.waiting import NotYetError

@@ -12,6 +12,7 @@ from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.core import facts
 from devenv.core.context import Context
 from devenv.core.parts import Check
+from devenv.core.step_names import Steps
 from devenv.documents import ControllerStatus
 from devenv.engine import graph, scope
 from devenv.engine.ledger import Ledger

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from devenv.backends import hypervisor
 from devenv.backends.commands import Argv
-from devenv.backends.files import File, ensure_folder
+from devenv.backends.files import File, ensure_copied, ensure_folder
 from devenv.backends.packages import expected_host_file
 from devenv.backends.services import Service, Services
 from devenv.backends.templates import render
@@ -20,6 +20,7 @@ from devenv.components.nodes import bmc
 from devenv.components.nodes.libvirt_objects import LibvirtObjects
 from devenv.components.nodes.vms import Vms
 from devenv.core.parts import Check
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.labs.embedded import ironic, libvirtd
 from devenv.labs.embedded.ironic import EmbeddedIronic
@@ -53,7 +54,10 @@ class EmbeddedVms(Vms):
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
         yield Step(
-            Steps.LIBVIRT, "configure", partial(libvirtd.ensure_running, self.context, self.services), (Steps.NAMESPACES,)
+            Steps.LIBVIRT,
+            "configure",
+            partial(libvirtd.ensure_running, self.context, self.services),
+            (Steps.NAMESPACES,),
         )
         yield Step(Steps.LINKS, "configure", self._links, (Steps.NAMESPACES,))
         yield Step(Steps.VLANS, "configure", self._vlans, (Steps.NETWORKS,))

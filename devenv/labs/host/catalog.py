@@ -11,7 +11,7 @@ from devenv.core import facts
 from devenv.core.context import InContext
 from devenv.errors import UsageError
 from devenv.labs.host.builds import local_build
-from devenv.labs.host.part import Image
+from devenv.labs.host.part import Build, Image
 from devenv.labs.host.runtime import Runtime
 from devenv.model.networks import Address
 

@@ -10,6 +10,7 @@ from devenv.backends import firewall
 from devenv.backends.cache import fingerprint
 from devenv.backends.firewall import Firewall, Opening
 from devenv.core import kinds
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Work
 from devenv.labs.host import removal
 from devenv.labs.host.ironic import database

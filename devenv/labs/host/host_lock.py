@@ -11,6 +11,7 @@ from devenv.backends.files import make_public_folder
 from devenv.components import folder
 from devenv.core import kinds
 from devenv.core.parts import Platform
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Work
 from devenv.errors import UsageError
 from devenv.labs.host.part import HostPart
@@ -51,6 +52,6 @@ class HostLock(HostPart):
             self.ledger.claim(kinds.RETAINED_PATH, log)
         nearest = next(path for path in (root, *root.parents) if path.exists())
         owner = {"label": self.lab_id, "lab": self.lab.name, "user": self.settings.user, "working_dir": str(root)}
-        owner |= {"libvirt": self.settings.libvirt_default_uri, **cast(dict[str, str], self.runtime.address)}
+        owner |= {"libvirt": self.settings.libvirt_default_uri, **cast(dict[str, str], self.runtime.engine.address)}
         host_lock.take(owner, [] if os.access(nearest, os.W_OK) else [root], logs)
         make_public_folder(root)

@@ -9,6 +9,7 @@ from devenv.components import prepare
 from devenv.components.images import boot_files
 from devenv.components.images.http_images import NodeImages
 from devenv.core.parts import Check
+from devenv.core.step_names import Steps
 from devenv.core.transport import Transport
 from devenv.engine.steps import Step, Wait, Work
 from devenv.labs.host.catalog import ImageCatalog
@@ -40,7 +41,9 @@ class ImageServer(HostPart):
 
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step("node-image", [self.node_images.artifact])
-        yield Step("served-image", "configure", self.node_images.ensure_served, ("node-image", Steps.FOLDER, Steps.IMAGES))
+        yield Step(
+            "served-image", "configure", self.node_images.ensure_served, ("node-image", Steps.FOLDER, Steps.IMAGES)
+        )
         yield Step(Steps.IMAGE_SERVER, "configure", self._server, (self.catalog.ironic.step, Steps.FOLDER, Steps.LINKS))
 
     def checks(self) -> Iterator[Check]:

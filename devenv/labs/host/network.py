@@ -10,6 +10,7 @@ from devenv.backends.services import Services
 from devenv.components.network import links
 from devenv.core import kinds
 from devenv.core.parts import Check
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Work
 from devenv.engine.waiting import NotYetError
 from devenv.errors import HostError, UsageError

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from devenv.backends import host_links
 from devenv.backends.containers.sockets import ADDRESS_VARIABLES, ROOTFUL
 from devenv.backends.services import Services
 from devenv.core.parts import Finding

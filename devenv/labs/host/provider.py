@@ -11,6 +11,7 @@ from devenv.backends.services import Services, ServiceStatus
 from devenv.components.supervisor import ensure_supervisor
 from devenv.core import facts
 from devenv.core.parts import Platform, Provider, tool_folders
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Work
 from devenv.errors import HostError, UsageError
 from devenv.labs.host.part import HostPart

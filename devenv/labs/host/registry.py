@@ -10,6 +10,7 @@ from devenv.backends.containers.images import split_reference
 from devenv.backends.files import ensure_folder
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.core import facts
+from devenv.core.step_names import Steps
 from devenv.core.transport import Transport
 from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.engine.waiting import NotYetError
@@ -57,10 +58,15 @@ class LabRegistry(HostPart):
 
     def steps(self) -> Iterator[Step]:
         for image in self.all.values():
-            yield Step(image.step, "prepare", partial(self._ensure_on_engine, image), (Steps.ENGINE,), SLOW_NETWORK_SECONDS)
+            yield Step(
+                image.step, "prepare", partial(self._ensure_on_engine, image), (Steps.ENGINE,), SLOW_NETWORK_SECONDS
+            )
         yield Step(REGISTRY, "launch", self._registry, (self._registry_image.step, Steps.BRIDGES))
         # Compressing takes processors, so what no pod waits for gives way to the starting cluster.
-        for name, users, after in (Steps.POD_MIRROR, "pods", [REGISTRY]), ("mirror", "host", [Steps.POD_MIRROR, Steps.CLUSTER]):
+        for name, users, after in (
+            (Steps.POD_MIRROR, "pods", [REGISTRY]),
+            ("mirror", "host", [Steps.POD_MIRROR, Steps.CLUSTER]),
+        ):
             images = [image for image in self.all.values() if image.users == users]
             needs = (*after, *(image.step for image in images))
             yield Step(name, "launch", partial(self._mirror, images), needs, SLOW_NETWORK_SECONDS)

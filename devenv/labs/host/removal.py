@@ -8,19 +8,20 @@ from typing import Any
 from devenv.backends import clusterctl_config, daemons, firewall, host_links, host_lock, hypervisor, kind
 from devenv.backends.applied_objects import AppliedObjects, identity
 from devenv.backends.containers import Containers, Engine
+from devenv.backends.containers.engine import EngineAddress
 from devenv.backends.files import File
 from devenv.backends.kubeconfig import Kubeconfig
 from devenv.backends.minikube import Minikube
 from devenv.components import folder
 from devenv.core import kinds
 from devenv.engine import scope
-from devenv.engine.ledger import Ledger, Resource
+from devenv.engine.ledger import Kind, Ledger, Resource
 from devenv.errors import HostError
 from devenv.model.layout import Layout
 from devenv.model.nodes import stable_uuid
 
 
-def _engine(resource: Resource[kinds.EngineAddress]) -> Engine:
+def _engine(resource: Resource[EngineAddress]) -> Engine:
     runtime, socket = resource.details["runtime"], resource.details["socket"]
     try:
         return daemons.engine_at(runtime, socket)
@@ -29,7 +30,7 @@ def _engine(resource: Resource[kinds.EngineAddress]) -> Engine:
         return daemons.engine_at(runtime, socket)
 
 
-def _remove_containers(resource: Resource[kinds.EngineAddress]) -> None:
+def _remove_containers(resource: Resource[EngineAddress]) -> None:
     containers = Containers(_engine(resource), resource.name)
     scope.in_parallel(containers.remove, containers.names())
 
@@ -121,4 +122,4 @@ def rediscover(ledger: Ledger, lab_id: str) -> None:
     for name, rules in firewall.in_place(lab_id).items():
         ledger.claim(kinds.FIREWALL, name, {"rules": rules})
     ledger.claim(kinds.LIBVIRT, lab_id, {"uri": owner["libvirt"]})
-    ledger.claim(kinds.CONTAINERS, lab_id, {"runtime": owner["runtime"], "socket": owner["socket"]})
+    ledger.claim(kinds.CONTAINERS, lab_id, EngineAddress(runtime=owner["runtime"], socket=owner["socket"]))

@@ -9,6 +9,7 @@ from devenv.backends import daemons
 from devenv.backends.containers import Container, Containers, Engine, Images
 from devenv.backends.services import ServiceStatus
 from devenv.core import facts, kinds
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Work
 from devenv.engine.waiting import wait_for
 from devenv.errors import HostError
@@ -32,10 +33,6 @@ class Runtime(HostPart):
             return bool(self.engine)
         except HostError:
             return False
-
-    @property
-    def address(self) -> kinds.EngineAddress:
-        return {"runtime": self.engine.runtime, "socket": str(self.engine.socket)}
 
     @property
     def containers(self) -> Containers:
@@ -104,7 +101,7 @@ class Runtime(HostPart):
         self.engine.require_rootful("a host lab")
 
     def _apply(self, name: str, change: Change) -> None:
-        self.ledger.claim(kinds.CONTAINERS, self.lab_id, self.address)
+        self.ledger.claim(kinds.CONTAINERS, self.lab_id, self.engine.address)
         self.ledger.update(facts.CONTAINERS, lambda names: sorted({*names, name}))
         change.apply()
 

@@ -15,6 +15,7 @@ from devenv.components.controllers.sources import Source
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.core import facts
 from devenv.core.context import InContext
+from devenv.core.step_names import Steps
 from devenv.core.transport import Transport
 from devenv.documents import ControllerStatus
 from devenv.engine.steps import Change, Record, Step, Wait, Work, planned
@@ -185,7 +186,7 @@ class EmbeddedController(InContext):
             binary_sha256=self._binary_sha256(),
             program_revision=self.program.revision,
             checkout_revision=self._checkout_revision,
-            variables=self._parsed.variables | self._process.tuning,
+            variables={**self._parsed.variables, **self._process.tuning},
             ready_path=self._parsed.manifest.ready_path,
             has_webhooks=self._parsed.manifest.has_webhooks,
         )

@@ -13,6 +13,7 @@ from devenv.components.enrollment import manifests
 from devenv.components.enrollment.detach_and_delete import abandon
 from devenv.components.enrollment.host_status import is_deployed
 from devenv.core.parts import Part
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Together, Work
 from devenv.engine.waiting import NotYetError
 from devenv.errors import UsageError

@@ -13,6 +13,7 @@ from devenv.backends.kube import FIELD_MANAGER, Kubernetes, Object, is_true
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
 from devenv.core.proxies import proxies
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
@@ -96,7 +97,9 @@ class OwnCluster(Cluster):
         yield Step(
             "context", "launch", partial(contexts.ensure_shared, self.context, self.kube_context), (Steps.KUBERNETES,)
         )
-        yield Step(Steps.CLUSTER, "launch", self._cluster, (Steps.KUBERNETES, *([Steps.BRIDGES] if self.attachments else [])))
+        yield Step(
+            Steps.CLUSTER, "launch", self._cluster, (Steps.KUBERNETES, *([Steps.BRIDGES] if self.attachments else []))
+        )
 
     def validate(self) -> None:
         contexts.validate(self.context)

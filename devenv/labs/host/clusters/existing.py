@@ -11,6 +11,7 @@ from devenv.backends.kube import Object
 from devenv.backends.kubeconfig import Kubeconfig
 from devenv.core import kinds
 from devenv.core.parts import Confirmation
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Record, Step, Work, only, planned
 from devenv.engine.waiting import wait_for
 from devenv.errors import HostError, UsageError

@@ -12,6 +12,7 @@ from devenv.backends.tools import Tool, tool_of_version
 from devenv.components import prepare
 from devenv.core import facts, kinds
 from devenv.core.proxies import proxies
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.errors import HostError
 from devenv.labs.host.clusters import attachments
@@ -115,7 +116,7 @@ class KindCluster(OwnCluster):
         yield Wait(self.wait, "Kubernetes", self.kubernetes.is_ready)
 
     def _create(self) -> None:
-        ledger, address = self.ledger, self.runtime.address
+        ledger, address = self.ledger, self.runtime.engine.address
         if not kind.has_network(self.runtime.engine):
             ledger.claim(kinds.KIND_NETWORK, kind.NETWORK, address)
         ledger.claim(kinds.KIND_CLUSTER, self.name, address)

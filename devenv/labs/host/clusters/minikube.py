@@ -16,6 +16,7 @@ from devenv.components import prepare
 from devenv.core import facts, kinds
 from devenv.core.parts import Finding
 from devenv.core.proxies import proxies
+from devenv.core.step_names import Steps
 from devenv.engine import scope
 from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.errors import HostError
@@ -63,7 +64,9 @@ class MinikubeCluster(OwnCluster):
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step("minikube", [self.program.artifact], needs=())
         needs = "minikube", Steps.FOLDER, *(image.step for image in self.images())
-        yield Step(Steps.KUBERNETES, "launch", self._kubernetes, needs, ATTEMPTS * 1200, (Steps.LIBVIRT, "minikube-driver"))
+        yield Step(
+            Steps.KUBERNETES, "launch", self._kubernetes, needs, ATTEMPTS * 1200, (Steps.LIBVIRT, "minikube-driver")
+        )
         yield from super().steps()
 
     def validate(self) -> None:
@@ -126,7 +129,7 @@ class MinikubeCluster(OwnCluster):
 
     def _create(self) -> None:
         ledger = self.ledger
-        ledger.claim(kinds.MINIKUBE, PROFILE, {"program": str(self.program.path), "env": self._place})
+        ledger.claim(kinds.MINIKUBE, PROFILE, kinds.MinikubeDetails(program=str(self.program.path), env=self._place))
         ledger.forget(facts.CLUSTER)
         self.start(anew=True)
         ledger.set(facts.CLUSTER, self._revision)
@@ -170,7 +173,9 @@ class MinikubeInVm(MinikubeCluster):
         return {"LIBVIRT_DEFAULT_URI": self.settings.libvirt_default_uri}
 
     def steps(self) -> Iterator[Step]:
-        yield Step("minikube-driver", "configure", self.root_work, (Steps.PACKAGES, Steps.BRIDGES), after=(Steps.LIBVIRT,))
+        yield Step(
+            "minikube-driver", "configure", self.root_work, (Steps.PACKAGES, Steps.BRIDGES), after=(Steps.LIBVIRT,)
+        )
         yield from super().steps()
 
     def root_work(self) -> Work:

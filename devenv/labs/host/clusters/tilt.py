@@ -6,6 +6,7 @@ from devenv.backends.files import File, as_json
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
 from devenv.core import kinds
+from devenv.core.step_names import Steps
 from devenv.engine import scope
 from devenv.engine.steps import Record, Step, Work
 from devenv.errors import UsageError
@@ -27,7 +28,7 @@ class TiltCluster(KindCluster):
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
         yield prepare.cache_step("tilt", [self._tilt.artifact], needs=())
-        yield Step("tilt-settings", "launch", self.settings, (Steps.KUBERNETES,))
+        yield Step("tilt-settings", "launch", self._ensure_settings, (Steps.KUBERNETES,))
 
     def files(self) -> Iterator[File]:
         yield from super().files()
@@ -55,7 +56,7 @@ class TiltCluster(KindCluster):
         }
         return File(self.layout.services / SETTINGS, as_json(settings))
 
-    def _settings(self) -> Work:
+    def _ensure_settings(self) -> Work:
         """CAPM3's repository ignores this file. One that the user wrote stays."""
         ledger, path = self.ledger, self.settings.capm3path / SETTINGS
         if path.exists() and not ledger.owns(kinds.PATH, path):

@@ -9,6 +9,7 @@ from devenv.backends.downloads import download
 from devenv.components import prepare
 from devenv.components.controllers.parsing import parse
 from devenv.core.parts import Check
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Work
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.clusters.base import Cluster

@@ -13,6 +13,7 @@ from devenv.components.controllers.sources import Source
 from devenv.components.enrollment.via_bmo import ViaBmo
 from devenv.core import facts
 from devenv.core.parts import Check
+from devenv.core.step_names import Steps
 from devenv.core.transport import Transport
 from devenv.documents import ControllerStatus
 from devenv.engine import graph
@@ -149,8 +150,16 @@ class PodControllers(ViaBmo, HostPart):
                 hint=f"Set {' or '.join(f'{pod.source.setting(way)}=true' for way in ways)}, and run `devenv up`.",
             )
         installer = "providers" if pod.controller.provider else "operator"
-        wanted = {pod.step, pod.image.step, Steps.POD_MIRROR, f"{pod.name}-build", installer, "clusterctl.yaml", pod.name}
-        renewed = {f"{pod.name}-build": self._processes[pod].program.renewed}
+        wanted = {
+            pod.step,
+            pod.image.step,
+            Steps.POD_MIRROR,
+            f"{pod.name}-build",
+            installer,
+            "clusterctl.yaml",
+            pod.name,
+        }
+        renewed = {f"{pod.name}-build": self._processes[pod].program.ensure_renewed}
         steps = graph.part_of(steps, lambda step: step.name in wanted)
         return [replace(step, work=renewed.get(step.name, step.work)) for step in steps]
 

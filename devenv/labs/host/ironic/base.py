@@ -9,6 +9,7 @@ from devenv.backends.files import File
 from devenv.backends.ironic_api import IronicApi, IronicError
 from devenv.backends.web import LabClient
 from devenv.components.images.ipxe import IpxeBuild
+from devenv.core.step_names import Steps
 from devenv.core.transport import Transport, ironic_client
 from devenv.engine.steps import Step, Work
 from devenv.engine.waiting import NotYetError

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from devenv.backends import host_links
 from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
 from devenv.backends.files import (
@@ -20,6 +21,7 @@ from devenv.backends.files import (
 from devenv.components.network import dhcp
 from devenv.core import kinds
 from devenv.core.proxies import proxies
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Record, Step, Together, Wait, Work
 from devenv.labs.host.ironic.base import HostIronic
 from devenv.labs.host.ironic.variables import image_variables, lasting_database, option_variables

@@ -9,6 +9,7 @@ from devenv.backends.containers import Container
 from devenv.backends.machine import port_answers
 from devenv.config.values import url_host
 from devenv.core import facts
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Change, Step, Wait, Work
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.part import HostPart, Image, Listener
@@ -49,7 +50,9 @@ class Database(HostPart):
             yield Listener(MARIADB, self.address, PORT)
 
     def steps(self) -> Iterator[Step]:
-        yield Step(Steps.DATABASE, "launch", self._ensure_running, (Steps.LINKS, *(image.step for image in self.images())))
+        yield Step(
+            Steps.DATABASE, "launch", self._ensure_running, (Steps.LINKS, *(image.step for image in self.images()))
+        )
 
     def validate(self) -> None:
         if self.settings.ironic_use_mariadb:

@@ -7,6 +7,7 @@ from devenv.backends.files import File, as_yaml
 from devenv.backends.kube import Object, patiently
 from devenv.core.credentials import ramdisk_ssh_key
 from devenv.core.parts import Check
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Record, Step, Wait, Work, planned
 from devenv.engine.waiting import NotYetError, wait_for
 from devenv.labs.host.controllers import installing

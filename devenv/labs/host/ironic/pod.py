@@ -13,6 +13,7 @@ from devenv.components.images import boot_files
 from devenv.components.images.ipxe import FIRMWARE
 from devenv.core import facts, kinds
 from devenv.core.proxies import proxies
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Record, Step, Wait, Work, only
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
@@ -67,7 +68,16 @@ class IronicPod(HostIronic):
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
         yield Step("firmware", "launch", self._firmware, (Steps.FOLDER,), after=(Steps.IPXE,))
-        needs = Steps.CLUSTER, Steps.POD_MIRROR, Steps.CREDENTIALS, Steps.DATABASE, Steps.IMAGES, Steps.IMAGE_SERVER, "firmware", Steps.FIREWALL
+        needs = (
+            Steps.CLUSTER,
+            Steps.POD_MIRROR,
+            Steps.CREDENTIALS,
+            Steps.DATABASE,
+            Steps.IMAGES,
+            Steps.IMAGE_SERVER,
+            "firmware",
+            Steps.FIREWALL,
+        )
         yield Step(Steps.IRONIC, "launch", self._ironic, (*needs, *self.needs), 2 * self.timeout + 600)
         yield Step(Steps.DHCP, "launch", only(), (Steps.IRONIC, Steps.VLANS))
 

@@ -8,6 +8,7 @@ from devenv.components.images import boot_files
 from devenv.components.nodes import bmc
 from devenv.core import facts
 from devenv.core.parts import Check, Confirmation
+from devenv.core.step_names import Steps
 from devenv.engine import scope
 from devenv.engine.steps import Step, Wait, Work
 from devenv.engine.waiting import NotYetError

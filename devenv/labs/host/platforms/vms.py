@@ -18,6 +18,7 @@ from devenv.components.nodes.libvirt_objects import POOL, LibvirtObjects
 from devenv.components.nodes.vms import Vms
 from devenv.core import kinds
 from devenv.core.parts import Check, Finding
+from devenv.core.step_names import Steps
 from devenv.engine.steps import Record, Step, Together, Work
 from devenv.errors import UsageError
 from devenv.labs.host.part import Image, Listener
