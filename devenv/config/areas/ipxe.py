@@ -6,7 +6,7 @@ from devenv.config.values import Image, Repository, Word
 
 
 def _in_certs(name: str, meaning: str) -> Path:
-    return derived(f"$WORKING_DIR/certs/{name}", lambda s: s.working_dir / "certs" / name, meaning, IPXE)
+    return derived(f"$WORKING_DIR/certs/{name}", lambda s: Path(s.working_dir, "certs", name), meaning, IPXE)
 
 
 class IpxeSettings(Area):
