@@ -24,7 +24,7 @@ pivot repivot test:
 
 setup:
 	@./devenv-cli --setup dev
-	@$(BIN)/python -m tests.set_up $(MAKECMDGOALS)
+	@$(BIN)/python -m tests.support.set_up $(MAKECMDGOALS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -40,10 +40,10 @@ check-parts: setup
 	$(BIN)/pytest --ignore=tests/e2e
 
 check-labs: setup
-	$(BIN)/pytest tests/e2e
+	$(BIN)/pytest tests/e2e/embedded
 
 check-host: setup
-	$(BIN)/pytest -m "host and not matrix" tests/host
+	$(BIN)/pytest -m "host and not matrix" tests/e2e/host
 
 check-matrix: setup
 	$(BIN)/pytest -m matrix

@@ -6,7 +6,7 @@ It needs DEVENV_TEST_CONTROLLERS. With --vms, the same loop on two emulated VMs 
 import argparse
 
 from benchmarks.measuring import heading, row, scratch_lab, timed
-from tests.provision.clusters import real_settings
+from tests.support.workload import real_settings
 
 
 def loop(title, **settings):

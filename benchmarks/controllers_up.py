@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 from benchmarks.measuring import heading, median_seconds, row, scratch_lab, timed, up_against_its_critical_path
-from tests.controllers.real import real_settings
-from tests.labs import eventually
+from tests.support.labs import eventually
+from tests.support.metal3_controllers import real_settings
 
 
 def seconds_to_power_off(lab):

@@ -14,7 +14,7 @@ import psutil
 
 from benchmarks import fake_mariadb, fake_stock
 from benchmarks.measuring import heading, row, scratch_lab, timed, up_against_its_critical_path
-from tests.labs import states
+from tests.support.labs import states
 
 ATTEMPTS = 5
 

@@ -7,7 +7,7 @@ import subprocess
 from devenv.backends import commands, privileged
 from devenv.backends.ironic_environment import ironic_environment
 from devenv.backends.packages import missing_packages
-from tests.labs import CACHE, eventually
+from tests.support.labs import CACHE, eventually
 
 # As unsafe as the lab's SQLite, which does not wait for the disk either.
 OPTIONS = "--skip-networking", "--skip-grant-tables", "--innodb-flush-log-at-trx-commit=0"

@@ -20,7 +20,7 @@ from devenv.phases import bmc, fake_ipa, sites
 from devenv.phases.embedded import ironic
 from devenv.phases.enrolment import FAILED, Enrolment
 from devenv.phases.fake import SIMULATOR
-from tests.labs import CACHE
+from tests.support.labs import CACHE
 
 SETTINGS = {"SKIP_APPLY_BMH": "true", "DEVENV_CACHE_BMC_HASH": "false"}
 # fake-IPA reports only once, and so must not come before sushy-tools has powered the node on, which takes up to 11 s.

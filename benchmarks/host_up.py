@@ -3,8 +3,8 @@
 import sys
 
 from benchmarks.measuring import heading, median_seconds, row, timed, up_against_its_critical_path
-from tests.host.labs import HostLab
-from tests.host.rig.machine import Machine
+from tests.support.host_labs import HostLab
+from tests.support.rig.machine import Machine
 
 
 def main(engine="docker"):

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from benchmarks.measuring import heading, median_seconds, row, scratch_lab, timed, up_against_its_critical_path
-from tests.labs import warm_cache
+from tests.support.labs import warm_cache
 
 
 def main():

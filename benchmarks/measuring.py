@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.labs import Lab
+from tests.support.labs import Lab
 
 
 @contextlib.contextmanager

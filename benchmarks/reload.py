@@ -9,7 +9,7 @@ import time
 import httpx
 
 from benchmarks.measuring import heading, row, scratch_lab, timed
-from tests.controllers import real, widgets
+from tests.support import metal3_controllers, widgets
 
 RUNS = 3
 
@@ -42,15 +42,17 @@ def seconds_to_start(lab, binary):
 
 
 def main():
-    with scratch_lab(DEVENV_CONTROLLERS="all", NODES_PLATFORM="fake", NUM_NODES=0, **real.real_settings()) as lab:
-        checkout, binary = real.build_capm3_from_a_copy(lab), lab.folder / "capm3-by-hand"
+    with scratch_lab(
+        DEVENV_CONTROLLERS="all", NODES_PLATFORM="fake", NUM_NODES=0, **metal3_controllers.real_settings()
+    ) as lab:
+        checkout, binary = metal3_controllers.build_capm3_from_a_copy(lab), lab.folder / "capm3-by-hand"
         lab.environment |= widgets.go_environment()
         lab.up()
         builds, reloads = [], []
         for run in range(RUNS):
-            real.edit_log_line(checkout, f"by hand {run}")
+            metal3_controllers.edit_log_line(checkout, f"by hand {run}")
             builds.append(timed(build, checkout, binary)[0])
-            real.edit_log_line(checkout, f"reloaded {run}")
+            metal3_controllers.edit_log_line(checkout, f"reloaded {run}")
             reloads.append(timed(lab.run, "reload", "capm3")[0])
         floor = statistics.median(builds) + seconds_to_start(lab, binary)
         heading("An edit to CAPM3")

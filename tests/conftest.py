@@ -1,6 +1,7 @@
 import pytest
 
-from tests.web import serving_folder
+from tests.support.web import serving_folder
+from tests.support.workload import lab_with_key
 
 
 @pytest.fixture
@@ -8,3 +9,11 @@ def served(tmp_path):
     """The URL of `tmp_path`."""
     with serving_folder(tmp_path) as server:
         yield server.base
+
+
+@pytest.fixture(scope="module")
+def fake_lab(tmp_path_factory):
+    """Two fake nodes with disks of 1 GiB, and no controllers."""
+    with lab_with_key(tmp_path_factory.mktemp("lab"), NODES_PLATFORM="fake", TARGET_NODE_DISK=1) as lab:
+        lab.up()
+        yield lab

@@ -14,7 +14,7 @@ from devenv.backends import boot_images
 from devenv.backends.boot_images.debian import Debian
 from devenv.backends.commands import find_program, run
 from devenv.engine.waiting import wait_for
-from tests.web import serving
+from tests.support.web import serving
 
 CACHE = Path(os.environ.get("DEVENV_CACHE_DIR") or Path.home() / ".cache/devenv")
 OVMF = Path("/usr/share/OVMF")

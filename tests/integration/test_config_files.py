@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from devenv.backends import templates
 from devenv.backends.commands import find_program
-from tests.labs import warm_cache
+from tests.support.labs import warm_cache
 
 AWKWARD = st.text("ab\"'$%&<>#;:,\\{}[]= é", min_size=1, max_size=12)
 READ_WITH_OSLO = """

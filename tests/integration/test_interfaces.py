@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.labs import as_root
+from tests.support.labs import as_root
 
 # Enough bridges for a listing to come in several parts, between which the other links come and go.
 SCRIPT = """

@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from devenv.model.trains import pins
-from tests.controllers import real
-from tests.labs import SHARED, eventually, needs_shared
-from tests.provision.clusters import RICH, VARIANTS, rendered, rendered_text
+from tests.support import metal3_controllers
+from tests.support.labs import SHARED, eventually, needs_shared
+from tests.support.workload import RICH, VARIANTS, rendered, rendered_text
 
 KINDS = {"Cluster", "MachineDeployment", "KubeadmControlPlane", "KubeadmConfigTemplate", "IPPool"}
 KINDS |= {"Metal3Cluster", "Metal3DataTemplate", "Metal3MachineTemplate"}
@@ -82,9 +82,12 @@ def crds_at(checkout, ref):
             yield git("show", f"{ref}:{path}").stdout
 
 
-@pytest.mark.skipif(not real.FOLDER, reason=real.WHY_NOT)
+@pytest.mark.skipif(not metal3_controllers.FOLDER, reason=metal3_controllers.WHY_NOT)
 @pytest.mark.parametrize("train", pins())
 def test_every_train_passes_the_crds_of_its_own_releases(fake_lab, tmp_path, train):
-    checkouts = {project: Path(real.FOLDER, real.CHECKOUTS[name]) for project, name in PROJECTS.items()}
+    checkouts = {
+        project: Path(metal3_controllers.FOLDER, metal3_controllers.CHECKOUTS[name])
+        for project, name in PROJECTS.items()
+    }
     install(fake_lab, [text for name, path in checkouts.items() for text in crds_at(path, pins()[train][name])])
     assert objections(fake_lab, rendered_text(tmp_path, CAPM3RELEASEBRANCH=train, **RICH)) == ""

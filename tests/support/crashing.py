@@ -1,4 +1,7 @@
-"""Killing devenv in mid-step. `python -m tests.crashing SIGNAL TEXT COMMAND...` does so inside a host lab's machine."""
+"""Killing devenv in mid-step.
+
+`python -m tests.support.crashing SIGNAL TEXT COMMAND...` does so inside a host lab's machine.
+"""
 
 import signal
 import subprocess

@@ -4,10 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-from tests.host.rig import node_image, public
-from tests.host.rig.paths import CACHE
-from tests.host.rig.programs import program
-from tests.labs import AnyLab
+from tests.support.labs import AnyLab
+from tests.support.rig import node_image, public
+from tests.support.rig.paths import CACHE
+from tests.support.rig.programs import program
 
 WORKING_DIR = Path("/opt/metal3-dev-env")
 # The fixture's agent is the small one, and one processor emulates fastest.
@@ -91,7 +91,7 @@ class HostLab(AnyLab):
         return self.command(*self.program, *arguments, status=status)
 
     def kill_during(self, verb, text, number):
-        self.command("python", "-m", "tests.crashing", int(number), text, "devenv", verb)
+        self.command("python", "-m", "tests.support.crashing", int(number), text, "devenv", verb)
 
     def objects(self, *arguments):
         """With the user's own kubeconfig."""

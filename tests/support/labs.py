@@ -16,9 +16,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests import crashing
+from tests.support import crashing
 
-CHECKOUT = Path(__file__).parent.parent
+CHECKOUT = Path(__file__).parents[2]
 SHARED = CHECKOUT.parent / "shared"
 CACHE = Path(os.environ.get("DEVENV_CACHE_DIR") or Path.home() / ".cache/devenv")
 DEVENV = Path(sys.executable).with_name("devenv")

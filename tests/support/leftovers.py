@@ -5,7 +5,7 @@ import os
 from collections import namedtuple
 from pathlib import Path
 
-from tests.labs import as_root
+from tests.support.labs import as_root
 
 Process = namedtuple("Process", "network mounts pids uid pid command")
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from devenv.model.controllers import ALL
-from tests.controllers import widgets
+from tests.support import widgets
 
 FOLDER = os.environ.get("DEVENV_TEST_CONTROLLERS")
 WHY_NOT = "DEVENV_TEST_CONTROLLERS names no folder of controller binaries and checkouts"

@@ -9,7 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.labs import CACHE, CHECKOUT
+from tests.support.labs import CACHE, CHECKOUT
 
 SUDOERS = """\
 Defaults:{user} logfile={log}, !syslog, loglinelen=0

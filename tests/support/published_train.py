@@ -13,8 +13,8 @@ import pytest
 from devenv.config import restore
 from devenv.model.controllers import ALL, BMO, IRSO
 from devenv.model.trains import Train
-from tests.host.rig import fixtures, public
-from tests.labs import SHARED, needs_shared
+from tests.support.labs import SHARED, needs_shared
+from tests.support.rig import fixtures, public
 
 CONTROLLERS = Path(os.environ.get("DEVENV_TEST_CONTROLLERS", "/nonexistent"))
 SETTINGS = {
@@ -28,7 +28,7 @@ MANIFESTS = {"capi": "capi-core", "cabpk": "capi-bootstrap", "kcp": "capi-contro
 CHECKOUTS = {"capi": "cluster-api", "capm3": "cluster-api-provider-metal3", "ipam": "ip-address-manager"}
 
 
-def real(test):
+def needs_programs(test):
     """Marks a test that needs upstream's own programs."""
     return pytest.mark.matrix(needs_shared(NEEDS_CONTROLLERS(test)))
 

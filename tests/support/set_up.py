@@ -1,4 +1,4 @@
-"""`python -m tests.set_up [TARGET...]`: installs the system packages for those targets, with devenv's own installer.
+"""`python -m tests.support.set_up [TARGET...]`: installs the system packages for those make targets.
 
 It does so beforehand, because two test runs at once would compete for the package manager.
 """
@@ -7,7 +7,7 @@ import sys
 
 from devenv.backends import privileged
 from devenv.backends.packages import missing_packages
-from tests.host.rig.debian import install_host_packages
+from tests.support.rig.debian import install_host_packages
 
 LABS = ["vms", "boot", "image-build", "tpm", "iso"]
 

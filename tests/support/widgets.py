@@ -12,7 +12,7 @@ from pathlib import Path
 
 from devenv.backends.tools import tool
 from devenv.model.controllers import BMO
-from tests.labs import CACHE, Lab
+from tests.support.labs import CACHE, Lab
 
 WIDGET = Path(__file__).with_name("widget")
 GREETING = "hello from the widget controller"

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import yaml
 
-from tests.controllers import real
-from tests.labs import Lab
+from tests.support import metal3_controllers
+from tests.support.labs import Lab
 
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIDf2a1Lw0sO1cF8m7m0Qy0yq3o3oW5r1b1a9m2c3d4e5"
 # Between them, these take every branch of the manifests.
@@ -51,6 +51,6 @@ def rendered(folder, **settings):
 
 def real_settings():
     """For a lab with all six controllers, and FKAS."""
-    settings = real.real_settings() | {"DEVENV_CONTROLLERS": "all"}
-    binaries = Path(real.FOLDER, "bin")
+    settings = metal3_controllers.real_settings() | {"DEVENV_CONTROLLERS": "all"}
+    binaries = Path(metal3_controllers.FOLDER, "bin")
     return settings | {"FKAS_BINARY": binaries / "fkas", "FKAS_RECONCILER_BINARY": binaries / "fkas-reconciler"}

@@ -1,7 +1,6 @@
 import pytest
 
 from devenv import config
-from tests.controllers import widgets
 
 
 @pytest.fixture
@@ -13,8 +12,3 @@ def settings(tmp_path):
         return config.load(config.Request("test", None, {}, {}, environ, tmp_path)).settings
 
     return load
-
-
-@pytest.fixture(scope="session")
-def widget_binary(tmp_path_factory):
-    return widgets.build(tmp_path_factory.mktemp("binary") / "widget")

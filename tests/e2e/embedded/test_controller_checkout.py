@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.controllers import widgets
-from tests.controllers.widgets import GREETING, controller_of, edit
-from tests.labs import changed_steps, eventually
+from tests.support import widgets
+from tests.support.labs import changed_steps, eventually
+from tests.support.widgets import GREETING, controller_of, edit
 
 
 @pytest.fixture(scope="module")

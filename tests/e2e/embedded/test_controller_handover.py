@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.controllers import widgets
-from tests.labs import eventually, states
+from tests.support import widgets
+from tests.support.labs import eventually, states
 
 REFUSAL = (
     "failed to register host in ironic: Expected HTTP response code [201 202], but got 400 instead: no such driver"

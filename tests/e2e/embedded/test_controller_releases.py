@@ -12,10 +12,10 @@ import yaml
 from devenv.backends import machine
 from devenv.model import trains
 from devenv.model.controllers import ALL
-from tests.controllers import widgets
-from tests.controllers.widgets import crane
-from tests.labs import changed_steps, eventually
-from tests.web import serving_folder
+from tests.support import widgets
+from tests.support.labs import changed_steps, eventually
+from tests.support.web import serving_folder
+from tests.support.widgets import crane
 
 PINNED = trains.pins()["release-1.13"]
 REPOSITORIES = {

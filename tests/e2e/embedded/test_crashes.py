@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from tests.crashing import SIGNALS, crash_in, crash_in_down, planned_steps, steps_of
-from tests.labs import Lab, warm_cache
+from tests.support.crashing import SIGNALS, crash_in, crash_in_down, planned_steps, steps_of
+from tests.support.labs import Lab, warm_cache
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import os
 import psutil
 import pytest
 
-from tests.e2e import machine
-from tests.e2e.newcomer import newcomer
-from tests.labs import Lab, changed_steps, eventually, states, warm_cache
+from tests.support import leftovers
+from tests.support.labs import Lab, changed_steps, eventually, states, warm_cache
+from tests.support.newcomer import newcomer
 
 
 @pytest.mark.parametrize("cache", ["warm", pytest.param("cold", marks=pytest.mark.matrix)])
@@ -18,10 +18,10 @@ def test_a_labs_life(cache):
         lab = Lab(user.home, "e2e", NODE_2_BOOT_MODE="legacy")
         lab.program = user.command
         lab.environment |= {"PATH": "/usr/bin:/bin", "DEVENV_CACHE_DIR": ""}
-        before = machine.snapshot(user.uid, user.home)
+        before = leftovers.snapshot(user.uid, user.home)
         try:
             comes_up(lab, user)
-            assert len(machine.snapshot(user.uid, user.home)["namespaces"] - before["namespaces"]) >= 3
+            assert len(leftovers.snapshot(user.uid, user.home)["namespaces"] - before["namespaces"]) >= 3
             answers_its_clients(lab)
             changes_nothing_the_second_time(lab, user)
             grows_and_shrinks(lab)
@@ -31,8 +31,8 @@ def test_a_labs_life(cache):
             raise
         finally:
             lab.run("down")
-        eventually(lambda: machine.snapshot(user.uid, user.home)["processes"] <= before["processes"], 10)
-        after = machine.snapshot(user.uid, user.home)
+        eventually(lambda: leftovers.snapshot(user.uid, user.home)["processes"] <= before["processes"], 10)
+        after = leftovers.snapshot(user.uid, user.home)
         for subject in "processes", "namespaces":  # Those of the machine's other programs may end meanwhile.
             assert after.pop(subject) - before.pop(subject) == set()
         assert after == before

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.labs import Lab, as_root, bundled, eventually
+from tests.support.labs import Lab, as_root, bundled, eventually
 
 
 def broken_link(lab, node="node-0"):

@@ -11,7 +11,7 @@ import pytest
 
 from devenv.fake.kinds import FaultKind
 from devenv.model.fake import REPORTED_ADDRESSES
-from tests.labs import Lab, changed_steps, eventually, states
+from tests.support.labs import Lab, changed_steps, eventually, states
 
 NODES = 30
 PATIENCE = 400

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from tests.labs import IPV6_ONLY, Lab, changed_steps, eventually, states
-from tests.provision.clusters import KEY, lab_with_key
+from tests.support.labs import IPV6_ONLY, Lab, changed_steps, eventually, states
+from tests.support.workload import KEY, lab_with_key
 
 GIB = 2**30
 AGENT_PORT = 9999

@@ -5,15 +5,15 @@ import json
 import pytest
 
 from devenv.model.controllers import ALL
-from tests.controllers import real, widgets
-from tests.crashing import crash_in, steps_of
-from tests.labs import changed_steps, eventually, states
+from tests.support import metal3_controllers, widgets
+from tests.support.crashing import crash_in, steps_of
+from tests.support.labs import changed_steps, eventually, states
 
-pytestmark = pytest.mark.skipif(not real.FOLDER, reason=real.WHY_NOT)
+pytestmark = pytest.mark.skipif(not metal3_controllers.FOLDER, reason=metal3_controllers.WHY_NOT)
 
 
 def real_lab(folder, **settings):
-    return widgets.small_lab(folder, **real.real_settings(), **settings)
+    return widgets.small_lab(folder, **metal3_controllers.real_settings(), **settings)
 
 
 def test_bmo_takes_two_vms_to_available(tmp_path):
@@ -55,7 +55,7 @@ def test_bmo_takes_over_hosts_of_every_redfish_driver_and_follows_the_lab(tmp_pa
 
 def test_all_six_run_and_an_edit_to_capm3_is_live(tmp_path):
     with real_lab(tmp_path, DEVENV_CONTROLLERS="all") as lab:
-        capm3 = real.build_capm3_from_a_copy(lab)
+        capm3 = metal3_controllers.build_capm3_from_a_copy(lab)
         report = lab.up()
         assert report["ready"]
         assert [entry["name"] for entry in report["controllers"] if entry["running"]] == [one.name for one in ALL]
@@ -70,7 +70,7 @@ def test_all_six_run_and_an_edit_to_capm3_is_live(tmp_path):
         new = lab.objects("clusters.v1beta2.cluster.x-k8s.io", "old")
         assert new["spec"]["infrastructureRef"]["apiGroup"] == "infrastructure.cluster.x-k8s.io"
 
-        real.edit_log_line(capm3, "with my own edit")
+        metal3_controllers.edit_log_line(capm3, "with my own edit")
         lab.run("reload", "capm3")
         assert "with my own edit" in lab.run("logs", "capm3").stdout
         assert widgets.git(capm3, "status", "--porcelain") == "M main.go"

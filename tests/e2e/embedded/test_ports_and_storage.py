@@ -9,7 +9,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.labs import CACHE, Lab, as_root, changed_steps
+from tests.support.labs import CACHE, Lab, as_root, changed_steps
 
 
 def listeners_on_the_host(lab):

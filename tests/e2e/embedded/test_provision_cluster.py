@@ -6,11 +6,11 @@ import json
 import pytest
 import yaml
 
-from tests.controllers import real
-from tests.labs import changed_steps, states
-from tests.provision.clusters import KEY, VARIANTS, lab_with_key, real_settings, rendered_text
+from tests.support import metal3_controllers
+from tests.support.labs import changed_steps, states
+from tests.support.workload import KEY, VARIANTS, lab_with_key, real_settings, rendered_text
 
-pytestmark = pytest.mark.skipif(not real.FOLDER, reason=real.WHY_NOT)
+pytestmark = pytest.mark.skipif(not metal3_controllers.FOLDER, reason=metal3_controllers.WHY_NOT)
 
 AVAILABLE = {"node-0": "available", "node-1": "available"}
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.labs import changed_steps
+from tests.support.labs import changed_steps
 
 
 def make_image(path, size, *options):

@@ -8,7 +8,7 @@ import psutil
 import pytest
 import yaml
 
-from tests.labs import SHARED, Lab, as_root, changed_steps, eventually, needs_shared
+from tests.support.labs import SHARED, Lab, as_root, changed_steps, eventually, needs_shared
 
 AWKWARD_FOLDER = """my lab's "$HOME" #1, 100% & <more>"""
 

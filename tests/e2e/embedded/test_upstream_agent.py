@@ -4,7 +4,7 @@ import filecmp
 import tarfile
 
 from devenv.backends import boot_images
-from tests.labs import CACHE, Lab, warm_cache
+from tests.support.labs import CACHE, Lab, warm_cache
 
 
 def pack(path, stem, **parts):

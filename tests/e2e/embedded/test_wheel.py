@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.labs import CHECKOUT, Lab
+from tests.support.labs import CHECKOUT, Lab
 
 
 def uv(*arguments):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.host.labs import HostLab
-from tests.host.rig.machine import Machine
+from tests.support.host_labs import HostLab
+from tests.support.rig.machine import Machine
 
 
 @pytest.hookimpl(tryfirst=True)

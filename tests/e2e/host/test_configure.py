@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from tests.host.labs import HostLab
-from tests.labs import changed_steps
+from tests.support.host_labs import HostLab
+from tests.support.labs import changed_steps
 
 UPLINK = """
     ip link add uplink0 up type veth peer name uplink1

@@ -13,9 +13,9 @@ from devenv.backends.containers.sockets import ADDRESS_VARIABLES
 from devenv.engine import events, scope
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError, HostError, UsageError
-from tests.host.rig import public
-from tests.host.rig.fixtures import controller_image
-from tests.host.rig.machine import ENGINES
+from tests.support.rig import public
+from tests.support.rig.fixtures import controller_image
+from tests.support.rig.machine import ENGINES
 
 BUSYBOX = f"{public.REGISTRY}/library/busybox"
 REGISTRY = f"{public.REGISTRY}/library/registry:3.1.1"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.crashing import crash_in, crash_in_down, steps_of
+from tests.support.crashing import crash_in, crash_in_down, steps_of
 
 pytestmark = pytest.mark.matrix
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.host import releases
-from tests.host.labs import HostLab
-from tests.host.rig import node_image, public
-from tests.labs import changed_steps, states
+from tests.support import published_train
+from tests.support.host_labs import HostLab
+from tests.support.labs import changed_steps, states
+from tests.support.rig import node_image, public
 
 pytestmark = pytest.mark.matrix
 
@@ -42,10 +42,10 @@ def test_it_asks_first_and_takes_back_only_its_own(lab):
     assert (contents(lab), lab.machine.snapshot()) == before
 
 
-@releases.real
+@published_train.needs_programs
 def test_with_the_controllers(lab):
-    releases.publish(lab.machine)
-    lab.set(DEVENV_CONTROLLERS="all", DEVENV_YES="true", **releases.SETTINGS)
+    published_train.publish(lab.machine)
+    lab.set(DEVENV_CONTROLLERS="all", DEVENV_YES="true", **published_train.SETTINGS)
     before = contents(lab)
     assert states(lab.up()) == {"node-0": "available"}
     assert changed_steps(lab.up()) == set()

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.host.labs import HostLab
-from tests.labs import changed_steps, states
+from tests.support.host_labs import HostLab
+from tests.support.labs import changed_steps, states
 
 pytestmark = pytest.mark.matrix
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.host.labs import HostLab
-from tests.host.rig import public
+from tests.support.host_labs import HostLab
+from tests.support.rig import public
 
 BUSYBOX = f"{public.REGISTRY}/library/busybox"
 DOMAIN = "<domain type='qemu'><name>node_0</name><memory>65536</memory><os><type>hvm</type></os></domain>"

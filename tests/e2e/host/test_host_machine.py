@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from tests.host.labs import HostLab
-from tests.host.rig import public
-from tests.host.rig.machine import ENGINES, Machine
-from tests.labs import changed_steps, states
+from tests.support.host_labs import HostLab
+from tests.support.labs import changed_steps, states
+from tests.support.rig import public
+from tests.support.rig.machine import ENGINES, Machine
 
 pytestmark = pytest.mark.matrix
 

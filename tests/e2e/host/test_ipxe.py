@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.host import releases
-from tests.host.labs import HostLab
-from tests.host.rig.layers import read_archive
-from tests.labs import states
+from tests.support import published_train
+from tests.support.host_labs import HostLab
+from tests.support.labs import states
+from tests.support.rig.layers import read_archive
 
 COMMIT = "git -C /tmp/ipxe -c user.name=test -c user.email=test@localhost commit -q --all --message=edit"
 
@@ -46,15 +46,17 @@ def test_what_cannot_be_built_is_refused(lab):
     assert "there is none yet" in lab.run("ipxe", "build", status=2).stderr
 
 
-@releases.real
+@published_train.needs_programs
 @pytest.mark.parametrize("cluster", ["embedded", "kind"])
 def test_a_vm_boots_the_real_build_and_chains_over_https(lab_machine, cluster):
     """Both labs have one certificate, so that iPXE is built once."""
     machine = lab_machine("docker")
-    builder = machine.publish("real/ipxe-builder", read_archive(releases.CONTROLLERS / "images/ipxe-builder.tar"))
+    builder = machine.publish(
+        "real/ipxe-builder", read_archive(published_train.CONTROLLERS / "images/ipxe-builder.tar")
+    )
     files = {"CACERT": "ca.pem", "CAKEY": "ca.key", "CERT": "ipxe.crt", "KEY": "ipxe.key"}
     settings = {f"IPXE_{name}_FILE": f"/opt/ipxe-certs/{file}" for name, file in files.items()}
-    settings |= {"IPXE_SOURCE_DIR": releases.CONTROLLERS / "ipxe", "IPXE_BUILDER_IMAGE": builder}
+    settings |= {"IPXE_SOURCE_DIR": published_train.CONTROLLERS / "ipxe", "IPXE_BUILDER_IMAGE": builder}
     settings |= dict.fromkeys(["BUILD_IPXE", "IPXE_ENABLE_TLS", "IPXE_ENABLE_IPV6", "DEVENV_ISOLATED"], "true")
     with HostLab(machine, BOOTSTRAP_CLUSTER=cluster, NUM_NODES=1, **settings) as lab:
         assert states(lab.up()) == {"node-0": "available"}

@@ -1,18 +1,18 @@
 """The real Ironic Standalone Operator."""
 
-from tests.host import releases
-from tests.host.rig import public
-from tests.labs import changed_steps, eventually, states
+from tests.support import published_train
+from tests.support.labs import changed_steps, eventually, states
+from tests.support.rig import public
 
 PLACE = "-n", "baremetal-operator-system"
 
 
 def with_the_operator(lab, **settings):
-    releases.publish(lab.machine)
-    lab.set(USE_IRSO="true", NUM_NODES=1, **releases.SETTINGS, **settings)
+    published_train.publish(lab.machine)
+    lab.set(USE_IRSO="true", NUM_NODES=1, **published_train.SETTINGS, **settings)
 
 
-@releases.real
+@published_train.needs_programs
 def test_on_kind_a_host_becomes_available_through_it(lab):
     with_the_operator(lab, DEVENV_CONTROLLERS="bmo", DHCP_HOSTS="52:00:00:00:00:01", IRONIC_USE_MARIADB="true")
     before = lab.machine.snapshot()
@@ -31,7 +31,7 @@ def test_on_kind_a_host_becomes_available_through_it(lab):
     assert lab.machine.snapshot() == before
 
 
-@releases.real
+@published_train.needs_programs
 def test_ironic_keeps_its_nodes_when_its_container_restarts(lab):
     def restarts():
         (pod,) = lab.objects("pods", *PLACE)["items"]
@@ -45,7 +45,7 @@ def test_ironic_keeps_its_nodes_when_its_container_restarts(lab):
     assert changed_steps(lab.up()) == set()
 
 
-@releases.real
+@published_train.needs_programs
 def test_on_minikube_it_serves_the_built_firmware(lab):
     with_the_operator(lab.on_minikube().with_ipxe_source(), NODES_PLATFORM="fake", IPXE_ENABLE_TLS="true")
     assert states(lab.up()) == {"node-0": "available"}

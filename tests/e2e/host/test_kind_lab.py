@@ -11,9 +11,9 @@ import re
 import pytest
 import yaml
 
-from tests.host.labs import WORKING_DIR, HostLab
-from tests.host.rig.machine import ENGINES
-from tests.labs import SHARED, changed_steps, eventually, needs_shared, states
+from tests.support.host_labs import WORKING_DIR, HostLab
+from tests.support.labs import SHARED, changed_steps, eventually, needs_shared, states
+from tests.support.rig.machine import ENGINES
 
 CONTAINERS = {
     *("registry", "httpd-infra", "vbmc", "sushy-tools", "kind-control-plane"),

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from tests.host import releases
-from tests.host.labs import HostLab
-from tests.host.rig import public
-from tests.host.rig.machine import ENGINES
-from tests.labs import IPV6_ONLY, changed_steps, eventually, states
+from tests.support import published_train
+from tests.support.host_labs import HostLab
+from tests.support.labs import IPV6_ONLY, changed_steps, eventually, states
+from tests.support.rig import public
+from tests.support.rig.machine import ENGINES
 
 pytestmark = pytest.mark.matrix
 
@@ -84,13 +84,13 @@ def test_a_lab_on_ipv6_alone(lab_machine, engine):
         assert lab.machine.snapshot() == before
 
 
-@releases.real
+@published_train.needs_programs
 @pytest.mark.parametrize("cluster", ["kind", "minikube"])
 def test_the_operator_drives_a_lab_on_ipv6_alone(lab, cluster):
-    releases.publish(lab.machine)
+    published_train.publish(lab.machine)
     if cluster == "minikube":
         lab.on_minikube()
-    lab.set(NUM_NODES=1, DEVENV_CONTROLLERS="bmo", **releases.SETTINGS, **IPV6_ONLY)
+    lab.set(NUM_NODES=1, DEVENV_CONTROLLERS="bmo", **published_train.SETTINGS, **IPV6_ONLY)
     assert states(lab.up()) == {"node-0": "available"}
     lab.set(IRONIC_TLS_SETUP="false")
     assert "operator" in changed_steps(lab.up())

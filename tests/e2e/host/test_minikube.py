@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.labs import changed_steps, states
+from tests.support.labs import changed_steps, states
 
 DOMAIN = "<domain type='qemu'><name>minikube</name><memory>65536</memory><os><type>hvm</type></os></domain>"
 # The lab's own code, on a domain that stands in for minikube's, since its system cannot be downloaded here.

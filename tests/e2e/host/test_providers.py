@@ -9,16 +9,16 @@ import signal
 import pytest
 import yaml
 
-from tests.host import releases
-from tests.host.labs import HostLab
-from tests.host.releases import CONTROLLERS
-from tests.host.rig import programs
-from tests.labs import bundled, changed_steps, needs_shared, states
+from tests.support import published_train
+from tests.support.host_labs import HostLab
+from tests.support.labs import bundled, changed_steps, needs_shared, states
+from tests.support.published_train import CONTROLLERS
+from tests.support.rig import programs
 
 pytestmark = [
     pytest.mark.matrix,
     needs_shared,
-    releases.NEEDS_CONTROLLERS,
+    published_train.NEEDS_CONTROLLERS,
 ]
 
 CONFIG = "/root/.config/cluster-api/clusterctl.yaml"
@@ -54,9 +54,9 @@ INVALID = {
 @pytest.fixture(scope="module")
 def lab(lab_machine):
     machine = lab_machine("docker")
-    releases.publish(machine)
+    published_train.publish(machine)
     programs.program("kustomize")
-    with HostLab(machine, DEVENV_CONTROLLERS=None, **releases.SETTINGS) as lab:
+    with HostLab(machine, DEVENV_CONTROLLERS=None, **published_train.SETTINGS) as lab:
         lab.file(CONFIG).parent.mkdir(parents=True, exist_ok=True)
         lab.file(CONFIG).write_text(USERS_CONFIG)
         lab.before = machine.snapshot()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.host.rig import public
+from tests.support.rig import public
 
 
 def host_state():

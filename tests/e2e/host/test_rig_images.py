@@ -6,9 +6,9 @@ import bcrypt
 import pytest
 
 from devenv.engine.waiting import wait_for
-from tests.host.rig import public
-from tests.host.rig.machine import ENGINES
-from tests.host.rig.node_image import VERSION
+from tests.support.rig import public
+from tests.support.rig.machine import ENGINES
+from tests.support.rig.node_image import VERSION
 
 pytestmark = pytest.mark.matrix
 

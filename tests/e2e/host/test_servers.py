@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.host.labs import HostLab
-from tests.labs import changed_steps, eventually, states
+from tests.support.host_labs import HostLab
+from tests.support.labs import changed_steps, eventually, states
 
 pytestmark = pytest.mark.matrix
 

@@ -3,9 +3,9 @@
 import json
 import shutil
 
-from tests.host import releases
-from tests.host.rig.programs import program
-from tests.labs import SHARED
+from tests.support import published_train
+from tests.support.labs import SHARED
+from tests.support.rig.programs import program
 
 # In place of what the Tiltfile downloads or builds: Cluster API's manifest, two tools, and an extension.
 STAND_INS = {
@@ -26,11 +26,11 @@ def test_a_tilt_lab_needs_a_checkout(lab):
     assert "there is no /tmp/absent/Tiltfile" in lab.run("up", status=2).stderr
 
 
-@releases.real
+@published_train.needs_programs
 def test_tilt_accepts_the_settings(lab):
     checkout = lab.file("/tmp/capm3")
     shutil.rmtree(checkout, ignore_errors=True)
-    shutil.copytree(releases.CONTROLLERS / "cluster-api-provider-metal3", checkout)
+    shutil.copytree(published_train.CONTROLLERS / "cluster-api-provider-metal3", checkout)
     scripts = {name: f"#!/bin/sh\n{text.format(kustomize=program('kustomize'))}" for name, text in STAND_INS.items()}
     for name, text in (scripts | EXTENSIONS).items():
         (checkout / name).parent.mkdir(parents=True, exist_ok=True)

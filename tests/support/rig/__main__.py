@@ -1,4 +1,4 @@
-"""Machines by hand: python -m tests.host.rig --help"""
+"""Machines by hand: python -m tests.support.rig --help"""
 
 import json
 import os
@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from devenv.errors import DevenvError
-from tests.host.rig.fixtures import controller_image
-from tests.host.rig.machine import ENGINES, Machine
+from tests.support.rig.fixtures import controller_image
+from tests.support.rig.machine import ENGINES, Machine
 
 name_argument = click.argument("machine", metavar="NAME", type=Machine)
 

@@ -6,7 +6,7 @@ import tomllib
 
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import run
-from tests.host.rig.paths import BUILDS, DATA
+from tests.support.rig.paths import BUILDS, DATA
 
 PACKAGES = tomllib.loads((DATA / "packages.toml").read_text())
 LEFT_OUT = ("/usr/share/doc/*", "/usr/share/man/*", "/usr/share/locale/*", "/usr/share/info/*")

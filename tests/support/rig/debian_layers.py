@@ -5,8 +5,8 @@ import struct
 import tarfile
 
 from devenv.backends.commands import run
-from tests.host.rig.debian import PACKAGES, files_of, root_file_system
-from tests.host.rig.layers import cached_layer
+from tests.support.rig.debian import PACKAGES, files_of, root_file_system
+from tests.support.rig.layers import cached_layer
 
 EFFECTIVE_REVISION_2 = 0x02000001
 UNWANTED = re.compile(r"(dev|etc/apt|var/cache/apt|var/lib/apt/lists|var/log)/.*[^/]|etc/machine-id")

@@ -7,10 +7,10 @@ from pathlib import Path
 from devenv.backends import boot_images
 from devenv.backends.cache import Artifact
 from devenv.backends.ironic_environment import ironic_environment
-from tests.host.rig import node_image, public
-from tests.host.rig.debian_layers import base_layer, package_layer, with_capabilities, with_libraries
-from tests.host.rig.layers import Folder, Link, image, layer, read_archive
-from tests.host.rig.paths import BUILDS, CACHE, DATA
+from tests.support.rig import node_image, public
+from tests.support.rig.debian_layers import base_layer, package_layer, with_capabilities, with_libraries
+from tests.support.rig.layers import Folder, Link, image, layer, read_archive
+from tests.support.rig.paths import BUILDS, CACHE, DATA
 
 IRONIC_ARCHIVE_VARIABLE = "DEVENV_TEST_IRONIC_IMAGE"
 NODE_DISK = "node.qcow2"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import SYSTEM_PATH
-from tests.host.rig.paths import BUILDS, CACHE
+from tests.support.rig.paths import BUILDS, CACHE
 
 
 @dataclass(frozen=True)

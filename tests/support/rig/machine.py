@@ -10,10 +10,10 @@ from devenv.backends import privileged
 from devenv.backends.commands import SYSTEM_PATH, run
 from devenv.backends.packages import missing_packages
 from devenv.engine.scope import in_parallel
-from tests.host.rig import debian, fixtures, public, snapshot
-from tests.host.rig.namespaces import Namespaces
-from tests.host.rig.paths import CACHE, CHECKOUT
-from tests.host.rig.programs import program
+from tests.support.rig import debian, fixtures, public, snapshot
+from tests.support.rig.namespaces import Namespaces
+from tests.support.rig.paths import CACHE, CHECKOUT
+from tests.support.rig.programs import program
 
 ENGINES = ("docker", "podman")
 PASSED_ON = ("DEVENV_TEST_CONTROLLERS", "TERM")

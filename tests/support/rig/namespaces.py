@@ -9,8 +9,8 @@ from pathlib import Path
 from devenv.backends.commands import SYSTEM_PATH, CommandError, run
 from devenv.engine.waiting import last_lines, wait_for
 from devenv.errors import UsageError
-from tests.host.rig import cgroups, public
-from tests.host.rig.paths import BUILDS, CHECKOUT, DATA, MACHINES, shared_with_machines
+from tests.support.rig import cgroups, public
+from tests.support.rig.paths import BUILDS, CHECKOUT, DATA, MACHINES, shared_with_machines
 
 NAMESPACES = ("--mount", "--net", "--pid", "--ipc", "--uts", "--cgroup")
 

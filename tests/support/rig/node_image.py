@@ -1,12 +1,12 @@
 """kindest/node, put together from Debian's and conda-forge's packages. Its clusters have one node."""
 
 from devenv.backends.commands import run
-from tests.host.rig import public
-from tests.host.rig.debian import newer_packages, root_file_system
-from tests.host.rig.debian_layers import base_layer, package_layer, with_libraries
-from tests.host.rig.layers import Folder, Link, archive_contents, image, layer
-from tests.host.rig.paths import DATA
-from tests.host.rig.programs import PINS, program
+from tests.support.rig import public
+from tests.support.rig.debian import newer_packages, root_file_system
+from tests.support.rig.debian_layers import base_layer, package_layer, with_libraries
+from tests.support.rig.layers import Folder, Link, archive_contents, image, layer
+from tests.support.rig.paths import DATA
+from tests.support.rig.programs import PINS, program
 
 VERSION = f"v{PINS['kubernetes-node']['version']}"
 CONTROL_PLANE = DATA / "control-plane"

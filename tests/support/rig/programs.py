@@ -5,7 +5,7 @@ import tomllib
 
 from devenv.backends import tools
 from devenv.backends.cache import Artifact, fingerprint
-from tests.host.rig.paths import BUILDS, CACHE, DATA
+from tests.support.rig.paths import BUILDS, CACHE, DATA
 
 PINS = tomllib.loads((DATA / "tools.toml").read_text())
 

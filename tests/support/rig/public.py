@@ -7,7 +7,7 @@ from pathlib import Path
 
 from devenv.backends.cache import Artifact
 from devenv.backends.commands import run
-from tests.host.rig.paths import BUILDS
+from tests.support.rig.paths import BUILDS
 
 ADDRESS = "198.51.100.1"
 REGISTRY = ADDRESS

@@ -13,7 +13,7 @@ from devenv.engine import events, scope
 from devenv.errors import DevenvError, InterruptError, UsageError
 from devenv.model.lab import Lab
 from devenv.phases.proxies import proxies
-from tests.web import serving
+from tests.support.web import serving
 
 IMAGE = random.Random(0).randbytes(200_000)
 SHA256 = hashlib.sha256(IMAGE).hexdigest()

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.labs import CHECKOUT, Lab
+from tests.support.labs import CHECKOUT, Lab
 
 
 @pytest.fixture

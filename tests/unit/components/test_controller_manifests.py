@@ -7,7 +7,7 @@ from devenv.errors import UsageError
 from devenv.model.controllers_manifest import Manifest
 from devenv.phases.controllers.expansion import clusterctl_variables, expand, names_in
 from devenv.phases.controllers.parsing import parse
-from tests.labs import SHARED, needs_shared
+from tests.support.labs import SHARED, needs_shared
 
 
 @pytest.mark.parametrize(

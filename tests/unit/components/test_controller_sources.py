@@ -9,8 +9,8 @@ from devenv.model.controllers import BMO, CAPM3
 from devenv.phases import sites
 from devenv.phases.controllers.programs import PLUGIN_PACKAGE, choose_program
 from devenv.phases.controllers.sources import Source
-from tests.controllers import widgets
-from tests.web import serving
+from tests.support import widgets
+from tests.support.web import serving
 
 LOADS_THE_PLUGIN = """package main
 

@@ -7,7 +7,7 @@ import sys
 import psutil
 
 from devenv.helper import linux, places, stop
-from tests.labs import eventually
+from tests.support.labs import eventually
 
 
 def test_a_recycled_process_id_is_not_signalled(tmp_path, monkeypatch):

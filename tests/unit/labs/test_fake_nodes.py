@@ -12,7 +12,7 @@ from devenv.config.values import MAX_NODES
 from devenv.fake.config import SimulatorConfig
 from devenv.model.fake import REPORTED_ADDRESSES, simulated
 from devenv.model.lab import Lab as Model
-from tests.labs import Lab
+from tests.support.labs import Lab
 
 POOLS = ("provisioning", "externalv4", "externalv6")
 

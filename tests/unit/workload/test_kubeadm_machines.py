@@ -16,8 +16,8 @@ from devenv.phases import sites
 from devenv.phases.provision.cluster import ClusterProvisioning
 from devenv.phases.provision.cni import Cni
 from devenv.phases.provision.images import NodeImage
-from tests.controllers.widgets import private_cache
-from tests.labs import NOWHERE
+from tests.support.labs import NOWHERE
+from tests.support.widgets import private_cache
 
 ROOMY = {"TARGET_NODE_MEMORY": 2048}
 

@@ -7,8 +7,8 @@ import subprocess
 import jinja2
 import pytest
 
-from tests.labs import CHECKOUT
-from tests.provision.clusters import KEY, RICH, lab_with_key, rendered
+from tests.support.labs import CHECKOUT
+from tests.support.workload import KEY, RICH, lab_with_key, rendered
 
 
 def test_the_objects_have_upstreams_names_and_nothing_is_written(tmp_path):
