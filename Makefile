@@ -2,13 +2,14 @@
 
 BIN := .venv/bin
 SHELL_SCRIPTS = $(shell git grep -lE '^(\#!.*\b(ba)?sh\b|\# shellcheck shell=)')
+LAB_CHECKS := $(patsubst tests/e2e/embedded/test_%.py,check-labs-%,$(sort $(wildcard tests/e2e/embedded/test_*.py)))
 
 # As upstream, `make` builds a host lab unless the settings name another.
 export DEVENV_PREFER_HOST_LAB ?= true
 
 .PHONY: all nodep ci_run install_requirements configure_host launch_mgmt_cluster verify prepull_images clean
 .PHONY: provision deprovision pivot repivot test
-.PHONY: setup lint check check-parts check-labs check-host check-matrix lock
+.PHONY: setup lint check check-parts check-labs check-host check-matrix lock $(LAB_CHECKS)
 
 all nodep ci_run: ; ./devenv-cli up
 install_requirements: ; ./devenv-cli prepare
@@ -39,8 +40,11 @@ check: lint check-parts check-labs
 check-parts: setup
 	$(BIN)/pytest --ignore=tests/e2e
 
-check-labs: setup
-	$(BIN)/pytest tests/e2e/embedded
+# A target for each file, such as check-labs-recovery, so that `make --jobs` spreads them evenly.
+check-labs: $(LAB_CHECKS)
+
+$(LAB_CHECKS): check-labs-%: setup
+	$(BIN)/pytest tests/e2e/embedded/test_$*.py
 
 check-host: setup
 	$(BIN)/pytest -m "host and not matrix" tests/e2e/host

@@ -57,6 +57,13 @@ def eventually(probe, seconds=60, pause=0.25):
     return result
 
 
+def has_ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 class AnyLab:
     """Its settings go into a config file, as a user's would. Leaving the `with` block purges it.
 
@@ -141,9 +148,16 @@ class Lab(AnyLab):
         """All of its other processes descend from this one, and end with it."""
         return psutil.Process(self.pids()["etcd"]).parent()
 
+    def run_folder(self):
+        (label,) = (resource["name"] for resource in self.resources() if resource["kind"] == "sandbox")
+        return Path("/run/devenv", label)
+
     def reboot(self):
-        as_root("sh", "-c", f"kill -KILL {self.first_process().pid}")
-        eventually(lambda: not any(self.pids().values()))
+        """As a power cut would: the lab's processes end, and what it had in /run is gone."""
+        first = self.first_process()
+        as_root("sh", "-c", f"kill -KILL {first.pid}")
+        eventually(lambda: has_ended(first))
+        as_root("rm", "--recursive", "--one-file-system", self.run_folder())
 
     @contextlib.contextmanager
     def suspended(self, *services):

@@ -1,39 +1,71 @@
-"""What a lab could leave behind on this machine."""
+"""What one embedded lab could leave behind on this machine, while other test runs have labs of their own."""
 
+import contextlib
+import ctypes
 import json
 import os
+import tempfile
 from collections import namedtuple
 from pathlib import Path
 
-from tests.support.labs import as_root
+import psutil
 
-Process = namedtuple("Process", "network mounts pids uid pid command")
+from tests.support.labs import CACHE, as_root, eventually
+
+PR_SET_CHILD_SUBREAPER = 36
+Process = namedtuple("Process", "pid state network mounts pids command")
+
+
+@contextlib.contextmanager
+def adopting_orphans():
+    """Whatever this process starts meanwhile stays its descendant, even a daemon that root started under sudo."""
+    prctl, me = ctypes.CDLL(None).prctl, psutil.Process()
+    earlier = me.children()
+    assert prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+    try:
+        yield
+    finally:
+        prctl(PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
+        for orphan in set(me.children()) - set(earlier):
+            os.waitpid(orphan.pid, os.WNOHANG)
+
+
+def _descendants():
+    """Those that live. They are listed first, so that `ps` is not among them."""
+    ours = {str(process.pid) for process in psutil.Process().children(recursive=True)}
+    lines = as_root("ps", "-eww", "--no-headers", "-o", "pid,state,netns,mntns,pidns,args").splitlines()
+    processes = (Process(*line.split(maxsplit=5)) for line in lines)
+    return [process for process in processes if process.pid in ours and process.state != "Z"]
 
 
 def _rules(program):
     return {line for line in as_root(program).splitlines() if line.startswith("-")}
 
 
-def _processes():
-    """Without those in the host labs' test machines, which may run meanwhile and have host names of their own."""
-    ours = str(Path("/proc/self/ns/uts").stat().st_ino)
-    lines = as_root("ps", "-eww", "--no-headers", "-o", "utsns,netns,mntns,pidns,uid,pid,args").splitlines()
-    return [Process(*fields[1:]) for line in lines if (fields := line.split(maxsplit=6))[0] == ours]
+def _mounts(lab):
+    """Other tests mount in their temporary folders, and builds may in the cache."""
+    mounts = {Path(line.split()[1]) for line in Path("/proc/self/mounts").read_text().splitlines()}
+    others = {Path(tempfile.gettempdir()), CACHE}
+    return {path for path in mounts if path.is_relative_to(lab.folder) or not others & set(path.parents)}
 
 
-def _could_be_a_labs(process, uid, folder):
-    """The machine's own processes come and go."""
-    is_suspect = any(word in process.command for word in (str(folder), "devenv.helper", "libvirtd", "dnsmasq"))
-    return is_suspect or int(process.uid) == uid != os.getuid()
-
-
-def snapshot(uid, folder):
-    processes = _processes()
+def snapshot(lab):
+    """Needs `adopting_orphans`, and a lab whose name no other has. No test touches the machine's links or firewall."""
+    processes = _descendants()
     return {
         "links": {link["ifname"] for link in json.loads(as_root("ip", "-json", "link"))},
         "namespaces": {namespace for one in processes for namespace in (one.network, one.mounts, one.pids)},
-        "mounts": set(Path("/proc/self/mounts").read_text().splitlines()),
+        "mounts": _mounts(lab),
         "firewall": _rules("iptables-save") | _rules("ip6tables-save") | {as_root("nft", "list", "ruleset")},
-        "processes": {one for one in processes if _could_be_a_labs(one, uid, folder)},
-        "folders": {str(path) for top in ("/run", "/var/lib") for path in Path(top).glob("devenv/e2e-*")},
+        "processes": {(one.pid, one.command) for one in processes},
+        "folders": {str(path) for top in ("/run", "/var/lib") for path in Path(top).glob(f"devenv/{lab.name}-*")},
     }
+
+
+def assert_none(lab, before, seconds=10):
+    """The last processes get some seconds to end."""
+    with contextlib.suppress(AssertionError):  # The comparison below says more.
+        eventually(lambda: snapshot(lab) == before, seconds)
+    after = snapshot(lab)
+    differences = {subject: after[subject] ^ before[subject] for subject in after if after[subject] != before[subject]}
+    assert not differences, differences

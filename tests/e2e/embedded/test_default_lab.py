@@ -2,26 +2,27 @@
 
 import base64
 import os
+import secrets
 
 import psutil
 import pytest
 
 from tests.support import leftovers
-from tests.support.labs import Lab, changed_steps, eventually, states, warm_cache
+from tests.support.labs import Lab, changed_steps, states, warm_cache
 from tests.support.newcomer import newcomer
 
 
 @pytest.mark.parametrize("cache", ["warm", pytest.param("cold", marks=pytest.mark.matrix)])
 def test_a_labs_life(cache):
     prepared = warm_cache()
-    with newcomer(prepared if cache == "warm" else []) as user:
-        lab = Lab(user.home, "e2e", NODE_2_BOOT_MODE="legacy")
+    with leftovers.adopting_orphans(), newcomer(prepared if cache == "warm" else []) as user:
+        lab = Lab(user.home, f"e2e-{secrets.token_hex(4)}", NODE_2_BOOT_MODE="legacy")
         lab.program = user.command
         lab.environment |= {"PATH": "/usr/bin:/bin", "DEVENV_CACHE_DIR": ""}
-        before = leftovers.snapshot(user.uid, user.home)
+        before = leftovers.snapshot(lab)
         try:
             comes_up(lab, user)
-            assert len(leftovers.snapshot(user.uid, user.home)["namespaces"] - before["namespaces"]) >= 3
+            assert len(leftovers.snapshot(lab)["namespaces"] - before["namespaces"]) >= 3
             answers_its_clients(lab)
             changes_nothing_the_second_time(lab, user)
             grows_and_shrinks(lab)
@@ -31,11 +32,7 @@ def test_a_labs_life(cache):
             raise
         finally:
             lab.run("down")
-        eventually(lambda: leftovers.snapshot(user.uid, user.home)["processes"] <= before["processes"], 10)
-        after = leftovers.snapshot(user.uid, user.home)
-        for subject in "processes", "namespaces":  # Those of the machine's other programs may end meanwhile.
-            assert after.pop(subject) - before.pop(subject) == set()
-        assert after == before
+        leftovers.assert_none(lab, before)
         has_nothing_of_roots(user)
         assert {path.name for path in lab.working_dir.iterdir()} == {".devenv-lab", "certs", "ironic", "logs"}
         lab.run("down", "--purge")
