@@ -1,5 +1,10 @@
+import tempfile
+from pathlib import Path
+
 import pytest
 
+from tests.support import releases
+from tests.support.rig.paths import BUILDS
 from tests.support.web import serving_folder
 from tests.support.workload import lab_with_key
 
@@ -9,6 +14,14 @@ def served(tmp_path):
     """The URL of `tmp_path`."""
     with serving_folder(tmp_path) as server:
         yield server.base
+
+
+@pytest.fixture(scope="session", params=releases.RELEASES)
+def release(request):
+    """Beneath the cache, which the rig's machines see too."""
+    BUILDS.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="release-", dir=BUILDS) as folder:
+        yield releases.install(request.param, Path(folder))
 
 
 @pytest.fixture(scope="module")
