@@ -20,6 +20,9 @@ PROJECTS = {"capi": "CAPIPATH", "capm3": "CAPM3PATH", "ipam": "IPAMPATH"}
 
 def install(lab, texts):
     """Those that the manifests use, without their conversions, which only the controllers can do."""
+    if getattr(lab, "installed", None) == texts:
+        return
+    lab.installed = None
     documents = (item for text in texts for item in yaml.load_all(text, yaml.CSafeLoader) if item)
     crds = [item for item in documents if item["kind"] == "CustomResourceDefinition"]
     crds = [crd for crd in crds if crd["spec"]["names"]["kind"] in KINDS]
@@ -31,6 +34,7 @@ def install(lab, texts):
     lab.kubectl("create", "-f-", stdin=listed)
     wait = "wait", "--for=condition=Established", "--timeout=300s", "-f-"
     eventually(lambda: not lab.kubectl(*wait, stdin=listed, status=None).returncode)  # It fails on no conditions yet.
+    lab.installed = texts
 
 
 def objections(lab, text):
@@ -42,12 +46,11 @@ def objections(lab, text):
     return done.stderr if done.returncode else ""
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def api(fake_lab):
-    manifests = (SHARED / "upstream/manifests").glob("*.yaml.gz")
-    install(
-        fake_lab, (gzip.decompress(path.read_bytes()) for path in manifests if path.name.startswith(("cap", "ipam")))
-    )
+    manifests = sorted((SHARED / "upstream/manifests").glob("*.yaml.gz"))
+    wanted = [path for path in manifests if path.name.startswith(("cap", "ipam"))]
+    install(fake_lab, [gzip.decompress(path.read_bytes()) for path in wanted])
     return fake_lab
 
 

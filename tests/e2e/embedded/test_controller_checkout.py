@@ -27,6 +27,14 @@ def lab(tmp_path_factory):
         yield lab
 
 
+@pytest.fixture
+def undo_edits(lab):
+    """Afterwards the lab runs the checkout's last commit again."""
+    yield
+    widgets.git(lab.source, "checkout", "--", ".")
+    lab.run("reload", "bmo")
+
+
 def greet(lab, greeting):
     text = (widgets.WIDGET / "main.go").read_text()
     (lab.source / "main.go").write_text(text.replace(GREETING, greeting))
@@ -54,16 +62,20 @@ def test_a_second_up_changes_nothing(lab):
     assert changed_steps(lab.up()) == set()
 
 
-def test_an_edit_is_live_after_reload(lab):
+@pytest.mark.usefixtures("undo_edits")
+def test_an_edit_is_live_after_reload(lab, monkeypatch):
     before, pids = controller_of(lab), lab.pids()
     assert (before["commit"], before["dirty"]) == (widgets.git(lab.source, "rev-parse", "HEAD"), False)
     greet(lab, "an uncommitted edit")
     edit(lab.source / "config/default/widgets.yaml", "shortNames: []", "shortNames: [wg]")
     assert any("checkout has changed" in warning for warning in lab.json("status")["warnings"])
 
-    del lab.environment["WIDGET_MOOD"]
-    (lab.folder / ".config/cluster-api/clusterctl.yaml").unlink()
-    lab.run("reload", "bmo")
+    monkeypatch.delitem(lab.environment, "WIDGET_MOOD")
+    aside = (lab.folder / ".config").rename(lab.folder / "aside")
+    try:
+        lab.run("reload", "bmo")
+    finally:
+        aside.rename(lab.folder / ".config")
     assert "MOOD=merry" in log(lab).partition("an uncommitted edit")[2]
     assert lab.objects("crd", "widgets.sample.test")["spec"]["names"]["shortNames"] == ["wg"]
     after = controller_of(lab)
@@ -86,11 +98,13 @@ def test_a_failed_build_leaves_the_old_process(lab):
     assert lab.pids()["bmo"] == pid
 
 
+@pytest.mark.usefixtures("undo_edits")
 def test_a_controller_that_dies_is_quoted(lab):
     edit(lab.source / "main.go", "log.Println(greeting)", 'log.Fatal("my last words")')
     assert "my last words" in lab.run("reload", "bmo", status=1).stderr
 
 
+@pytest.mark.usefixtures("undo_edits")
 def test_watch_reloads_on_every_save(lab):
     greet(lab, "the first save")
     with lab.start("reload", "bmo", "--watch") as watcher:

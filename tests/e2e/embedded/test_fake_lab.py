@@ -1,4 +1,4 @@
-"""One lab of thirty fake nodes: how it grows, what Ironic learns of it, and each fault with its recovery."""
+"""Fake nodes: how a lab of thirty grows, what Ironic learns of it, and each fault with its recovery."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import pytest
 from devenv.fake.kinds import FaultKind
 from devenv.model.fake import REPORTED_ADDRESSES
 from tests.support.labs import Lab, changed_steps, eventually, states
+from tests.support.sharing import SharedLab
 
 NODES = 30
 PATIENCE = 400
@@ -72,8 +73,8 @@ class Host:
         return None if is_moving or node.reservation or node.target_power_state else node
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
+@contextmanager
+def new_lab(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("fake"), NUM_NODES=5, **SETTINGS) as lab:
         lab.up()
         lab.pids_when_small = lab.pids()
@@ -81,6 +82,17 @@ def lab(tmp_path_factory):
         lab.growth = lab.run("up", "--json")
         lab.pids_when_grown = lab.pids()
         yield lab
+
+
+@pytest.fixture(scope="module")
+def shared_lab(tmp_path_factory):
+    with SharedLab(new_lab, tmp_path_factory) as shared:
+        yield shared
+
+
+@pytest.fixture
+def lab(shared_lab, request):
+    return shared_lab.lend(request)
 
 
 def test_thirty_nodes_are_available(lab):
@@ -152,6 +164,14 @@ def test_up_names_a_node_that_fails_and_tries_it_again_next_time(lab):
     assert lab.up()["ready"]
 
 
+@pytest.mark.spoils_lab
+def test_shrinking_removes_the_last_nodes_everywhere(lab):
+    lab.set(NUM_NODES=NODES - 2)
+    assert len(lab.up()["nodes"]) == len(list(lab.ironic().nodes())) == NODES - 2
+    assert len(lab.objects("baremetalhosts")["items"]) == NODES - 2
+    assert len(json.loads((lab.working_dir / "services/simulator/state.json").read_text())["nodes"]) == NODES - 2
+
+
 def power_change(host, kind):
     with host.suffering(kind):
         failed = host.power_off()
@@ -196,14 +216,16 @@ FAULTS = {
 
 
 @pytest.fixture(scope="module")
-def outcomes(lab):
+def outcomes(tmp_path_factory):
     """All faults at once, each on a node of its own, since most of their time is Ironic's waiting."""
-    options = lab.folder / "short-timeouts.conf"
-    options.write_text(SHORT_TIMEOUTS)
-    lab.set(DEVENV_IRONIC_CONFIG=options)
-    assert changed_steps(lab.up()) == {"ironic"}
-    with ThreadPoolExecutor(len(FAULTS)) as pool:
-        return {kind: pool.submit(FAULTS[kind][0], Host(lab, 10 + index), kind) for index, kind in enumerate(FAULTS)}
+    with Lab(tmp_path_factory.mktemp("faults"), NODES_PLATFORM="fake", NUM_NODES=len(FAULTS)) as lab:
+        lab.up()
+        options = lab.folder / "short-timeouts.conf"
+        options.write_text(SHORT_TIMEOUTS)
+        lab.set(DEVENV_IRONIC_CONFIG=options)
+        assert changed_steps(lab.up()) == {"ironic"}
+        with ThreadPoolExecutor(len(FAULTS)) as pool:
+            return {kind: pool.submit(FAULTS[kind][0], Host(lab, index), kind) for index, kind in enumerate(FAULTS)}
 
 
 @pytest.mark.parametrize("kind", [kind.value for kind in FaultKind])
@@ -215,10 +237,3 @@ def test_a_fault_shows_in_ironic_and_the_node_recovers_once_it_is_cleared(outcom
     assert (recovered.provision_state, recovered.last_error) == (state_after, None)
     if action is power_change:
         assert (failed.power_state, recovered.power_state) == ("power on", "power off")
-
-
-def test_shrinking_removes_the_last_nodes_everywhere(lab):
-    lab.set(NUM_NODES=NODES - 2)
-    assert len(lab.up()["nodes"]) == len(list(lab.ironic().nodes())) == NODES - 2
-    assert len(lab.objects("baremetalhosts")["items"]) == NODES - 2
-    assert len(json.loads((lab.working_dir / "services/simulator/state.json").read_text())["nodes"]) == NODES - 2

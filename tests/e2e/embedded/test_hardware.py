@@ -1,11 +1,13 @@
 """Real VMs of every make: a covering handful here, and each BMC driver with each boot mode in the matrix."""
 
+import contextlib
 import ipaddress
 import sys
 
 import pytest
 
 from tests.support.labs import IPV6_ONLY, Lab, changed_steps, eventually, states
+from tests.support.sharing import SharedLab
 from tests.support.workload import KEY, lab_with_key
 
 GIB = 2**30
@@ -47,8 +49,8 @@ def agent_answers(lab, mac, interface):
     )
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
+@contextlib.contextmanager
+def new_lab(tmp_path_factory):
     with lab_with_key(
         tmp_path_factory.mktemp("hardware"),
         IP_STACK="v4v6",
@@ -76,6 +78,17 @@ def lab(tmp_path_factory):
     ) as lab:
         assert states(lab.up()) == {"node-0": "available", "node-1": "available"}
         yield lab
+
+
+@pytest.fixture(scope="module")
+def shared_lab(tmp_path_factory):
+    with SharedLab(new_lab, tmp_path_factory) as shared:
+        yield shared
+
+
+@pytest.fixture
+def lab(shared_lab, request):
+    return shared_lab.lend(request)
 
 
 def test_the_inventory_shows_the_configured_hardware(lab):
@@ -124,6 +137,7 @@ def test_the_trunk_carries_the_listed_vlans_only(lab):
     assert (reached(100), reached(300)) == ([True, True], [True, False])
 
 
+@pytest.mark.spoils_lab
 def test_a_vm_boots_the_test_image_and_comes_back(lab):
     lab.run("provision", "host", "node-0")
     assert states(lab.json("status"))["node-0"] == "active"

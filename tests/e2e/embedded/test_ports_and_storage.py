@@ -1,4 +1,4 @@
-"""Things that happen to a lab's surroundings. One lab of fake nodes meets them in turn, on a small disk of its own."""
+"""A lab's ports, ledger, working folder and disk, and what happens when they are taken away. The nodes are fake."""
 
 import contextlib
 import os
@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from tests.support.labs import CACHE, Lab, as_root, changed_steps
+from tests.support.sharing import SharedLab
 
 
 def listeners_on_the_host(lab):
@@ -20,16 +21,34 @@ def listeners_on_the_host(lab):
     return {line.split()[4] for line in lines if any(owner in line for owner in owners)}
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
+@contextlib.contextmanager
+def new_lab(tmp_path_factory):
     disk = tmp_path_factory.mktemp("disk")
     as_root("mount", "-t", "tmpfs", "-o", f"size=1g,uid={os.getuid()}", "tmpfs", disk)
     try:
         with Lab(disk, NODES_PLATFORM="fake", NUM_NODES=1) as lab:
-            lab.report = lab.up()
+            lab.up()
             yield lab
     finally:
         as_root("umount", "--lazy", disk)
+
+
+@pytest.fixture(scope="module")
+def shared_lab(tmp_path_factory):
+    with SharedLab(new_lab, tmp_path_factory) as shared:
+        yield shared
+
+
+@pytest.fixture
+def lab(shared_lab, request):
+    return shared_lab.lend(request)
+
+
+@pytest.fixture
+def configured_lab(tmp_path):
+    with Lab(tmp_path, NODES_PLATFORM="fake", NUM_NODES=1) as lab:
+        lab.run("configure")
+        yield lab
 
 
 @contextlib.contextmanager
@@ -42,7 +61,7 @@ def full_disk(lab):
 
 def test_only_its_two_endpoints_listen_on_the_host_and_no_command_line_has_a_password(lab):
     addresses = listeners_on_the_host(lab)
-    assert addresses == {url.partition("//")[2] for url in lab.report["endpoints"].values()}
+    assert addresses == {url.partition("//")[2] for url in lab.json("status")["endpoints"].values()}
     assert all(address.startswith("127.0.0.1:") for address in addresses)
     assert lab.json("env")["IRONIC_PASSWORD"] not in as_root("ps", "-eww", "-o", "args")
 
@@ -52,9 +71,10 @@ def test_the_folder_for_virtual_media_is_there_before_nodes_can_race_to_make_it(
 
 
 def test_a_port_that_was_taken_meanwhile_is_replaced(lab):
+    endpoint = lab.json("status")["endpoints"]["kubernetes"]
     lab.reboot()
-    with socket.create_server(("127.0.0.1", int(lab.report["endpoints"]["kubernetes"].rpartition(":")[2]))):
-        assert lab.up()["endpoints"]["kubernetes"] != lab.report["endpoints"]["kubernetes"]
+    with socket.create_server(("127.0.0.1", int(endpoint.rpartition(":")[2]))):
+        assert lab.up()["endpoints"]["kubernetes"] != endpoint
         assert lab.objects("baremetalhost", "node-0")
 
 
@@ -73,6 +93,7 @@ def test_a_removed_working_folder_is_named_and_can_be_put_back(lab):
     assert changed_steps(lab.up()) == set()
 
 
+@pytest.mark.spoils_lab
 def test_a_full_disk_is_named_and_down_still_works(lab):
     ledger, ironic = lab.ledger.read_bytes(), psutil.Process(lab.pids()["ironic"])
     with full_disk(lab):
@@ -83,8 +104,8 @@ def test_a_full_disk_is_named_and_down_still_works(lab):
     assert lab.resources() == [resource for resource in lab.resources() if resource["kind"] in ("keepsake", "folder")]
 
 
-def test_down_works_without_the_working_folder(lab):
-    lab.run("configure")
+def test_down_works_without_the_working_folder(configured_lab):
+    lab = configured_lab
     portal = psutil.Process(lab.pids()["portal"])
     shutil.rmtree(lab.working_dir)
     lab.run("down")
@@ -92,7 +113,8 @@ def test_down_works_without_the_working_folder(lab):
     lab.run("configure")
 
 
-def test_down_goes_on_past_what_it_cannot_remove_and_lists_it(lab):
+def test_down_goes_on_past_what_it_cannot_remove_and_lists_it(configured_lab):
+    lab = configured_lab
     portal, busy = psutil.Process(lab.pids()["portal"]), lab.working_dir / "ironic_nodes.json"
     as_root("mount", "--bind", busy, busy)
     try:

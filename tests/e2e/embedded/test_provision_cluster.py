@@ -56,10 +56,15 @@ def test_a_control_plane_and_a_worker_run_and_go(lab):
     assert lab.objects("clusters,machines,metal3machines,metal3clusters,ippools,ipclaims")["items"] == []
     assert not kubeconfig.exists()
     assert "fkas" not in lab.pids()
+    lab.set(CLUSTER_NAME=None)
+    provisions_a_host(lab)  # The host now has what CAPM3 leaves behind.
 
 
 def test_a_host_is_provisioned_through_its_bare_metal_host(lab):
-    """After the cluster, so that the host has what CAPM3 leaves behind."""
+    provisions_a_host(lab)
+
+
+def provisions_a_host(lab):
     lab.run("provision", "host", "node-0")
     host = lab.objects("bmh", "node-0")
     assert host["status"]["provisioning"]["state"] == "provisioned"

@@ -1,5 +1,6 @@
 """Labs whose VMs stay off, so that many things can happen to them quickly."""
 
+import contextlib
 import gzip
 import signal
 import subprocess
@@ -9,17 +10,29 @@ import pytest
 import yaml
 
 from tests.support.labs import SHARED, Lab, as_root, changed_steps, eventually, needs_shared
+from tests.support.sharing import SharedLab
 
 AWKWARD_FOLDER = """my lab's "$HOME" #1, 100% & <more>"""
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
+@contextlib.contextmanager
+def new_lab(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recovery")
     with Lab(folder, SKIP_APPLY_BMH="true", WORKING_DIR=folder / AWKWARD_FOLDER, NAMESPACE="elsewhere") as lab:
         lab.working_dir = folder / AWKWARD_FOLDER
         lab.up()
         yield lab
+
+
+@pytest.fixture(scope="module")
+def shared_lab(tmp_path_factory):
+    with SharedLab(new_lab, tmp_path_factory) as shared:
+        yield shared
+
+
+@pytest.fixture
+def lab(shared_lab, request):
+    return shared_lab.lend(request)
 
 
 def kill(pid):
@@ -86,9 +99,10 @@ def test_a_bmc_that_runs_and_does_not_answer_is_found_before_the_hosts_are_appli
     lab.set(SKIP_APPLY_BMH="true")
     assert "the BMC of node-0 at ipmi://192.168.111.1:6230 does not answer" in errors
     assert lab.objects("baremetalhosts")["items"] == list(lab.ironic().nodes()) == []
+    assert lab.up()["ready"]
 
 
-def test_after_a_reboot_up_restores_the_lab_with_its_data(lab):
+def test_after_a_reboot_up_restores_the_lab_with_its_data(lab, monkeypatch):
     lab.kubectl("create", "configmap", "keepsake")
     lab.ironic().create_node(name="mine", driver="ipmi")
     before = disks(lab)
@@ -97,40 +111,14 @@ def test_after_a_reboot_up_restores_the_lab_with_its_data(lab):
     status = lab.json("status")
     assert not status["ready"]
     assert {"name": "ironic", "running": False, "pid": None} in status["services"]
-    lab.environment["SKIP_RETRIES"] = "true"
+    monkeypatch.setitem(lab.environment, "SKIP_RETRIES", "true")
     assert "FAIL - every service runs: not running: " in lab.run("verify", status=1).stdout
 
     assert lab.up()["ready"]
     assert disks(lab) == before
     assert lab.objects("configmap", "keepsake")
     assert [node.name for node in lab.ironic().nodes()] == ["mine"]
-
-
-def test_a_change_that_destroys_a_disk_needs_recreate(lab):
-    before, root = disks(lab), lab.working_dir / "pool/node_1.qcow2"
-    lab.set(NODE_0_VM_DATA_DISKS="1G")
-    lab.up()
-    assert before.items() < disks(lab).items()
-
-    lab.set(NODE_0_VM_DATA_DISKS="2G")
-    assert "node_0_vdb.img would be made anew" in lab.run("up", status=2).stderr
-    assert (root.parent / "node_0_vdb.img").stat().st_size == 2**30
-    lab.up("--recreate")
-    assert (root.parent / "node_0_vdb.img").stat().st_size == 2 * 2**30
-
-    partition_table = ["-c", "write -P 0x55 510 1", "-c", "write -P 0xaa 511 1"]
-    subprocess.run(["qemu-io", *partition_table, root], check=True, capture_output=True)
-    lab.set(SKIP_APPLY_BMH=None)
-    assert "node-1 may hold a deployed system that Ironic does not know" in lab.run("up", status=2).stderr
-    lab.reboot()
-    assert "No node was touched" in lab.run("up", status=2).stderr
-    assert lab.ironic().find_node("node-1") is None
-
-    lab.set(NUM_NODES=1, SKIP_APPLY_BMH="true")
-    assert "node_1.qcow2 holds a deployed system" in lab.run("up", status=2).stderr
-    lab.up("--recreate")
-    assert set(disks(lab)) == {"node_0.qcow2", "node_0_vdb.img"}
-    assert "sushy-tools" not in lab.pids()
+    lab.ironic().delete_node("mine")
 
 
 def test_the_kind_of_lab_cannot_change_while_it_is_up(lab):
@@ -159,11 +147,41 @@ def test_our_hosts_pass_the_real_crd_which_then_stays(lab):
 
 
 def test_one_command_at_a_time(lab):
-    with lab.start("up") as first:
-        next(first.stderr)
-        first.send_signal(signal.SIGSTOP)
+    with contextlib.ExitStack() as stack:
+        with lab.suspended("ironic"):  # So `up` cannot end before it is stopped.
+            first = stack.enter_context(lab.start("up"))
+            next(first.stderr)
+            first.send_signal(signal.SIGSTOP)
         refusal = lab.run("down", status=None).stderr
         first.send_signal(signal.SIGCONT)
         first.communicate(timeout=300)
     assert f"(process {first.pid}) is changing lab test" in refusal
     assert first.returncode == 0
+
+
+@pytest.mark.spoils_lab
+def test_a_change_that_destroys_a_disk_needs_recreate(lab):
+    before, root = disks(lab), lab.working_dir / "pool/node_1.qcow2"
+    lab.set(NODE_0_VM_DATA_DISKS="1G")
+    lab.up()
+    assert before.items() < disks(lab).items()
+
+    lab.set(NODE_0_VM_DATA_DISKS="2G")
+    assert "node_0_vdb.img would be made anew" in lab.run("up", status=2).stderr
+    assert (root.parent / "node_0_vdb.img").stat().st_size == 2**30
+    lab.up("--recreate")
+    assert (root.parent / "node_0_vdb.img").stat().st_size == 2 * 2**30
+
+    partition_table = ["-c", "write -P 0x55 510 1", "-c", "write -P 0xaa 511 1"]
+    subprocess.run(["qemu-io", *partition_table, root], check=True, capture_output=True)
+    lab.set(SKIP_APPLY_BMH=None)
+    assert "node-1 may hold a deployed system that Ironic does not know" in lab.run("up", status=2).stderr
+    lab.reboot()
+    assert "No node was touched" in lab.run("up", status=2).stderr
+    assert lab.ironic().find_node("node-1") is None
+
+    lab.set(NUM_NODES=1, SKIP_APPLY_BMH="true")
+    assert "node_1.qcow2 holds a deployed system" in lab.run("up", status=2).stderr
+    lab.up("--recreate")
+    assert set(disks(lab)) == {"node_0.qcow2", "node_0_vdb.img"}
+    assert "sushy-tools" not in lab.pids()

@@ -12,8 +12,9 @@ ZONES = "firewall-cmd --list-all-zones | sed '/^docker/,/^$/d'"
 INTERFACES = ("provisioning", "ironicendpoint")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def machine(start_machine):
+    """One for each test, since a test removes a zone."""
     return start_machine("docker", firewalld=True)
 
 

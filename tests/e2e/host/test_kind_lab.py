@@ -1,8 +1,6 @@
-"""`make`, a second `make` and `make clean`: on Docker as an ordinary user, and on podman as root, with iPXE.
+"""`make`, a second `make` and `make clean`: on Docker as an ordinary user, and on podman as root, with iPXE."""
 
-The tests share one lab for each engine, and run in order.
-"""
-
+import contextlib
 import gzip
 import hashlib
 import json
@@ -14,6 +12,7 @@ import yaml
 from tests.support.host_labs import WORKING_DIR, HostLab
 from tests.support.labs import SHARED, changed_steps, eventually, needs_shared, states
 from tests.support.rig.machine import ENGINES
+from tests.support.sharing import SharedLab
 
 CONTAINERS = {
     *("registry", "httpd-infra", "vbmc", "sushy-tools", "kind-control-plane"),
@@ -54,10 +53,10 @@ def listeners(lab):
     return {" ".join(line.split()) for line in lab.root("ss -Hlntup").splitlines()}
 
 
-@pytest.fixture(scope="module", params=ENGINES)
-def lab(request, lab_machine):
-    lab = HostLab(lab_machine(request.param), BOOTSTRAP_CLUSTER=None if request.param == "docker" else "kind")
-    if request.param == "docker":
+@contextlib.contextmanager
+def new_lab(machine):
+    lab = HostLab(machine, BOOTSTRAP_CLUSTER=None if machine.engine == "docker" else "kind")
+    if machine.engine == "docker":
         lab.as_a_user()
     else:
         lab.with_ipxe_source()
@@ -72,6 +71,17 @@ def lab(request, lab_machine):
     finally:
         lab.root("".join(f"iptables -D INPUT {rule} -j ACCEPT\n" for rule in ALLOWED) + "iptables -P INPUT ACCEPT")
         lab.file(lab.home / ".kube/config").unlink()
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def shared_lab(request, lab_machine):
+    with SharedLab(new_lab, lab_machine(request.param)) as shared:
+        yield shared
+
+
+@pytest.fixture
+def lab(shared_lab, request):
+    return shared_lab.lend(request)
 
 
 def test_make_takes_two_vms_to_available(lab):
@@ -182,6 +192,7 @@ def test_verify_names_what_is_broken_and_make_mends_it(lab):
     )
 
 
+@pytest.mark.spoils_lab
 def test_make_clean_restores_the_host(lab):
     lab.command("make", "clean")
     assert lab.machine.snapshot() == lab.before

@@ -1,8 +1,6 @@
-"""Real clusterctl installs the providers as pods, and the real Bare Metal Operator drives the hosts.
+"""Real clusterctl installs the providers as pods, and the real Bare Metal Operator drives the hosts."""
 
-The tests share one lab, and run in order.
-"""
-
+import contextlib
 import shutil
 import signal
 
@@ -14,6 +12,7 @@ from tests.support.host_labs import HostLab
 from tests.support.labs import bundled, changed_steps, needs_shared, states
 from tests.support.published_train import CONTROLLERS
 from tests.support.rig import programs
+from tests.support.sharing import SharedLab
 
 pytestmark = [
     pytest.mark.matrix,
@@ -51,8 +50,8 @@ INVALID = {
 }
 
 
-@pytest.fixture(scope="module")
-def lab(lab_machine):
+@contextlib.contextmanager
+def new_lab(lab_machine):
     machine = lab_machine("docker")
     published_train.publish(machine)
     programs.program("kustomize")
@@ -63,6 +62,17 @@ def lab(lab_machine):
         lab.kill_during("up", " operator: done", signal.SIGKILL)  # clusterctl is at work just then.
         lab.command("make")
         yield lab
+
+
+@pytest.fixture(scope="module")
+def shared_lab(lab_machine):
+    with SharedLab(new_lab, lab_machine) as shared:
+        yield shared
+
+
+@pytest.fixture
+def lab(shared_lab, request):
+    return shared_lab.lend(request)
 
 
 def manager(lab, namespace):
@@ -114,9 +124,10 @@ def test_a_second_make_changes_nothing(lab):
     assert lab.json("plan")["changes"] == []
 
 
+@pytest.mark.spoils_lab
 def test_reload_builds_pushes_and_rolls_out(lab):
     """The checkout's Dockerfile would fetch Go, so this one has its own, which takes the program as it is."""
-    checkout = lab.file("/tmp/capm3")
+    checkout = lab.file("/tmp/capm3-image")
     shutil.copytree(CONTROLLERS / "cluster-api-provider-metal3/config", checkout / "config")
     shutil.copy(CONTROLLERS / "cluster-api-provider-metal3/metadata.yaml", checkout)
     published = lab.json("env")["CAPM3_IMAGE"]
@@ -125,7 +136,7 @@ def test_reload_builds_pushes_and_rolls_out(lab):
     assert "published image" in lab.run("reload", "capm3", status=2).stderr
 
     digests = [manager(lab, "capm3-system")["imageID"]]
-    lab.set(CAPM3_LOCAL_IMAGE="/tmp/capm3")
+    lab.set(CAPM3_LOCAL_IMAGE="/tmp/capm3-image")
     lab.up()
     digests.append(manager(lab, "capm3-system")["imageID"])
     (checkout / "edit").write_text("two")
@@ -137,6 +148,7 @@ def test_reload_builds_pushes_and_rolls_out(lab):
 
 
 @pytest.mark.parametrize(("name", "checkout"), LOCAL.items(), ids=LOCAL)
+@pytest.mark.spoils_lab
 def test_a_controller_runs_on_the_host_and_its_webhooks_reach_it(lab, name, checkout):
     """The machine has no Go modules, so the checkout's program hands over to the one that was built from them."""
     folder = lab.file(f"/tmp/local-{name}")
@@ -146,9 +158,7 @@ def test_a_controller_runs_on_the_host_and_its_webhooks_reach_it(lab, name, chec
     (folder / "go.mod").write_text("module local\n")
     (folder / "main.go").write_text(HAND_OVER % ("first build", CONTROLLERS / "bin" / name))
     lab.root(f"ln -sf {shutil.which('go')} /usr/local/bin/go")
-    lab.set(
-        CAPM3_LOCAL_IMAGE=None, **{f"{name.upper()}_RUN_LOCAL": "true", f"{name.upper()}PATH": f"/tmp/local-{name}"}
-    )
+    lab.set(**{f"{name.upper()}_RUN_LOCAL": "true", f"{name.upper()}PATH": f"/tmp/local-{name}"})
     assert states(lab.up()) == {"node-0": "available", "node-1": "available"}
     assert changed_steps(lab.up()) == set()
 
@@ -159,6 +169,7 @@ def test_a_controller_runs_on_the_host_and_its_webhooks_reach_it(lab, name, chec
     assert {"capm3": "not a valid URL", "bmo": "Unknown BMC type"}[name] in refusal
 
 
+@pytest.mark.spoils_lab
 def test_make_clean_restores_the_host_and_the_users_configuration(lab):
     assert "can only gain controllers" in lab.run("up", "--controllers", "bmo", status=2).stderr
     lab.command("make", "clean")

@@ -137,7 +137,7 @@ def test_the_emulators_reach_the_machines_libvirt(machine, start):
     machine.run([*in_vbmc, "vbmc", "add", "--port=6230", "node_0"])
     machine.run([*in_vbmc, "vbmc", "start", "node_0"])
     machine.run([*in_vbmc, *["ipmitool", "-Ilanplus", "-H127.0.0.1", "-p6230", "-Uadmin", "-Ppassword", "power", "on"]])
-    assert machine.snapshot()["libvirt domains"] == ["1 node_0 running"]
+    assert machine.run([*VIRSH, "domstate", "node_0"]).stdout.strip() == "running"
     machine.run([*VIRSH, "destroy", "node_0"])
 
 
