@@ -1,0 +1,75 @@
+"""The parts of `provision cluster` that only machines with a real Kubernetes need."""
+
+import subprocess
+
+import pytest
+
+from devenv import config
+from devenv.engine import runner
+from devenv.engine.ledger import Ledger
+from devenv.errors import DevenvError, UsageError
+from devenv.phases import sites
+from devenv.phases.provision.cluster import ClusterProvisioning
+from devenv.phases.provision.cni import Cni
+from devenv.phases.provision.images import NodeImage
+
+ROOMY = {"TARGET_NODE_MEMORY": 2048}
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def site(tmp_path, cache):
+    """Opens a lab that has not been built."""
+
+    def open_site(**settings):
+        sources = {"IMAGE_LOCATION": tmp_path, "DEVENV_CNI_SOURCE": tmp_path / "cni", "DEVENV_CONTROLLERS": "none"}
+        variables = {"HOME": tmp_path, "DEVENV_CACHE_DIR": cache, **sources, **settings}
+        environ = {name: str(value) for name, value in variables.items()}
+        loaded = config.load(config.Request("test", None, {}, {}, environ, tmp_path))
+        return sites.open_site(loaded.settings, Ledger(tmp_path / "state"))
+
+    return open_site
+
+
+def changes(steps):
+    return any(result.changed for result in runner.run(list(steps), lambda event: None))
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({}, "TARGET_NODE_MEMORY is 1024, and must be at least 2048"),
+        (ROOMY | {"NODE_1_TARGET_NODE_VCPUS": 1}, "NODE_1_TARGET_NODE_VCPUS is 1, and must be at least 2"),
+        (ROOMY | {"IMAGE_OS": "cirros"}, "has no kubeadm"),
+        (ROOMY | {"IP_STACK": "v6"}, "POD_CIDR=.* must be IPv6"),
+        (ROOMY | {"CONTROL_PLANE_MACHINE_COUNT": 2}, "odd number"),
+        (ROOMY | {"MAX_SURGE_VALUE": 0}, "3 or more"),
+        (ROOMY | {"WORKER_MACHINE_COUNT": 100}, "provisioning-pool has 100 addresses for 101 machines"),
+    ],
+)
+def test_what_cannot_work_is_refused(site, settings, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        ClusterProvisioning(site(DEVENV_AGENT="small", **settings)).steps()
+
+
+def test_the_node_image_is_converted_served_and_summed(site, tmp_path):
+    subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", tmp_path / "os.qcow2", "8M"], check=True)
+    image = NodeImage(site(IMAGE_NAME="os.qcow2", IMAGE_CHECKSUM_TYPE="sha512"))
+    assert changes(image.steps())
+    assert image.served.url == "http://172.22.0.1/images/os-raw.img"
+    assert image.path.read_bytes() == bytes(8 * 2**20)
+    digest = subprocess.run(["sha512sum", image.path], capture_output=True, text=True).stdout.split()[0]
+    assert (image.path.parent / image.served.checksum.rpartition("/")[2]).read_text().strip() == digest
+    assert not changes(image.steps())
+    with pytest.raises(UsageError, match=r"IMAGE_FORMAT is vmdk, but os\.qcow2 is qcow2"):
+        changes(NodeImage(site(IMAGE_NAME="os.qcow2", IMAGE_FORMAT="vmdk")).steps())
+
+
+def test_a_page_that_is_no_manifest_is_refused(site, tmp_path):
+    (tmp_path / "cni").write_text("<html>Please log in</html>")
+    with pytest.raises(DevenvError, match="is not a Kubernetes manifest"):
+        Cni(site()).artifact.ensure()
