@@ -132,8 +132,8 @@ class Lab:
         self, *, until: Phase = "verify", recreate: bool = False, yes: bool = False, timeline: StrPath | None = None
     ) -> Status:
         """Build the lab, or whatever of it is missing, until every host is available."""
-        drawing = Path(timeline) if timeline else None
-        return up.up(self._target, until=until, recreate=recreate, yes=yes, drawing=drawing)
+        drawing = os.fspath(timeline) if timeline else None
+        return up.up(self._target, until=until, recreate=recreate, yes=yes, timeline=drawing)
 
     def prepare(self, *, recreate: bool = False) -> Status:
         """Install missing packages, and fill the cache."""

@@ -9,9 +9,7 @@ from pathlib import Path
 
 from devenv.backends.files import SECRET, File
 from devenv.backends.kube import Kubernetes, KubernetesError, NotServedError, Object, name_of
-from devenv.engine import scope
-from devenv.engine.steps import Change
-from devenv.engine.waiting import wait_for
+from devenv.engine import Change, scope, wait_for
 from devenv.errors import HostError
 from devenv.model.controllers_manifest import CRD, stored_kind
 

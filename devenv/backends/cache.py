@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from devenv.engine.waiting import wait_for
+from devenv.engine import wait_for
 
 
 def fingerprint(*inputs: str | bytes | Path) -> str:

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.types import CertificateIssuerPri
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from devenv.backends.files import SECRET, File
-from devenv.engine.steps import Change
+from devenv.engine import Change
 from devenv.errors import UsageError
 
 AUTHORITY_DAYS, LEAF_DAYS, RENEWAL_DAYS = 1825, 825, 30

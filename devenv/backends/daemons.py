@@ -8,7 +8,7 @@ from pathlib import Path
 from devenv.backends import hypervisor, privileged
 from devenv.backends.containers import Engine, connect
 from devenv.backends.containers.sockets import ADDRESS_VARIABLES, ROOTFUL
-from devenv.engine.steps import Change
+from devenv.engine import Change
 from devenv.errors import DevenvError, HostError
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import yaml
 
+from devenv.engine import Change
 from devenv.engine.atomic import write_atomically
-from devenv.engine.steps import Change
 
 SECRET, PRIVATE = 0o600, 0o700
 

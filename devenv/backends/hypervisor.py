@@ -10,7 +10,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from devenv.backends.templates import render
-from devenv.engine.waiting import NotYetError
+from devenv.engine import NotYetError
 from devenv.errors import DevenvError, HostError
 
 LABEL_NAMESPACE = "urn:metal3:devenv"

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.engine import NotYetError, wait_for
 from devenv.errors import DevenvError
 
 IronicNode = dict[str, Any]

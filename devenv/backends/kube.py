@@ -16,8 +16,7 @@ import httpx
 
 from devenv.backends.http_transfer import proxy_for
 from devenv.backends.libraries import IMPORTING
-from devenv.engine.steps import Change
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.engine import Change, NotYetError, wait_for
 from devenv.errors import DevenvError
 
 Object = dict[str, Any]

@@ -14,8 +14,7 @@ from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.checksums import Checksum
 from devenv.backends.downloads import CHUNK, NotPublishedError, download, download_checked_if_possible
 from devenv.backends.files import ensure_copied, make_public_folder, stamp
-from devenv.engine import scope
-from devenv.engine.steps import Change
+from devenv.engine import Change, scope
 from devenv.errors import DevenvError
 
 UNPACKERS = {".xz": lzma.LZMAFile, ".bz2": bz2.BZ2File}

@@ -14,7 +14,7 @@ from typing import IO, Any, cast
 
 from devenv.backends import commands
 from devenv.backends.commands import CommandError, find_program
-from devenv.engine.waiting import wait_for
+from devenv.engine import wait_for
 from devenv.errors import DevenvError, HostError
 from devenv.helper.command import HELPER
 

@@ -11,9 +11,8 @@ from typing import Any
 
 from devenv.backends import privileged
 from devenv.backends.commands import SYSTEM_PATH, CommandError
+from devenv.engine import Change, NotYetError
 from devenv.engine.atomic import write_atomically
-from devenv.engine.steps import Change
-from devenv.engine.waiting import NotYetError
 from devenv.errors import DevenvError
 from devenv.helper.places import Places
 

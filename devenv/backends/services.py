@@ -16,8 +16,7 @@ from supervisor.xmlrpc import SupervisorTransport
 
 from devenv.backends.files import SECRET, File, as_json, ensure_written
 from devenv.backends.sandbox import CLEAN_ENVIRONMENT, Sandbox
-from devenv.engine.steps import Change
-from devenv.engine.waiting import NotYetError, last_lines, wait_for
+from devenv.engine import Change, NotYetError, last_lines, wait_for
 from devenv.helper.command import HELPER
 
 T = TypeVar("T")

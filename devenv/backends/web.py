@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from devenv.engine.waiting import NotYetError
+from devenv.engine import NotYetError
 
 
 class LabClient(httpx.Client):

@@ -1,30 +1,17 @@
 """The `devenv` command."""
 
-import importlib
-import os
 import signal
 import sys
 from typing import Any
 
 import click
 
+from devenv.cli.commands import fault, inspection, lifecycle, workload
 from devenv.errors import DevenvError, InterruptError
-
-COMMANDS = os.path.join(os.path.dirname(__file__), "commands")  # noqa: PTH118, PTH120 (pathlib is slow to import)
 
 
 class Devenv(click.Group):
-    """Its commands are the modules of devenv.cli.commands, each with a `command`."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        files = os.listdir(COMMANDS)  # noqa: PTH208
-        return sorted(name.removesuffix(".py") for name in files if name.endswith(".py") and name[0] != "_")
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = importlib.import_module(f"devenv.cli.commands.{cmd_name}").command
-        return command
+    """Turns every failure into a message and an exit status."""
 
     def invoke(self, ctx: click.Context) -> Any:
         for stop in signal.SIGINT, signal.SIGTERM:  # A script's background job starts with SIGINT ignored.
@@ -67,3 +54,18 @@ def _report(error: DevenvError) -> int:
 @click.version_option(package_name="metal3-devenv", prog_name="devenv")
 def main() -> None:
     """Build a Metal3 bare-metal lab with `devenv up`, and remove it with `devenv down`."""
+
+
+@main.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print a shell's completion script, for `eval "$(devenv completion bash)"`."""
+    from click.shell_completion import get_completion_class
+
+    completer = get_completion_class(shell)
+    assert completer is not None
+    click.echo(completer(main, {}, "devenv", "_DEVENV_COMPLETE").source())
+
+
+for _command in *lifecycle.COMMANDS, *inspection.COMMANDS, *workload.COMMANDS, fault.fault:
+    main.add_command(_command)

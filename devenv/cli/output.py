@@ -23,20 +23,7 @@ def lab_flag(lab: str) -> str:
     return "" if lab == "default" else f" --lab {lab}"
 
 
-def print_status(status: "Status", *, as_json: bool) -> None:
-    if as_json:
-        print_json(status)
-    else:
-        from devenv.cli.tables import show, status_view
+def print_status(status: "Status") -> None:
+    from devenv.cli.tables import show, status_view
 
-        show(status_view(status))
-
-
-def print_outcome(status: "Status", *, until: str, as_json: bool) -> None:
-    """The end of `up`, or of a command for one of its phases."""
-    if as_json:
-        print_json(status)
-    elif until in ("launch", "verify"):
-        say("")
-        print_status(status, as_json=False)
-        say(f'\nTo use it from your shell: eval "$(devenv env{lab_flag(status["lab"])})"')
+    show(status_view(status))

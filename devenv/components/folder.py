@@ -5,11 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from devenv.backends.files import File, as_json, ensure_folder, ensure_public_folder, stamp
-from devenv.core import facts, kinds
-from devenv.core.context import Context
-from devenv.core.step_names import Steps
-from devenv.engine.ledger import Ledger
-from devenv.engine.steps import Change, Record, Step, Work
+from devenv.core import Context, Steps, facts, kinds
+from devenv.engine import Change, Ledger, Record, Step, Work
 from devenv.errors import HostError, UsageError
 from devenv.model.layout import Layout
 

@@ -5,8 +5,8 @@ from functools import partial
 
 from devenv.backends import packages
 from devenv.backends.cache import Artifact
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Together, Work
+from devenv.core import Steps
+from devenv.engine import Change, Step, Together, Work
 
 SLOW_NETWORK_SECONDS = 3600
 

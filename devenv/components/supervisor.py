@@ -1,9 +1,8 @@
 """The sandbox and its supervisord, under which a lab's processes run."""
 
 from devenv.backends.services import Services
-from devenv.core import kinds
-from devenv.core.context import Context
-from devenv.engine.steps import Change, Record, Work
+from devenv.core import Context, kinds
+from devenv.engine import Change, Record, Work
 
 
 def ensure_supervisor(context: Context, services: Services, resource: str) -> Work:

@@ -10,10 +10,8 @@ from devenv.backends import git
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.downloads import shown
 from devenv.backends.files import File
-from devenv.core import facts
-from devenv.core.context import Context, InContext
-from devenv.engine import scope
-from devenv.engine.steps import Change, Work
+from devenv.core import Context, InContext, facts
+from devenv.engine import Change, Work, scope
 from devenv.errors import DevenvError, InterruptError
 
 NEVER_MOVES = re.compile(r"[ :@](v\d+\.\d+\.\d+[\w.+-]*|[0-9a-f]{40,64})$")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from devenv.config import Settings
 from devenv.core.credentials import Credentials
-from devenv.engine.ledger import Ledger
+from devenv.engine import Ledger
 from devenv.model.lab import LabSpec
 from devenv.model.layout import Layout
 

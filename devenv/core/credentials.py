@@ -11,7 +11,7 @@ import bcrypt
 
 from devenv.backends.files import SECRET, File, as_yaml, ensure_written
 from devenv.config import Settings
-from devenv.engine.steps import Work
+from devenv.engine import Work
 
 # Servers check the hash on every request. A slow one would protect nothing: the password lies in the same folder.
 BCRYPT_COST = 4

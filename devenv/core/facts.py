@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import TypedDict
 
-from devenv.engine.ledger import Fact, Ledger
+from devenv.engine import Ledger
+from devenv.engine.ledger import Fact
 
 Texts = dict[str, str]
 

@@ -13,8 +13,7 @@ from devenv.backends.tools import Tool
 from devenv.core.context import InContext
 from devenv.core.transport import Transport
 from devenv.documents import ControllerStatus
-from devenv.engine.steps import Step
-from devenv.engine.waiting import last_lines
+from devenv.engine import Step, last_lines
 from devenv.errors import UsageError
 from devenv.model.hosts import HOST_API
 from devenv.model.nodes import Node

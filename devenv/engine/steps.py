@@ -37,7 +37,7 @@ class Together:
 
 class _Call:
     def __init__(self, function: Callable[P, object], /, *arguments: P.args, **options: P.kwargs) -> None:
-        self.run = partial(function, *arguments, **options)
+        self.run: Callable[[], object] = partial(function, *arguments, **options)
 
 
 class Wait(_Call):

@@ -4,11 +4,11 @@ import importlib
 
 from devenv.backends import boot_images, machine
 from devenv.config import Settings
-from devenv.core.context import Context, lab_id_of
+from devenv.core import Assembly, Context
+from devenv.core.context import lab_id_of
 from devenv.core.credentials import Credentials
-from devenv.core.parts import Assembly
 from devenv.core.proxies import using_proxies
-from devenv.engine.ledger import Ledger
+from devenv.engine import Ledger
 from devenv.errors import UsageError
 from devenv.model.lab import Agent, LabSpec
 

@@ -13,8 +13,7 @@ from pathlib import Path
 
 from devenv.backends.files import SECRET, as_json, as_yaml
 from devenv.backends.packages import distribution
-from devenv.core import facts
-from devenv.core.parts import Assembly
+from devenv.core import Assembly, facts
 from devenv.engine.atomic import write_atomically
 from devenv.errors import DevenvError
 from devenv.workflows import env, logs, status

@@ -9,11 +9,8 @@ from devenv.backends.packages import missing_packages
 from devenv.components import folder, prepare
 from devenv.components.enrollment import manifests
 from devenv.config import catalog
-from devenv.core import facts
-from devenv.core.parts import Assembly
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Step
-from devenv.engine.waiting import NotYetError
+from devenv.core import Assembly, Steps, facts
+from devenv.engine import NotYetError, Step
 from devenv.errors import DevenvError, UsageError
 from devenv.workflows import verify
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from devenv.backends.ironic_api import IronicNode
 from devenv.components.enrollment.host_status import ironic_name
 from devenv.components.nodes import bmc
-from devenv.core.parts import Assembly
+from devenv.core import Assembly
 from devenv.documents import SETTLED
 from devenv.errors import DevenvError
 from devenv.model import hosts

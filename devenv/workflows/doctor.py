@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from devenv.core.parts import Finding
+from devenv.core import Finding
 from devenv.documents import SCHEMA, Diagnosis
 from devenv.workflows import load, preflight
 from devenv.workflows.diagnosis import Chain, Link

@@ -14,9 +14,8 @@ from devenv.components import folder
 from devenv.config import places
 from devenv.core import facts, kinds
 from devenv.core.context import lab_id_of
-from devenv.engine import events, runner, scope
-from devenv.engine.ledger import DamagedLedgerError, Ledger, Resource
-from devenv.engine.steps import Change, Step, Work
+from devenv.engine import Change, Ledger, Step, Work, events, runner, scope
+from devenv.engine.ledger import DamagedLedgerError, Resource
 from devenv.errors import DevenvError, InterruptError
 from devenv.model.layout import Layout
 from devenv.workflows import running

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping, Sequence
 
 from devenv import config
-from devenv.core import facts
-from devenv.core.parts import Assembly, tool_folders
+from devenv.core import Assembly, facts
+from devenv.core.parts import tool_folders
 from devenv.workflows import load
 from devenv.workflows.target import Target
 

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from devenv.core import facts
-from devenv.core.step_names import Steps
+from devenv.core import Steps, facts
 from devenv.engine import graph
 from devenv.workflows import load, preflight, running
 from devenv.workflows.convergence import Convergence, all_steps

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from devenv import config
-from devenv.core import facts
-from devenv.core.parts import Assembly
+from devenv.core import Assembly, facts
 from devenv.errors import DevenvError
 from devenv.labs import factory
 from devenv.workflows.target import Target

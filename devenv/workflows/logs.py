@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from devenv.core.parts import Assembly
+from devenv.core import Assembly
 from devenv.engine import scope
 from devenv.errors import UsageError
 

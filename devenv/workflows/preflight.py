@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import psutil
 
 from devenv.backends import boot_images, machine, privileged
-from devenv.core.parts import Assembly, Finding
+from devenv.core import Assembly, Finding
 from devenv.errors import HostError
 from devenv.model.lab import LabSpec
 

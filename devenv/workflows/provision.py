@@ -9,11 +9,9 @@ from devenv.config import catalog
 from devenv.config.areas.images import NodeImageSettings
 from devenv.config.areas.workload import WorkloadSettings
 from devenv.config.features import WORKLOAD
-from devenv.core import facts
-from devenv.core.parts import Assembly
+from devenv.core import Assembly, facts
 from devenv.core.proxies import using_proxies
-from devenv.engine.steps import Step
-from devenv.engine.waiting import NotYetError
+from devenv.engine import NotYetError, Step
 from devenv.errors import DevenvError, InterruptError
 from devenv.labs import factory
 from devenv.workflows import load, running

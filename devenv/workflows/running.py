@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from devenv.backends import privileged
 from devenv.core.proxies import using_proxies
-from devenv.engine import events, runner
+from devenv.engine import Step, events, runner
 from devenv.engine.ledger import locked
 from devenv.engine.lines import Lines
-from devenv.engine.steps import Step
 from devenv.model.lab import LabSpec
 from devenv.workflows.target import Target
 

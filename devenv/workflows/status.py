@@ -1,7 +1,6 @@
 """`status`: what a lab is doing now."""
 
-from devenv.core import facts
-from devenv.core.parts import Assembly
+from devenv.core import Assembly, facts
 from devenv.documents import SCHEMA, SETTLED, Status
 from devenv.errors import DevenvError
 from devenv.workflows import load

@@ -7,12 +7,11 @@ from pathlib import Path
 from devenv.backends import hypervisor, privileged
 from devenv.backends.files import File, as_json
 from devenv.backends.templates import render
-from devenv.core import facts
-from devenv.core.parts import Assembly
+from devenv.core import Assembly, Steps, facts
 from devenv.core.proxies import using_proxies
-from devenv.core.step_names import Steps
 from devenv.documents import Status, StepTiming
-from devenv.engine import events, scope, timeline
+from devenv.engine import events, scope
+from devenv.engine.timeline import describe
 from devenv.errors import DevenvError, InterruptError, UsageError
 from devenv.workflows import load, preflight, running, status
 from devenv.workflows.convergence import Convergence
@@ -20,7 +19,7 @@ from devenv.workflows.target import Target
 
 
 def up(
-    target: Target, *, until: str = "verify", recreate: bool = False, yes: bool = False, drawing: Path | None = None
+    target: Target, *, until: str = "verify", recreate: bool = False, yes: bool = False, timeline: str | None = None
 ) -> Status:
     with running.changing(target):
         convergence = Convergence(*load.wanted(target, online=True, may_destroy=recreate), until)
@@ -37,7 +36,7 @@ def up(
             agreed = _require_confirmations(assembly, given=yes) if convergence.reaches("launch") else []
             _get_ready(convergence)
             try:
-                timings = _run(target, convergence, agreed, drawing)
+                timings = _run(target, convergence, agreed, timeline)
             except DevenvError as error:
                 if not isinstance(error, InterruptError) and assembly.layout.logs.is_dir():
                     _investigate(assembly, error)
@@ -69,7 +68,7 @@ def _get_ready(convergence: Convergence) -> None:
         privileged.start()
 
 
-def _run(target: Target, convergence: Convergence, agreed: list[str], drawing: Path | None) -> list[StepTiming]:
+def _run(target: Target, convergence: Convergence, agreed: list[str], drawing: str | None) -> list[StepTiming]:
     """The steps' timings are kept, and drawn, whether or not the run succeeds."""
     assembly, steps = convergence.assembly, convergence.steps()
     finished: list[events.Finished] = []
@@ -82,12 +81,12 @@ def _run(target: Target, convergence: Convergence, agreed: list[str], drawing: P
         with _recorded(convergence, agreed) if convergence.reaches("configure") else contextlib.nullcontext():
             running.run(target, assembly.lab, steps, keep)
     finally:
-        timings = timeline.describe(finished)
+        timings = describe(finished)
         with contextlib.suppress(OSError):
             (assembly.layout.logs / "steps.json").write_text(as_json(timings))
         if drawing and timings:
             total = max(step["start"] + step["seconds"] for step in timings) or 1
-            File(drawing, render("timeline.svg.xml", title="devenv up", steps=timings, total=total)).write()
+            File(Path(drawing), render("timeline.svg.xml", title="devenv up", steps=timings, total=total)).write()
     return timings
 
 

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from devenv.backends.web import LabClient
-from devenv.core.parts import Assembly, Check
+from devenv.core import Assembly, Check
 from devenv.core.transport import ironic_client
-from devenv.engine import events, runner, scope
-from devenv.engine.steps import Step, Wait, only
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.engine import NotYetError, Step, Wait, events, only, runner, scope, wait_for
 from devenv.errors import DevenvError, InterruptError
 from devenv.workflows import load
 from devenv.workflows.target import Target

@@ -8,11 +8,9 @@ from pathlib import Path
 from devenv.backends.files import SECRET, File
 from devenv.backends.kube import KubernetesError, Object, name_of, status_of
 from devenv.components.enrollment.manifests import LAB_LABEL
-from devenv.core import facts, kinds
+from devenv.core import Assembly, facts, kinds
 from devenv.core.credentials import ssh_keys
-from devenv.core.parts import Assembly
-from devenv.engine.steps import Record, Step, Wait, Work, only
-from devenv.engine.waiting import A_DAY, NotYetError, wait_for
+from devenv.engine import A_DAY, NotYetError, Record, Step, Wait, Work, only, wait_for
 from devenv.errors import UsageError
 from devenv.labs.embedded.provider import EmbeddedProvider
 from devenv.model.workload import Endpoint, Workload

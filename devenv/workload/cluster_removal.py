@@ -3,9 +3,8 @@
 from devenv.backends.files import ensure_absent
 from devenv.backends.kube import Object, labels_of, name_of
 from devenv.components.enrollment import manifests
-from devenv.core.parts import Assembly
-from devenv.engine.steps import Step, Together, Wait, Work
-from devenv.engine.waiting import A_DAY, NotYetError, wait_for
+from devenv.core import Assembly
+from devenv.engine import A_DAY, NotYetError, Step, Together, Wait, Work, wait_for
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import GROUPS, Dialect
 from devenv.workload.cluster import fkas_of, kubeconfig_of

@@ -14,9 +14,8 @@ from devenv.backends.kube import Object
 from devenv.backends.tools import tool
 from devenv.components import prepare
 from devenv.config import Settings
-from devenv.core.parts import Assembly
-from devenv.engine.steps import Change, Step, Work
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.core import Assembly
+from devenv.engine import Change, NotYetError, Step, Work, wait_for
 from devenv.errors import DevenvError, InterruptError
 
 FETCHED = "cni-manifest"

@@ -7,9 +7,8 @@ from typing import Any
 
 from devenv.backends.kube import Object
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
-from devenv.core import facts
-from devenv.core.parts import Assembly
-from devenv.engine.steps import Change, Record, Step, Work
+from devenv.core import Assembly, facts
+from devenv.engine import Change, Record, Step, Work
 from devenv.model.workload import Endpoint
 
 STEP = "fkas"

@@ -1,8 +1,7 @@
 """FKAS in a host lab: a pod of the management cluster, which devenv reaches through the API server's proxy."""
 
 from devenv.backends.kube import KubernetesError, Object
-from devenv.engine.steps import Wait, Work
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.engine import NotYetError, Wait, Work, wait_for
 from devenv.workload.fkas import NAME, PORT, PROGRAMS, Fkas
 
 SECONDS_TO_START = 900

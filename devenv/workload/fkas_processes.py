@@ -9,8 +9,8 @@ from devenv.backends.kube import Object
 from devenv.backends.registry import Registry
 from devenv.backends.services import Service
 from devenv.components.versions import Versions
-from devenv.core.parts import Assembly
-from devenv.engine.steps import Change, Wait, Work
+from devenv.core import Assembly
+from devenv.engine import Change, Wait, Work
 from devenv.errors import DevenvError, UsageError
 from devenv.labs.embedded.control_plane import ControlPlane, authority_of
 from devenv.workload.fkas import NAME, PORT, PROGRAMS, Fkas

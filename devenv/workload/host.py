@@ -4,9 +4,9 @@ import yaml
 
 from devenv.backends.files import ensure_absent
 from devenv.components.enrollment.via_bmo import ViaBmo
+from devenv.core import Assembly
 from devenv.core.credentials import ssh_keys
-from devenv.core.parts import Assembly
-from devenv.engine.steps import Step, Work
+from devenv.engine import Step, Work
 from devenv.errors import UsageError
 from devenv.model.workload_guest import SUDO
 from devenv.workload import images

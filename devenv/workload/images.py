@@ -13,10 +13,8 @@ from devenv.backends.downloads import download, file_name, shown
 from devenv.backends.files import make_public_folder, remove, stamp
 from devenv.components import prepare
 from devenv.components.images import boot_files, http_images
-from devenv.core import kinds
-from devenv.core.parts import Assembly
-from devenv.engine import scope
-from devenv.engine.steps import Change, Step, Wait, Work
+from devenv.core import Assembly, kinds
+from devenv.engine import Change, Step, Wait, Work, scope
 from devenv.errors import UsageError
 from devenv.model.nodes import GIB, Node
 from devenv.model.workload import DiskImage

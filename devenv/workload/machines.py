@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 
 from devenv.backends.kube import Object, is_true, labels_of, status_of
 from devenv.components.enrollment.host_status import shown_state, state_of
-from devenv.core.parts import Assembly
-from devenv.engine import scope
-from devenv.engine.waiting import wait_for
+from devenv.core import Assembly
+from devenv.engine import scope, wait_for
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import CORE
 from devenv.workload.watching import HostWatch

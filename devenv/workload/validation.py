@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from devenv.backends.kube import Object, labels_of, name_of
 from devenv.components.enrollment.host_status import state_of
 from devenv.components.enrollment.manifests import LAB_LABEL
+from devenv.core import Assembly
 from devenv.core.credentials import ssh_keys
-from devenv.core.parts import Assembly
 from devenv.errors import UsageError
 from devenv.model.controllers import ALL
 from devenv.model.nodes import Node

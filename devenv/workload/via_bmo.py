@@ -5,9 +5,7 @@ from functools import partial
 
 from devenv.backends.kube import Object, name_of, status_of
 from devenv.components.enrollment.host_status import shown_state, state_of
-from devenv.engine import scope
-from devenv.engine.steps import Change, Wait, Work
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.engine import Change, NotYetError, Wait, Work, scope, wait_for
 from devenv.errors import UsageError
 from devenv.model import hosts
 from devenv.model.workload import DiskImage

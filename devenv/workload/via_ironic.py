@@ -5,9 +5,7 @@ from dataclasses import asdict
 from functools import partial
 
 from devenv.backends.ironic_api import IronicError, IronicNode
-from devenv.engine import scope
-from devenv.engine.steps import Change, Wait, Work
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.engine import Change, NotYetError, Wait, Work, scope, wait_for
 from devenv.errors import DevenvError, UsageError
 from devenv.model.workload import DiskImage
 from devenv.workload.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer, seconds_between_looks

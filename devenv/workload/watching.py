@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from devenv.backends.kube import Object, status_of
 from devenv.components.enrollment.host_status import ironic_name, shown_state, state_of
-from devenv.core.parts import Assembly
-from devenv.engine import scope
-from devenv.engine.waiting import NotYetError
+from devenv.core import Assembly
+from devenv.engine import NotYetError, scope
 from devenv.errors import DevenvError, UsageError
 
 NUDGED = "devenv.metal3.io/nudged"

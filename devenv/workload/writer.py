@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from devenv.core.parts import Assembly
-from devenv.engine.steps import Work
+from devenv.core import Assembly
+from devenv.engine import Work
 from devenv.model.nodes import Node
 from devenv.model.workload import DiskImage
 

@@ -10,8 +10,7 @@ from devenv.backends.commands import CommandError
 from devenv.backends.containers.description import Container
 from devenv.backends.containers.engine import Engine
 from devenv.backends.containers.images import Images
-from devenv.engine.steps import Change
-from devenv.engine.waiting import wait_for
+from devenv.engine import Change, wait_for
 from devenv.errors import DevenvError, HostError
 
 LAB_LABEL = "io.metal3.devenv.lab"

@@ -1,1 +1,1 @@
-"""A file per verb. Each imports what it needs when it runs, so that `--help` stays quick."""
+"""The commands. Each imports its workflow only when it runs, so that `--help` stays quick."""

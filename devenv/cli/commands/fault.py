@@ -22,12 +22,12 @@ def _seconds(context: click.Context, parameter: click.Parameter, text: str | Non
     return int(match[1]) * SECONDS_IN[match[2]]
 
 
-@click.group("fault")
-def command() -> None:
+@click.group()
+def fault() -> None:
     """Make a fake node's hardware fail, and mend it."""
 
 
-@command.command(epilog=f"Kinds: {', '.join(FaultKind)}.")
+@fault.command(epilog=f"Kinds: {', '.join(FaultKind)}.")
 @options.lab_options
 @click.argument("node")
 @click.argument("kind", type=KINDS, metavar="KIND")
@@ -35,20 +35,20 @@ def command() -> None:
 @click.option("--times", metavar="N", type=click.IntRange(1), help="End it once it has struck this often.")
 def add(target: "options.Target", node: str, kind: str, seconds: int | None, times: int | None) -> None:
     """Give a node a fault, which lasts until it is cleared unless an option ends it."""
-    from devenv.workflows import fault
+    from devenv.workflows import fault as faults
 
-    added = fault.add(target, node, kind, seconds=seconds, times=times)
+    added = faults.add(target, node, kind, seconds=seconds, times=times)
     output.say(f"{added['node']} has {added['kind']}, which ends {_end_of(added)}.")
 
 
-@command.command("list")
+@fault.command("list")
 @options.lab_options
 @options.json_option
 def list_faults(target: "options.Target", as_json: bool) -> None:
     """Show the faults that are in force."""
-    from devenv.workflows import fault
+    from devenv.workflows import fault as faults
 
-    document = fault.in_force(target)
+    document = faults.in_force(target)
     if as_json:
         output.print_json(document)
     elif rows := [(one["node"], one["kind"], _end_of(one)) for one in document["faults"]]:
@@ -59,15 +59,15 @@ def list_faults(target: "options.Target", as_json: bool) -> None:
         output.say("No faults.")
 
 
-@command.command()
+@fault.command()
 @options.lab_options
 @click.argument("node", required=False)
 @click.argument("kind", type=KINDS, metavar="[KIND]", required=False)
 def clear(target: "options.Target", node: str | None, kind: str | None) -> None:
     """End every fault, or those of one node, or one of them."""
-    from devenv.workflows import fault
+    from devenv.workflows import fault as faults
 
-    cleared = fault.clear(target, node, kind)
+    cleared = faults.clear(target, node, kind)
     output.say("\n".join(f"Cleared {one['kind']} on {one['node']}." for one in cleared) or "No such faults.")
 
 

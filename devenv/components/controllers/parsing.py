@@ -11,7 +11,7 @@ from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.files import SECRET, File
 from devenv.components.controllers import expansion
 from devenv.components.controllers.sources import Source
-from devenv.engine.steps import Change, Work
+from devenv.engine import Change, Work
 from devenv.errors import DevenvError
 from devenv.model.controllers import BMO
 from devenv.model.controllers_manifest import Manifest, Object

@@ -10,11 +10,8 @@ from devenv.backends.files import SECRET, File, as_json, ensure_absent, ensure_w
 from devenv.backends.services import Service, Services
 from devenv.components.controllers.programs import Executable
 from devenv.config import Settings
-from devenv.core.context import InContext
-from devenv.core.transport import Transport
-from devenv.engine import scope
-from devenv.engine.steps import Work
-from devenv.engine.waiting import NotYetError
+from devenv.core import InContext, Transport
+from devenv.engine import NotYetError, Work, scope
 from devenv.model.controllers import ALL, BMO, BMO_TUNING, CERTIFICATES, Controller
 from devenv.model.controllers_manifest import Manifest
 

@@ -12,7 +12,7 @@ from devenv.backends.files import File, stamp
 from devenv.backends.registry import Registry, UnpackedImage
 from devenv.components.controllers.sources import Source
 from devenv.components.versions import Versions
-from devenv.engine.steps import Change, Work
+from devenv.engine import Change, Work
 from devenv.errors import DevenvError, UsageError
 
 # From 0.14, BMO loads its Ironic provisioner as a Go plugin.

@@ -10,8 +10,8 @@ from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.downloads import download, shown
 from devenv.backends.tools import tool
 from devenv.components.versions import Clone
-from devenv.core.context import Context, InContext
-from devenv.engine.steps import Change, Work
+from devenv.core import Context, InContext
+from devenv.engine import Change, Work
 from devenv.errors import DevenvError, InterruptError, UsageError
 from devenv.model.controllers import BMO, Controller
 

@@ -6,7 +6,7 @@ from functools import partial
 from devenv.backends.ironic_api import IronicApi, IronicError
 from devenv.backends.kube import Kubernetes, KubernetesError, Object, status_of
 from devenv.components.enrollment.host_status import ironic_name, state_of
-from devenv.engine.waiting import wait_for
+from devenv.engine import wait_for
 from devenv.model import hosts
 
 DETACHED = "baremetalhost.metal3.io/detached"

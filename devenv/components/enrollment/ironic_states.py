@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from devenv.backends.ironic_api import IronicApi, IronicNode
-from devenv.core.context import Context
-from devenv.core.parts import Platform
-from devenv.engine import scope
-from devenv.engine.waiting import wait_for
+from devenv.core import Context, Platform
+from devenv.engine import scope, wait_for
 from devenv.errors import DevenvError
 from devenv.model import hosts
 from devenv.model.nodes import Node

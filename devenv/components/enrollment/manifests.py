@@ -5,10 +5,8 @@ from collections.abc import Iterator
 
 from devenv.backends.files import SECRET, File, as_json, as_yaml, ensure_absent, ensure_written
 from devenv.backends.kube import DIGEST, Kubernetes, Object, annotations, labels_of
-from devenv.core.context import Context
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Step, Work
-from devenv.engine.waiting import NotYetError
+from devenv.core import Context, Steps
+from devenv.engine import NotYetError, Step, Work
 from devenv.model import hosts
 from devenv.model.lab import LabSpec
 from devenv.model.nodes import Node

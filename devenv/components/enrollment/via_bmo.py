@@ -10,10 +10,8 @@ from devenv.components.enrollment.detach_and_delete import detach_and_delete
 from devenv.components.enrollment.host_status import ON_THE_WAY, ironic_name, is_deployed, shown_state, state_of
 from devenv.components.enrollment.ironic_states import UNDEPLOYED
 from devenv.components.enrollment.wait_available import AvailabilityWait
-from devenv.core.parts import Check, Registrar
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Together, Wait, Work
-from devenv.engine.waiting import A_DAY, NotYetError
+from devenv.core import Check, Registrar, Steps
+from devenv.engine import A_DAY, Change, NotYetError, Step, Together, Wait, Work
 from devenv.errors import UsageError
 from devenv.model import hosts
 from devenv.model.nodes import Node

@@ -8,11 +8,8 @@ from devenv.backends.ironic_api import IronicNode
 from devenv.backends.kube import namespace
 from devenv.components.enrollment import manifests
 from devenv.components.enrollment.ironic_states import FIELDS, ON_THE_WAY, REVISION, UNDEPLOYED, Enrollment
-from devenv.core import facts
-from devenv.core.parts import Check, Registrar
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Record, Step, Together, Wait, Work
-from devenv.engine.waiting import A_DAY, NotYetError, wait_for
+from devenv.core import Check, Registrar, Steps, facts
+from devenv.engine import A_DAY, Change, NotYetError, Record, Step, Together, Wait, Work, wait_for
 from devenv.errors import DevenvError, UsageError
 from devenv.model import hosts
 from devenv.model.nodes import Node

@@ -9,9 +9,8 @@ from collections.abc import Callable, Sequence
 from devenv.backends.kube import Object, status_of
 from devenv.components.enrollment.host_status import ON_THE_WAY, shown_state, state_of
 from devenv.components.enrollment.ironic_states import SECONDS_PER_ROUND
-from devenv.core.parts import Registrar
-from devenv.engine import scope
-from devenv.engine.waiting import wait_for
+from devenv.core import Registrar
+from devenv.engine import scope, wait_for
 from devenv.errors import DevenvError
 from devenv.model.nodes import Node
 

@@ -7,9 +7,8 @@ from devenv.backends import boot_images, upstream_agent
 from devenv.backends.cache import Artifact
 from devenv.components.images import http_images
 from devenv.components.prepare import cache_step
-from devenv.core.context import Context
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Step, Work
+from devenv.core import Context, Steps
+from devenv.engine import Step, Work
 from devenv.model.lab import LabSpec
 
 TEST_IMAGE = "test-image.qcow2"

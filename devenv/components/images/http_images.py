@@ -10,9 +10,8 @@ from devenv.backends.cache import Artifact
 from devenv.backends.checksums import Checksum
 from devenv.backends.files import File, is_copy, stamp
 from devenv.components import folder
-from devenv.core import kinds
-from devenv.core.context import Context, InContext
-from devenv.engine.steps import Change, Record, Work
+from devenv.core import Context, InContext, kinds
+from devenv.engine import Change, Record, Work
 
 
 def is_users(context: Context, path: Path, original: Path | None = None) -> bool:

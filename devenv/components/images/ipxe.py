@@ -12,11 +12,8 @@ from devenv.backends.containers import Container, Containers, Engine, Images, Mo
 from devenv.backends.files import ensure_copied
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.components.versions import Clone
-from devenv.core import facts, kinds
-from devenv.core.parts import Part
-from devenv.core.step_names import Steps
-from devenv.engine import scope
-from devenv.engine.steps import Change, Record, Step, Work
+from devenv.core import Part, Steps, facts, kinds
+from devenv.engine import Change, Record, Step, Work, scope
 from devenv.errors import UsageError
 from devenv.model.lab import IPXE_TLS_PORT
 

@@ -1,6 +1,6 @@
 """The provisioning network's DHCP server, which also serves iPXE over TFTP."""
 
-from devenv.core.transport import Transport
+from devenv.core import Transport
 
 TFTP_PORT = 69
 

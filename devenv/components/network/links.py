@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from devenv.backends.services import Services
-from devenv.engine.steps import Work
+from devenv.engine import Work
 from devenv.model.lab import LabSpec
 from devenv.model.networks import EXTERNAL, PROVISIONING
 

@@ -8,13 +8,9 @@ from typing import Any
 from devenv.backends.commands import CommandError
 from devenv.backends.files import SECRET, File, ensure_absent
 from devenv.backends.templates import render
-from devenv.core.context import Context
+from devenv.core import Check, Context, Transport
 from devenv.core.credentials import htpasswd_line
-from devenv.core.parts import Check
-from devenv.core.transport import Transport
-from devenv.engine import scope
-from devenv.engine.steps import Change, Wait
-from devenv.engine.waiting import NotYetError
+from devenv.engine import Change, NotYetError, Wait, scope
 from devenv.model.lab import LabSpec
 from devenv.model.nodes import REDFISH_PORT, Node, Server
 

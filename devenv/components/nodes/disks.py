@@ -11,8 +11,7 @@ from devenv.backends.hypervisor import Hypervisor
 from devenv.backends.templates import render
 from devenv.components.nodes.libvirt_objects import POOL
 from devenv.core import facts
-from devenv.engine.ledger import Ledger
-from devenv.engine.steps import Change, Record, Together, Work
+from devenv.engine import Change, Ledger, Record, Together, Work
 from devenv.model.lab import LabSpec
 from devenv.model.nodes import Disk
 

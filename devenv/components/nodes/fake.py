@@ -11,11 +11,8 @@ from devenv.backends.files import SECRET, File
 from devenv.backends.services import Service, Services
 from devenv.components.images import boot_files, http_images
 from devenv.components.nodes import bmc
-from devenv.core.context import Context
-from devenv.core.parts import Check, Platform
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Step, Wait, Work
-from devenv.engine.waiting import NotYetError
+from devenv.core import Check, Context, Platform, Steps
+from devenv.engine import NotYetError, Step, Wait, Work
 from devenv.fake.config import SimulatorConfig
 from devenv.fake.control import SimulatorControl, SimulatorDownError
 from devenv.model.fake import AGENT_PORT, simulated

@@ -7,7 +7,7 @@ from devenv.backends.files import SECRET, File
 from devenv.backends.templates import render
 from devenv.components.nodes import bmc
 from devenv.config.values import url_host
-from devenv.core.context import Context
+from devenv.core import Context
 from devenv.core.credentials import htpasswd_line
 from devenv.model.fake import AGENT_PORT, simulated
 from devenv.model.lab import LabSpec

@@ -11,8 +11,7 @@ from typing import Any
 from devenv.backends.files import File
 from devenv.backends.hypervisor import LABEL_NAMESPACE, Found, Hypervisor, canonical
 from devenv.backends.templates import render
-from devenv.engine import scope
-from devenv.engine.steps import Change
+from devenv.engine import Change, scope
 from devenv.errors import DevenvError
 from devenv.model.lab import LabSpec
 from devenv.model.networks import Network, Subnet

@@ -11,10 +11,8 @@ from devenv.backends.files import File, ensure_folder
 from devenv.components.images import boot_files
 from devenv.components.nodes.disks import Disks, holds_a_system
 from devenv.components.nodes.libvirt_objects import POOL, LibvirtObjects
-from devenv.core.parts import Check, Platform
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Step, Together, Work
-from devenv.engine.waiting import NotYetError
+from devenv.core import Check, Platform, Steps
+from devenv.engine import NotYetError, Step, Together, Work
 from devenv.model.nodes import Node
 
 

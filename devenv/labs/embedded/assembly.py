@@ -8,8 +8,7 @@ from devenv.backends.kube import Kubernetes
 from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services
 from devenv.components.images.ipxe import IpxeBuild
-from devenv.core.context import Context
-from devenv.core.parts import Assembly, Platform, Registrar
+from devenv.core import Assembly, Context, Platform, Registrar
 from devenv.core.transport import SandboxTransport, ironic_client
 from devenv.labs.embedded.control_plane import ControlPlane
 from devenv.labs.embedded.controllers.controller import EmbeddedController

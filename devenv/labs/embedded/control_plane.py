@@ -13,10 +13,8 @@ from devenv.backends.kube import Kubernetes
 from devenv.backends.services import Service, Services
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
-from devenv.core.parts import Part
-from devenv.core.step_names import Steps
-from devenv.core.transport import Transport
-from devenv.engine.steps import Step, Wait, Work
+from devenv.core import Part, Steps, Transport
+from devenv.engine import Step, Wait, Work
 from devenv.labs.embedded.namespaces import API_SERVER_PORT, Namespaces
 from devenv.model.layout import Layout
 

@@ -5,9 +5,8 @@ from functools import partial
 
 from devenv.components.network import links
 from devenv.components.nodes.fake import SimulatedNodes
-from devenv.core.parts import Check
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Step
+from devenv.core import Check, Steps
+from devenv.engine import Step
 from devenv.model.networks import EXTERNAL
 
 

@@ -18,11 +18,9 @@ from devenv.backends.templates import render
 from devenv.components import prepare
 from devenv.components.images import boot_files
 from devenv.config.values import MAX_NODES
+from devenv.core import Part, Steps, Transport
 from devenv.core.credentials import ramdisk_ssh_key
-from devenv.core.parts import Part
-from devenv.core.step_names import Steps
-from devenv.core.transport import Transport
-from devenv.engine.steps import Change, Step, Wait, Work
+from devenv.engine import Change, Step, Wait, Work
 from devenv.labs.embedded.namespaces import Namespaces
 from devenv.model.lab import LabSpec
 from devenv.resources import TEMPLATES

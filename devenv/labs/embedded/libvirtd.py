@@ -10,8 +10,8 @@ from devenv.backends.files import File, ensure_folder
 from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Service, Services
 from devenv.backends.templates import render
-from devenv.core.context import Context
-from devenv.engine.steps import Record, Wait, Work
+from devenv.core import Context
+from devenv.engine import Record, Wait, Work
 
 CAPABILITIES = "qemu/capabilities"
 MEDIA_POOL, MEDIA_FOLDER = "default", Path("/var/lib/libvirt/images")

@@ -11,12 +11,8 @@ from devenv.backends import machine
 from devenv.backends.services import Service, Services
 from devenv.backends.web import LabClient
 from devenv.components.supervisor import ensure_supervisor
-from devenv.core import facts
-from devenv.core.parts import Check, Part
-from devenv.core.step_names import Steps
-from devenv.core.transport import Transport
-from devenv.engine.steps import Record, Step, Wait, Work
-from devenv.engine.waiting import NotYetError
+from devenv.core import Check, Part, Steps, Transport, facts
+from devenv.engine import NotYetError, Record, Step, Wait, Work
 
 # The services' names appear in JSON, and so cannot change.
 AGENT, PORT_FORWARDER = "portal", "gateway"

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from devenv.backends.services import Services, ServiceStatus
-from devenv.core import facts
-from devenv.core.parts import Provider
+from devenv.core import Provider, facts
 from devenv.labs.embedded.control_plane import ControlPlane
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import Namespaces

@@ -9,14 +9,9 @@ from devenv.components.controllers import expansion
 from devenv.components.enrollment.via_bmo import ViaBmo
 from devenv.components.enrollment.via_ironic import ViaIronic
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
-from devenv.core import facts
-from devenv.core.context import Context
-from devenv.core.parts import Check
-from devenv.core.step_names import Steps
+from devenv.core import Check, Context, Steps, facts
 from devenv.documents import ControllerStatus
-from devenv.engine import graph, scope
-from devenv.engine.ledger import Ledger
-from devenv.engine.steps import Record, Step, Work, only
+from devenv.engine import Ledger, Record, Step, Work, graph, only, scope
 from devenv.errors import DevenvError
 from devenv.labs.embedded.controllers import registry_probe
 from devenv.labs.embedded.controllers.controller import EmbeddedController

@@ -19,9 +19,8 @@ from devenv.components.network import dhcp, links
 from devenv.components.nodes import bmc
 from devenv.components.nodes.libvirt_objects import LibvirtObjects
 from devenv.components.nodes.vms import Vms
-from devenv.core.parts import Check
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Wait, Work
+from devenv.core import Check, Steps
+from devenv.engine import Change, Step, Wait, Work
 from devenv.labs.embedded import ironic, libvirtd
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import UPLINK_RESOLVER

@@ -8,8 +8,7 @@ from devenv.components.enrollment.via_ironic import ViaIronic
 from devenv.components.images.ipxe import IpxeBuild
 from devenv.config import Settings
 from devenv.config.features import FAKE_IPA
-from devenv.core.context import Context
-from devenv.core.parts import Assembly, Part, Registrar
+from devenv.core import Assembly, Context, Part, Registrar
 from devenv.core.transport import HostTransport
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.clusters.base import Cluster

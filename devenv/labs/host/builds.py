@@ -14,8 +14,8 @@ from devenv.backends.cache import fingerprint
 from devenv.backends.files import File
 from devenv.components.controllers.sources import Source
 from devenv.components.versions import Clone
-from devenv.core.context import Context, InContext
-from devenv.engine.steps import Change, Record, Work
+from devenv.core import Context, InContext
+from devenv.engine import Change, Record, Work
 from devenv.errors import UsageError
 from devenv.labs.host.part import Build
 from devenv.labs.host.runtime import Runtime

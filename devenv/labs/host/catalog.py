@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 from devenv.components.images import ipxe
 from devenv.config.features import EXISTING
-from devenv.core import facts
-from devenv.core.context import InContext
+from devenv.core import InContext, facts
 from devenv.errors import UsageError
 from devenv.labs.host.builds import local_build
 from devenv.labs.host.part import Build, Image

@@ -9,9 +9,8 @@ from typing import Any
 from devenv.backends import firewall
 from devenv.backends.cache import fingerprint
 from devenv.backends.firewall import Firewall, Opening
-from devenv.core import kinds
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Work
+from devenv.core import Steps, kinds
+from devenv.engine import Change, Step, Work
 from devenv.labs.host import removal
 from devenv.labs.host.ironic import database
 from devenv.labs.host.network import HostNetwork

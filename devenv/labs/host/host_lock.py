@@ -9,10 +9,8 @@ from typing import cast
 from devenv.backends import host_lock
 from devenv.backends.files import make_public_folder
 from devenv.components import folder
-from devenv.core import kinds
-from devenv.core.parts import Platform
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Work
+from devenv.core import Platform, Steps, kinds
+from devenv.engine import Change, Step, Work
 from devenv.errors import UsageError
 from devenv.labs.host.part import HostPart
 from devenv.labs.host.runtime import Runtime

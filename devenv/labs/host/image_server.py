@@ -8,10 +8,8 @@ from devenv.backends.containers import Container, Mount
 from devenv.components import prepare
 from devenv.components.images import boot_files
 from devenv.components.images.http_images import NodeImages
-from devenv.core.parts import Check
-from devenv.core.step_names import Steps
-from devenv.core.transport import Transport
-from devenv.engine.steps import Step, Wait, Work
+from devenv.core import Check, Steps, Transport
+from devenv.engine import Step, Wait, Work
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.part import HostPart, Image, Listener
 from devenv.labs.host.runtime import Runtime

@@ -8,11 +8,8 @@ from ipaddress import IPv4Network, IPv6Network, ip_interface
 from devenv.backends import host_links
 from devenv.backends.services import Services
 from devenv.components.network import links
-from devenv.core import kinds
-from devenv.core.parts import Check
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Work
-from devenv.engine.waiting import NotYetError
+from devenv.core import Check, Steps, kinds
+from devenv.engine import Change, NotYetError, Step, Work
 from devenv.errors import HostError, UsageError
 from devenv.labs.host import removal
 from devenv.labs.host.part import HostPart

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from devenv.backends.services import ServiceStatus
-from devenv.core.parts import Part
-from devenv.engine.steps import Work
+from devenv.core import Part
+from devenv.engine import Work
 from devenv.model.networks import Address
 
 

@@ -12,7 +12,7 @@ import psutil
 from devenv.backends import host_links
 from devenv.backends.containers.sockets import ADDRESS_VARIABLES, ROOTFUL
 from devenv.backends.services import Services
-from devenv.core.parts import Finding
+from devenv.core import Finding
 from devenv.errors import HostError
 from devenv.labs.host.network import HostNetwork
 from devenv.labs.host.part import HostPart, Listener

@@ -9,10 +9,9 @@ from pathlib import Path
 from devenv.backends.kubeconfig import Kubeconfig
 from devenv.backends.services import Services, ServiceStatus
 from devenv.components.supervisor import ensure_supervisor
-from devenv.core import facts
-from devenv.core.parts import Platform, Provider, tool_folders
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Work
+from devenv.core import Platform, Provider, Steps, facts
+from devenv.core.parts import tool_folders
+from devenv.engine import Change, Step, Work
 from devenv.errors import HostError, UsageError
 from devenv.labs.host.part import HostPart
 from devenv.model.controllers import ALL

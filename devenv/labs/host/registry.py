@@ -9,11 +9,8 @@ from devenv.backends.containers import Container, Mount, Port
 from devenv.backends.containers.images import split_reference
 from devenv.backends.files import ensure_folder
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
-from devenv.core import facts
-from devenv.core.step_names import Steps
-from devenv.core.transport import Transport
-from devenv.engine.steps import Change, Step, Wait, Work
-from devenv.engine.waiting import NotYetError
+from devenv.core import Steps, Transport, facts
+from devenv.engine import Change, NotYetError, Step, Wait, Work
 from devenv.errors import UsageError
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.part import HostPart, Image, Listener

@@ -14,8 +14,8 @@ from devenv.backends.kubeconfig import Kubeconfig
 from devenv.backends.minikube import Minikube
 from devenv.components import folder
 from devenv.core import kinds
-from devenv.engine import scope
-from devenv.engine.ledger import Kind, Ledger, Resource
+from devenv.engine import Ledger, scope
+from devenv.engine.ledger import Kind, Resource
 from devenv.errors import HostError
 from devenv.model.layout import Layout
 from devenv.model.nodes import stable_uuid

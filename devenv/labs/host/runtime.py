@@ -8,10 +8,8 @@ from typing import TypeVar
 from devenv.backends import daemons
 from devenv.backends.containers import Container, Containers, Engine, Images
 from devenv.backends.services import ServiceStatus
-from devenv.core import facts, kinds
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Work
-from devenv.engine.waiting import wait_for
+from devenv.core import Steps, facts, kinds
+from devenv.engine import Change, Step, Work, wait_for
 from devenv.errors import HostError
 from devenv.labs.host.part import HostPart
 

@@ -13,13 +13,9 @@ from devenv.components.controllers.process import Ports, Process, ensure_no_hand
 from devenv.components.controllers.programs import choose_program
 from devenv.components.controllers.sources import Source
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
-from devenv.core import facts
-from devenv.core.context import InContext
-from devenv.core.step_names import Steps
-from devenv.core.transport import Transport
+from devenv.core import InContext, Steps, Transport, facts
 from devenv.documents import ControllerStatus
-from devenv.engine.steps import Change, Record, Step, Wait, Work, planned
-from devenv.engine.waiting import NotYetError
+from devenv.engine import Change, NotYetError, Record, Step, Wait, Work, planned
 from devenv.labs.embedded.control_plane import ControlPlane, authority_of
 from devenv.labs.embedded.controllers.objects import Installation
 from devenv.labs.embedded.controllers.record import StartRecord

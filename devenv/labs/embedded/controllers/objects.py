@@ -9,8 +9,7 @@ from typing import Any
 from devenv.backends.files import File, as_json, ensure_absent
 from devenv.backends.kube import Kubernetes, Object, namespace, patiently
 from devenv.components.controllers.parsing import ParsedManifest
-from devenv.engine.steps import Together, Wait, Work
-from devenv.engine.waiting import wait_for
+from devenv.engine import Together, Wait, Work, wait_for
 from devenv.model.controllers_manifest import CRD, conversion_webhook, stored_kind
 
 HOLD_USERS_OBJECTS = (CRD, "Namespace")

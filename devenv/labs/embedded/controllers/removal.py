@@ -12,10 +12,8 @@ from devenv.backends.services import Services
 from devenv.components.enrollment import manifests
 from devenv.components.enrollment.detach_and_delete import abandon
 from devenv.components.enrollment.host_status import is_deployed
-from devenv.core.parts import Part
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Together, Work
-from devenv.engine.waiting import NotYetError
+from devenv.core import Part, Steps
+from devenv.engine import Change, NotYetError, Step, Together, Work
 from devenv.errors import UsageError
 from devenv.labs.embedded.controllers.controller import relay_of
 from devenv.labs.embedded.controllers.objects import HOLD_USERS_OBJECTS, Installation

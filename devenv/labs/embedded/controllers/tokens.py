@@ -5,8 +5,7 @@ from pathlib import Path
 from devenv.backends.cache import fingerprint
 from devenv.backends.files import SECRET, File
 from devenv.backends.kube import Kubernetes
-from devenv.engine.steps import Change, Work
-from devenv.engine.waiting import wait_for
+from devenv.engine import Change, Work, wait_for
 from devenv.model.controllers_manifest import Manifest
 from devenv.model.layout import Layout
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from devenv.components.controllers.sources import Source
-from devenv.core.context import Context
+from devenv.core import Context
 from devenv.model.controllers import ALL
 
 OF_A_PROJECT = ("{}_RUN_LOCAL", "{}PATH", "{}REPO", "{}BRANCH", "{}COMMIT", "{}RELEASE")

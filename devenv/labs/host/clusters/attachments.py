@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from devenv.backends import host_links
-from devenv.core import kinds
-from devenv.core.context import Context
-from devenv.engine.steps import Change
+from devenv.core import Context, kinds
+from devenv.engine import Change
 from devenv.model.lab import LabSpec
 from devenv.model.networks import EXTERNAL, PROVISIONING
 from devenv.model.nodes import stable_mac

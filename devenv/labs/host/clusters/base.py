@@ -12,10 +12,9 @@ from devenv.backends.commands import CommandError
 from devenv.backends.kube import FIELD_MANAGER, Kubernetes, Object, is_true
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
+from devenv.core import Steps
 from devenv.core.proxies import proxies
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Wait, Work
-from devenv.engine.waiting import wait_for
+from devenv.engine import Change, Step, Wait, Work, wait_for
 from devenv.errors import DevenvError
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.clusters import attachments, contexts

@@ -3,9 +3,8 @@
 from functools import partial
 
 from devenv.backends.kubeconfig import Kubeconfig
-from devenv.core import kinds
-from devenv.core.context import Context
-from devenv.engine.steps import Change, Work
+from devenv.core import Context, kinds
+from devenv.engine import Change, Work
 from devenv.labs.host import removal
 
 

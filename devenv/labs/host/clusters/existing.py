@@ -9,11 +9,8 @@ from devenv.backends.applied_objects import AppliedObjects, identity
 from devenv.backends.files import SECRET, File
 from devenv.backends.kube import Object
 from devenv.backends.kubeconfig import Kubeconfig
-from devenv.core import kinds
-from devenv.core.parts import Confirmation
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Record, Step, Work, only, planned
-from devenv.engine.waiting import wait_for
+from devenv.core import Confirmation, Steps, kinds
+from devenv.engine import Record, Step, Work, only, planned, wait_for
 from devenv.errors import HostError, UsageError
 from devenv.labs.host.clusters.base import Cluster
 from devenv.model import hosts

@@ -10,10 +10,9 @@ from devenv.backends.files import File, as_yaml, ensure_written
 from devenv.backends.services import ServiceStatus
 from devenv.backends.tools import Tool, tool_of_version
 from devenv.components import prepare
-from devenv.core import facts, kinds
+from devenv.core import Steps, facts, kinds
 from devenv.core.proxies import proxies
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Wait, Work
+from devenv.engine import Change, Step, Wait, Work
 from devenv.errors import HostError
 from devenv.labs.host.clusters import attachments
 from devenv.labs.host.clusters.base import OwnCluster

@@ -13,12 +13,9 @@ from devenv.backends.services import ServiceStatus
 from devenv.backends.templates import render
 from devenv.backends.tools import Tool, tool_of_version
 from devenv.components import prepare
-from devenv.core import facts, kinds
-from devenv.core.parts import Finding
+from devenv.core import Finding, Steps, facts, kinds
 from devenv.core.proxies import proxies
-from devenv.core.step_names import Steps
-from devenv.engine import scope
-from devenv.engine.steps import Change, Step, Wait, Work
+from devenv.engine import Change, Step, Wait, Work, scope
 from devenv.errors import HostError
 from devenv.labs.host.clusters import attachments
 from devenv.labs.host.clusters.attachments import Attachment

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from devenv.backends.files import File, as_json
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
-from devenv.core import kinds
-from devenv.core.step_names import Steps
-from devenv.engine import scope
-from devenv.engine.steps import Record, Step, Work
+from devenv.core import Steps, kinds
+from devenv.engine import Record, Step, Work, scope
 from devenv.errors import UsageError
 from devenv.labs.host.clusters.kind import KindCluster
 

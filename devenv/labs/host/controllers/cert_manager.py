@@ -8,9 +8,8 @@ from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.downloads import download
 from devenv.components import prepare
 from devenv.components.controllers.parsing import parse
-from devenv.core.parts import Check
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Work
+from devenv.core import Check, Steps
+from devenv.engine import Change, Step, Work
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.clusters.base import Cluster
 from devenv.labs.host.controllers.rollout import Rollout

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from devenv.backends.kube import Kubernetes, Object, namespace, patiently
-from devenv.engine.steps import Together, Wait, Work
-from devenv.engine.waiting import wait_for
+from devenv.engine import Together, Wait, Work, wait_for
 from devenv.model.controllers_manifest import Manifest
 
 SECONDS_FOR_CERT_MANAGER = 900

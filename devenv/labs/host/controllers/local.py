@@ -9,10 +9,8 @@ from devenv.backends.kube import Kubernetes, Object
 from devenv.backends.services import Service, Services
 from devenv.components.controllers.process import Ports, Process, ensure_no_handover
 from devenv.components.controllers.programs import Build
-from devenv.core.context import InContext
-from devenv.core.transport import Transport
-from devenv.engine.steps import Wait, Work
-from devenv.engine.waiting import wait_for
+from devenv.core import InContext, Transport
+from devenv.engine import Wait, Work, wait_for
 from devenv.labs.host.controllers.pod import Pod
 from devenv.model.controllers import CERTIFICATES
 from devenv.model.controllers_manifest import Manifest

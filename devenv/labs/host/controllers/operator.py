@@ -8,8 +8,8 @@ from devenv.backends.cache import fingerprint
 from devenv.backends.kube import Object, patiently, secret
 from devenv.components.controllers.process import bmo_variables
 from devenv.components.enrollment import manifests
-from devenv.core.context import InContext
-from devenv.engine.steps import Change, Work, planned
+from devenv.core import InContext
+from devenv.engine import Change, Work, planned
 from devenv.labs.host.clusters.base import Cluster
 from devenv.labs.host.controllers import installing
 from devenv.labs.host.controllers.pod import Pod

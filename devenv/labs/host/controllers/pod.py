@@ -10,9 +10,8 @@ from devenv.components.controllers import expansion
 from devenv.components.controllers.parsing import ParsedManifest
 from devenv.components.controllers.sources import Source
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
-from devenv.core.context import InContext
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Step
+from devenv.core import InContext, Steps
+from devenv.engine import Step
 from devenv.labs.host.builds import ControllerBuild
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.part import Image

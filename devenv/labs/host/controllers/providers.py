@@ -13,11 +13,8 @@ from devenv.backends.kube import Object, annotations
 from devenv.backends.tools import Tool
 from devenv.components.controllers.sources import METADATA
 from devenv.components.enrollment.manifests import REVISION
-from devenv.core import kinds
-from devenv.core.context import InContext
-from devenv.engine import scope
-from devenv.engine.steps import Change, Record, Together, Work, planned
-from devenv.engine.waiting import wait_for
+from devenv.core import InContext, kinds
+from devenv.engine import Change, Record, Together, Work, planned, scope, wait_for
 from devenv.labs.host.clusters.base import Cluster
 from devenv.labs.host.controllers import cert_manager
 from devenv.labs.host.controllers.pod import Pod

@@ -11,14 +11,9 @@ from devenv.components import prepare
 from devenv.components.controllers import expansion
 from devenv.components.controllers.sources import Source
 from devenv.components.enrollment.via_bmo import ViaBmo
-from devenv.core import facts
-from devenv.core.parts import Check
-from devenv.core.step_names import Steps
-from devenv.core.transport import Transport
+from devenv.core import Check, Steps, Transport, facts
 from devenv.documents import ControllerStatus
-from devenv.engine import graph
-from devenv.engine.steps import Record, Step, Wait, Work, planned
-from devenv.engine.waiting import NotYetError, last_lines
+from devenv.engine import NotYetError, Record, Step, Wait, Work, graph, last_lines, planned
 from devenv.errors import DevenvError, UsageError
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.clusters.base import Cluster

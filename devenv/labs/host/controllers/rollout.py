@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from devenv.backends.kube import Kubernetes, KubernetesError, Object
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.engine import NotYetError, wait_for
 from devenv.model.controllers_manifest import Manifest
 
 OBSTACLES = (("ReplicaFailure", "True"), ("PodScheduled", "False"))

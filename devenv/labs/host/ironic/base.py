@@ -9,10 +9,9 @@ from devenv.backends.files import File
 from devenv.backends.ironic_api import IronicApi, IronicError
 from devenv.backends.web import LabClient
 from devenv.components.images.ipxe import IpxeBuild
-from devenv.core.step_names import Steps
-from devenv.core.transport import Transport, ironic_client
-from devenv.engine.steps import Step, Work
-from devenv.engine.waiting import NotYetError
+from devenv.core import Steps, Transport
+from devenv.core.transport import ironic_client
+from devenv.engine import NotYetError, Step, Work
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.clusters.base import Cluster
 from devenv.labs.host.ironic.database import Database

@@ -19,10 +19,9 @@ from devenv.backends.files import (
     ensure_written,
 )
 from devenv.components.network import dhcp
-from devenv.core import kinds
+from devenv.core import Steps, kinds
 from devenv.core.proxies import proxies
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Record, Step, Together, Wait, Work
+from devenv.engine import Record, Step, Together, Wait, Work
 from devenv.labs.host.ironic.base import HostIronic
 from devenv.labs.host.ironic.variables import image_variables, lasting_database, option_variables
 from devenv.labs.host.part import Image, Listener

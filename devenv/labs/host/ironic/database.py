@@ -8,9 +8,8 @@ from functools import partial
 from devenv.backends.containers import Container
 from devenv.backends.machine import port_answers
 from devenv.config.values import url_host
-from devenv.core import facts
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Change, Step, Wait, Work
+from devenv.core import Steps, facts
+from devenv.engine import Change, Step, Wait, Work
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.part import HostPart, Image, Listener
 from devenv.labs.host.runtime import Runtime

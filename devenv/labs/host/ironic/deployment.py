@@ -1,7 +1,7 @@
 """Ironic as a Deployment of our own, under upstream's name."""
 
 from devenv.backends.kube import Object
-from devenv.engine.steps import Wait, Work
+from devenv.engine import Wait, Work
 from devenv.labs.host.ironic.pod import (
     ACCOUNT,
     CERTIFICATE,

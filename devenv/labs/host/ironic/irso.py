@@ -5,11 +5,9 @@ from functools import cached_property, partial
 
 from devenv.backends.files import File, as_yaml
 from devenv.backends.kube import Object, patiently
+from devenv.core import Check, Steps
 from devenv.core.credentials import ramdisk_ssh_key
-from devenv.core.parts import Check
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Record, Step, Wait, Work, planned
-from devenv.engine.waiting import NotYetError, wait_for
+from devenv.engine import NotYetError, Record, Step, Wait, Work, planned, wait_for
 from devenv.labs.host.controllers import installing
 from devenv.labs.host.controllers.pod import Pod
 from devenv.labs.host.controllers.rollout import Rollout

@@ -11,11 +11,9 @@ from devenv.backends.services import ServiceStatus
 from devenv.components.enrollment import manifests
 from devenv.components.images import boot_files
 from devenv.components.images.ipxe import FIRMWARE
-from devenv.core import facts, kinds
+from devenv.core import Steps, facts, kinds
 from devenv.core.proxies import proxies
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Record, Step, Wait, Work, only
-from devenv.engine.waiting import wait_for
+from devenv.engine import Record, Step, Wait, Work, only, wait_for
 from devenv.errors import DevenvError
 from devenv.labs.host.controllers.rollout import Rollout
 from devenv.labs.host.ironic import database

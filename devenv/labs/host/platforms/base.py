@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from devenv.core.parts import Platform
+from devenv.core import Platform
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.network import HostNetwork
 from devenv.labs.host.part import HostPart

@@ -9,10 +9,8 @@ from devenv.backends.containers import Container, Mount
 from devenv.backends.files import File, ensure_written
 from devenv.components.nodes import bmc, fake_ipa
 from devenv.components.nodes.fake import SIMULATOR, SimulatedNodes, ensure_placeholders
-from devenv.core import kinds
-from devenv.core.parts import Check
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Record, Step, Together, Wait, Work
+from devenv.core import Check, Steps, kinds
+from devenv.engine import Record, Step, Together, Wait, Work
 from devenv.labs.host.part import HostPart, Image, Listener
 from devenv.labs.host.platforms.base import HostPlatform
 from devenv.labs.host.platforms.vms import SUSHY_HOME, SUSHY_TOOLS

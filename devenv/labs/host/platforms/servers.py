@@ -6,12 +6,8 @@ from functools import partial
 from devenv.backends.commands import find_program
 from devenv.components.images import boot_files
 from devenv.components.nodes import bmc
-from devenv.core import facts
-from devenv.core.parts import Check, Confirmation
-from devenv.core.step_names import Steps
-from devenv.engine import scope
-from devenv.engine.steps import Step, Wait, Work
-from devenv.engine.waiting import NotYetError
+from devenv.core import Check, Confirmation, Steps, facts
+from devenv.engine import NotYetError, Step, Wait, Work, scope
 from devenv.errors import DevenvError
 from devenv.labs.host.platforms.base import HostPlatform
 from devenv.model.nodes import Node

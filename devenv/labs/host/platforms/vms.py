@@ -16,10 +16,8 @@ from devenv.backends.files import SECRET, File, as_yaml, ensure_folder, ensure_w
 from devenv.components.nodes import bmc
 from devenv.components.nodes.libvirt_objects import POOL, LibvirtObjects
 from devenv.components.nodes.vms import Vms
-from devenv.core import kinds
-from devenv.core.parts import Check, Finding
-from devenv.core.step_names import Steps
-from devenv.engine.steps import Record, Step, Together, Work
+from devenv.core import Check, Finding, Steps, kinds
+from devenv.engine import Record, Step, Together, Work
 from devenv.errors import UsageError
 from devenv.labs.host.part import Image, Listener
 from devenv.labs.host.platforms.base import HostPlatform

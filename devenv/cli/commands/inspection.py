@@ -1,0 +1,137 @@
+"""The commands that tell about a lab, or lead into it."""
+
+import os
+import sys
+import time
+
+import click
+
+from devenv.cli import options, output
+from devenv.errors import DevenvError, HostError
+
+SECONDS_BETWEEN_LOOKS = 2
+
+
+@click.command()
+@options.lab_options
+@options.json_option
+@click.option("--watch", is_flag=True, help="Keep showing it, until Ctrl-C.")
+def status(target: "options.Target", as_json: bool, watch: bool) -> None:
+    """Show the lab's nodes, services and endpoints."""
+    from devenv.workflows.status import status
+
+    shown = None
+    while True:
+        if (document := status(target)) != shown:
+            if watch and not as_json:
+                click.clear()
+            (output.print_json if as_json else output.print_status)(shown := document)
+        if not watch:
+            return
+        time.sleep(SECONDS_BETWEEN_LOOKS)
+
+
+@click.command("list")
+@options.lab_options
+@options.json_option
+def list_labs(target: "options.Target", as_json: bool) -> None:
+    """Show all of your labs."""
+    from devenv.cli.tables import show, table
+    from devenv.workflows.list_labs import list_labs
+
+    document = list_labs(target.environ)
+    if as_json:
+        output.print_json(document)
+    elif labs := document["labs"]:
+        show(table(("LAB", "CLUSTER", "NODES", "STATE", "FOLDER"), [list(lab.values()) for lab in labs]))
+    else:
+        output.say("You have no labs. `devenv up` makes one.")
+
+
+@click.command()
+@options.shape_options
+@options.json_option
+def env(target: "options.Target", as_json: bool) -> None:
+    """Print the lab's settings and credentials for `eval "$(devenv env)"`."""
+    from devenv.config import shell_exports
+    from devenv.workflows.env import env
+
+    if as_json:
+        output.print_json(env(target))
+    else:
+        click.echo(shell_exports(env(target)), nl=False)
+
+
+@click.command("exec", context_settings={"allow_interspersed_args": False})
+@options.lab_options
+@click.argument("argv", metavar="-- COMMAND...", nargs=-1, required=True)
+def exec_command(target: "options.Target", argv: tuple[str, ...]) -> None:
+    """Run a command inside the lab, with kubectl on its PATH."""
+    from devenv.workflows import env
+
+    arguments, variables = env.command(target, argv)
+    try:
+        os.execvpe(arguments[0], list(arguments), variables)
+    except OSError as error:
+        raise DevenvError(f"cannot run {arguments[0]}: {error.strerror}") from error
+
+
+@click.command()
+@options.lab_options
+@click.argument("node")
+def console(target: "options.Target", node: str) -> None:
+    """Attach to a node's serial console; Ctrl-] leaves it. In a pipe, print what it has shown."""
+    from devenv.workflows import console
+
+    if sys.stdin.isatty() and sys.stdout.isatty() and (argv := console.attach_command(target, node)):
+        os.execvp(argv[0], argv)
+    click.echo(console.output(target, node), nl=False)
+
+
+@click.command()
+@options.lab_options
+@click.argument("service", required=False)
+@click.option("-f", "--follow", is_flag=True, help="Keep printing what is added, until Ctrl-C.")
+@click.option("-n", "--lines", type=click.IntRange(0), help="Only this many of the last lines.")
+@click.option("--bundle", type=click.Path(dir_okay=False), help="Write all logs and state, redacted, to this .tar.gz.")
+def logs(target: "options.Target", service: str | None, follow: bool, lines: int | None, bundle: str | None) -> None:
+    """Print a service's or a node's log; without a name, the end of each."""
+    from devenv.workflows import load, logs
+
+    assembly = load.existing(target)
+    if bundle:
+        from pathlib import Path
+
+        from devenv.workflows.bundle import write
+
+        write(assembly, Path(bundle))
+    elif service is None:
+        for name in assembly.provider.logs():
+            click.secho(f"==> {name} <==", bold=True)
+            click.echo(logs.read(assembly, name, 10 if lines is None else lines))
+    elif follow:
+        for text in logs.follow(assembly, service, lines):
+            click.echo(text, nl=False)
+    else:
+        click.echo(logs.read(assembly, service, lines), nl=False)
+
+
+@click.command()
+@click.argument("node", required=False)
+@options.shape_options
+@options.json_option
+def doctor(target: "options.Target", node: str | None, as_json: bool) -> None:
+    """Say whether this host is fit for the lab, or why NODE is stuck."""
+    from devenv.workflows import doctor
+
+    results = doctor.examine(target, node)
+    if as_json:
+        output.print_json(doctor.document(results, node))
+    else:
+        for result in results:
+            click.secho(result.describe(), fg="green" if result.ok else "red")
+    if not all(result.ok for result in results):
+        raise SystemExit((DevenvError if node else HostError).exit_status)
+
+
+COMMANDS = status, list_labs, env, exec_command, console, logs, doctor

@@ -1,0 +1,140 @@
+"""The commands that build a lab, or say what building it would do, and the one that removes it."""
+
+from typing import Any
+
+import click
+
+from devenv.cli import options, output
+
+
+@click.command()
+@options.shape_options
+@options.until_option
+@options.recreate_option
+@options.yes_option
+@options.json_option
+@click.option("--timeline", type=click.Path(dir_okay=False), help="Draw the steps over time in this SVG file.")
+def up(**given: Any) -> None:
+    """Build the lab, or whatever of it is missing, until every host is available."""
+    _up(**given)
+
+
+@click.command()
+@options.shape_options
+@options.recreate_option
+@options.json_option
+def prepare(**given: Any) -> None:
+    """Install missing packages, and fill the cache."""
+    _up(until="prepare", **given)
+
+
+@click.command()
+@options.shape_options
+@options.recreate_option
+@options.json_option
+def configure(**given: Any) -> None:
+    """Prepare, then make the networks, nodes and BMCs."""
+    _up(until="configure", **given)
+
+
+@click.command()
+@options.shape_options
+@options.recreate_option
+@options.yes_option
+@options.json_option
+def launch(**given: Any) -> None:
+    """Configure, then start Ironic and Kubernetes, and register the hosts."""
+    _up(until="launch", **given)
+
+
+def _up(target: "options.Target", until: str, as_json: bool, **given: Any) -> None:
+    from devenv.workflows.up import up
+
+    status = up(target, until=until, **given)
+    if as_json:
+        output.print_json(status)
+    elif until in ("launch", "verify"):
+        output.say("")
+        output.print_status(status)
+        output.say(f'\nTo use it from your shell: eval "$(devenv env{output.lab_flag(target.lab)})"')
+
+
+@click.command()
+@options.shape_options
+@options.until_option
+@options.recreate_option
+@options.json_option
+def plan(target: "options.Target", until: str, recreate: bool, as_json: bool) -> None:
+    """Show what `up` would change, and change nothing."""
+    from devenv.workflows.plan import plan
+
+    document = plan(target, until=until, recreate=recreate)
+    if as_json:
+        output.print_json(document)
+    else:
+        lines = ["{step:<20} {action:<7} {resource}".format_map(change) for change in document["changes"]]
+        click.echo("\n".join(lines) or "Nothing to change.")
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
+@options.shape_options
+def render(target: "options.Target", folder: str) -> None:
+    """Write the lab's inventory, manifests and configuration files to DIR."""
+    from pathlib import Path
+
+    from devenv.workflows.render import render
+
+    output.say(f"Wrote {len(render(target, Path(folder)))} files to {folder}.")
+
+
+@click.command()
+@options.shape_options
+@click.option("--update", is_flag=True, help="Let the lab move on to what its branches and tags name now.")
+def fetch(target: "options.Target", update: bool) -> None:
+    """Fill the cache, so that `up` needs no network. It takes no root, and installs no packages."""
+    from devenv.workflows.fetch import fetch
+
+    fetch(target, update=update)
+
+
+@click.group()
+def ipxe() -> None:
+    """Build iPXE firmware from source."""
+
+
+@ipxe.command("build")
+@options.lab_options
+def ipxe_build(target: "options.Target") -> None:
+    """Build it into the cache, and print the folder. A lab with BUILD_IPXE=true serves it."""
+    from devenv.workflows import ipxe
+
+    click.echo(ipxe.build(target))
+
+
+@click.command()
+@options.lab_options
+def verify(target: "options.Target") -> None:
+    """Check the running lab, and say OK or FAIL for each check."""
+    from devenv.engine import events
+    from devenv.engine.lines import describe_check
+    from devenv.workflows import verify
+
+    def show_checks(event: events.Event) -> None:
+        if isinstance(event, events.Checked):
+            click.secho(describe_check(event), fg="green" if event.failure is None else "red")
+
+    verify.verify(target, show_checks)
+
+
+@click.command()
+@options.lab_options
+@click.option("--purge", is_flag=True, help="Also remove its certificates, credentials, logs and folder.")
+def down(target: "options.Target", purge: bool) -> None:
+    """Remove the lab, with its disks."""
+    from devenv.workflows.down import down
+
+    down(target, purge=purge)
+
+
+COMMANDS = up, prepare, configure, launch, plan, render, fetch, ipxe, verify, down

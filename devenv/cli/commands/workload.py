@@ -1,0 +1,88 @@
+"""The commands that change what runs on a lab's hosts, or drives them."""
+
+import contextlib
+
+import click
+
+from devenv.cli import options, output
+
+
+@click.group()
+def provision() -> None:
+    """Put an image on a host, or a workload cluster on the lab."""
+
+
+@provision.command("host")
+@options.lab_options
+@click.argument("node")
+@click.option("--image", metavar="FILE_OR_URL", help="A whole-disk image.  [default: the built-in test image]")
+def provision_host(target: "options.Target", node: str, image: str | None) -> None:
+    """Write an image to NODE, with your SSH key on its config drive."""
+    from devenv.workflows.provision import provision_host
+
+    provision_host(target, node, image)
+
+
+@provision.command("cluster")
+@options.lab_options
+@click.option("--render", is_flag=True, help="Only print the manifests. The lab need not be running.")
+@click.option("--fake-api", is_flag=True, help="Write the test image, and let FKAS play Kubernetes, as on fake nodes.")
+def provision_cluster(target: "options.Target", render: bool, fake_api: bool) -> None:
+    """Create a workload cluster, and wait until its machines run."""
+    import shlex
+
+    from devenv.backends.files import as_yaml
+    from devenv.workflows.provision import cluster_objects, provision_cluster
+
+    if render:
+        click.echo(as_yaml(*cluster_objects(target, fake_api=fake_api)), nl=False)
+    else:
+        kubeconfig = shlex.quote(str(provision_cluster(target, fake_api=fake_api)))
+        output.say(
+            f"To use it: devenv exec{output.lab_flag(target.lab)} -- kubectl --kubeconfig {kubeconfig} get nodes"
+        )
+
+
+@click.group()
+def deprovision() -> None:
+    """Take an image off a host, or the workload cluster off the lab."""
+
+
+@deprovision.command("host")
+@options.lab_options
+@click.argument("node")
+def deprovision_host(target: "options.Target", node: str) -> None:
+    """Wipe NODE, and wait until it is available."""
+    from devenv.workflows.provision import deprovision_host
+
+    deprovision_host(target, node)
+
+
+@deprovision.command("cluster")
+@options.lab_options
+def deprovision_cluster(target: "options.Target") -> None:
+    """Delete the workload cluster, and wait until its hosts are available."""
+    from devenv.workflows.provision import deprovision_cluster
+
+    deprovision_cluster(target)
+
+
+@click.command()
+@options.lab_options
+@click.argument("component")
+@click.option("--watch", is_flag=True, help="Do so again on every save, until Ctrl-C.")
+@click.option("--stop", is_flag=True, help="Stop it instead, and write what you need to run it yourself.")
+def reload(target: "options.Target", component: str, watch: bool, stop: bool) -> None:
+    """Rebuild one controller from its checkout, and restart it."""
+    from devenv.workflows import reload
+
+    if watch and stop:
+        raise click.UsageError("--watch and --stop exclude each other")
+    if watch:
+        with contextlib.suppress(KeyboardInterrupt):
+            reload.watch(target, component)
+    else:
+        reload.reload(target, component, stop=stop)
+
+
+COMMANDS = provision, deprovision, reload
