@@ -9,17 +9,18 @@ import libvirt
 from benchmarks.measuring import heading, row, scratch_lab, timed
 from devenv.backends import hypervisor
 from devenv.backends.templates import render
+from devenv.components.nodes.libvirt_objects import POOL
 from devenv.config import restore
+from devenv.core import facts
 from devenv.engine import runner
 from devenv.engine.ledger import Ledger
-from devenv.phases import sites
-from devenv.phases.libvirt_objects import POOL
+from devenv.labs import factory
 
 NODES, RUNS = 20, 7
 
 
-def clear(site):
-    with hypervisor.connected(site.platform.uri) as daemon:
+def clear(assembly):
+    with hypervisor.connected(assembly.platform.uri) as daemon:
         for domain in daemon.domains().values():
             daemon.remove_domain(domain)
         for network in daemon.networks().values():
@@ -31,16 +32,16 @@ def clear(site):
         pool.undefine()
 
 
-def serial_loop(site):
+def serial_loop(assembly):
     """The same XML, rendered before the clock starts."""
-    lab, objects = site.lab, site.platform.objects
+    lab, objects = assembly.lab, assembly.platform.objects
     networks = [objects.network(network).xml for network in lab.networks]
     volumes = [render("libvirt/volume.xml", disk=n.root_disk, uid=os.getuid(), gid=os.getgid()) for n in lab.nodes]
     domains = [objects.domain(node).xml for node in lab.nodes]
     pool_xml = objects.pool(POOL, lab.layout.pool)
 
     def loop():
-        connection = libvirt.open(site.platform.uri)
+        connection = libvirt.open(assembly.platform.uri)
         for xml in networks:
             network = connection.networkDefineXML(xml)
             network.setAutostart(True)
@@ -56,8 +57,8 @@ def serial_loop(site):
     return timed(loop)[0]
 
 
-def devenv_steps(site):
-    steps = [replace(step, needs=()) for step in site.platform.steps() if step.name in ("networks", "vms")]
+def devenv_steps(assembly):
+    steps = [replace(step, needs=()) for step in assembly.platform.steps() if step.name in ("networks", "vms")]
     return timed(runner.run, steps, lambda event: None)[0]
 
 
@@ -65,13 +66,15 @@ def main():
     with scratch_lab(NUM_NODES=0) as lab:
         lab.run("configure")
         ledger = Ledger.read(lab.ledger.parent)
-        site = sites.open_site(restore(ledger.fact("settings") | {"NUM_NODES": str(NODES)}, lab.environment), ledger)
+        assembly = factory.assemble(
+            restore(ledger.get(facts.SETTINGS) | {"NUM_NODES": str(NODES)}, lab.environment), ledger
+        )
         runs = []
         for _ in range(RUNS):
-            clear(site)
-            loop = serial_loop(site)
-            clear(site)
-            runs.append((loop, devenv_steps(site), devenv_steps(site)))
+            clear(assembly)
+            loop = serial_loop(assembly)
+            clear(assembly)
+            runs.append((loop, devenv_steps(assembly), devenv_steps(assembly)))
         loop, making, existing = map(statistics.median, zip(*runs, strict=True))
         heading(f"Networks, disks and domains for {NODES} nodes, median of {RUNS}")
         row("making them", making, "the serial loop", loop, "1")

@@ -77,9 +77,9 @@ def tuned(nodes):
 
 def stock(nodes):
     with scratch_lab(NODES_PLATFORM="fake", NUM_NODES=nodes, **fake_stock.SETTINGS) as lab:
-        site, agents = fake_stock.start(lab)
+        assembly, agents = fake_stock.start(lab)
         heading(f"{nodes} fake nodes on stock Ironic, with {agents}")
-        return measure(lab, nodes, lambda: fake_stock.enrol(site))
+        return measure(lab, nodes, lambda: fake_stock.enrol(assembly))
 
 
 def on_mariadb(nodes):

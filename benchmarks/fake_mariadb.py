@@ -4,9 +4,9 @@ import contextlib
 import getpass
 import subprocess
 
-from devenv.backends import commands, privileged
+from devenv.backends import commands
 from devenv.backends.ironic_environment import ironic_environment
-from devenv.backends.packages import missing_packages
+from devenv.backends.packages import install, missing_packages
 from tests.support.labs import CACHE, eventually
 
 # As unsafe as the lab's SQLite, which does not wait for the disk either.
@@ -17,7 +17,7 @@ OPTIONS = "--skip-networking", "--skip-grant-tables", "--innodb-flush-log-at-trx
 def database_of(lab):
     """Yields the server's process id."""
     if names := missing_packages(["mariadb"]):
-        privileged.helper.call("packages", {"names": names}, timeout=3600)
+        install(names)
     socket, config, first = (lab.folder / name for name in ("mariadb.sock", "mariadb.conf", "first.sql"))
     place = "--no-defaults", f"--datadir={lab.folder}/mariadb", f"--user={getpass.getuser()}"
     commands.run(["mariadb-install-db", *place])

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import psutil
 
-from devenv.backends.files import File, written
+from devenv.backends.files import File, ensure_written
 from devenv.backends.ironic_environment import ironic_environment
 from devenv.backends.services import Service
-from devenv.engine.ledger import Ledger
+from devenv.components.enrollment.ironic_states import FAILED, Enrollment
+from devenv.components.nodes import bmc, fake_ipa
+from devenv.components.nodes.fake import SIMULATOR
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
-from devenv.phases import bmc, fake_ipa, sites
-from devenv.phases.embedded import ironic
-from devenv.phases.enrolment import FAILED, Enrolment
-from devenv.phases.fake import SIMULATOR
+from devenv.labs.embedded import ironic
+from devenv.workflows import load
 from tests.support.labs import CACHE
 
 SETTINGS = {"SKIP_APPLY_BMH": "true", "DEVENV_CACHE_BMC_HASH": "false"}
@@ -31,53 +31,53 @@ OPTIONS = "[agent]\nrequire_tls = false\n"
 
 
 def start(lab):
-    """The lab's site, with no node enrolled yet, and what plays its nodes."""
+    """The assembled lab, with no node enrolled yet, and what plays its nodes."""
     source = Path(os.environ.get("DEVENV_TEST_CONTROLLERS", "/nonexistent"), "utility-images/fake-ipa")
     if source.is_dir():
         lab.set(**BOOT_TIMES)
     lab.up()
-    site = sites.stored_site(Ledger.read(lab.ledger.parent))
-    File(ironic.folder(site.lab) / "ironic-fake.conf", OPTIONS).write()
+    assembly = load.existing(Target(lab.name, environ=lab.environment))
+    File(ironic.folder(assembly.lab) / "ironic-fake.conf", OPTIONS).write()
     old = psutil.Process(lab.pids()["ironic"])
     for process in [*old.children(recursive=True), old]:
         process.kill()  # The supervisor starts it again.
-    wait_for("Ironic to restart", lambda: not old.is_running() and site.ironic.is_ready(), timeout=120)
+    wait_for("Ironic to restart", lambda: not old.is_running() and assembly.ironic.is_ready(), timeout=120)
     if not source.is_dir():
-        return site, "the simulator"
-    _replace_simulator(site, source)
-    return site, "sushy-tools and fake-IPA"
+        return assembly, "the simulator"
+    _replace_simulator(assembly, source)
+    return assembly, "sushy-tools and fake-IPA"
 
 
-def enrol(site):
+def enrol(assembly):
     """As `devenv up` does, but going on without the nodes that fail. Returns how many became available."""
-    nodes = site.lab.nodes
+    nodes = assembly.lab.nodes
     while True:
         try:
-            Enrolment(site, nodes).run()
+            Enrollment(assembly.context, assembly.ironic, assembly.platform, nodes).run()
         except DevenvError as error:
             print(f"  lost: {error.message[:200]}", flush=True)
-            found = site.ironic.nodes()
+            found = assembly.ironic.nodes()
             lost = {name for name, node in found.items() if node["provision_state"] in FAILED or node["last_error"]}
             if any(node.name in lost for node in nodes):
                 nodes = [node for node in nodes if node.name not in lost]
                 continue
-        return Counter(node["provision_state"] for node in site.ironic.nodes().values())["available"]
+        return Counter(node["provision_state"] for node in assembly.ironic.nodes().values())["available"]
 
 
-def _replace_simulator(site, source):
-    lab, services, home = site.lab, site.services, bmc.sushy_folder(site.lab)
+def _replace_simulator(assembly, source):
+    lab, services, home = assembly.lab, assembly.platform.services, bmc.sushy_folder(assembly.lab)
     environment = ironic_environment(CACHE, version=None, source=None, sushy_source=None, emulators=True)
     environment.ensure()
     python = environment.path / "bin/python"
-    config = fake_ipa.config(lab, site.settings.ironic_cacert_file)
+    config = fake_ipa.config(lab, assembly.settings.ironic_cacert_file)
     services.remove(SIMULATOR)
-    for change in bmc.redfish_certificate(lab):
+    for change in bmc.ensure_redfish_certificate(lab):
         change.apply()
-    for change in written([config, *fake_ipa.sushy_files(site, home)]):
+    for change in ensure_written([config, *fake_ipa.sushy_files(assembly.context, home)]):
         change.apply()
     imports = {"PYTHONPATH": source, "PYTHONDONTWRITEBYTECODE": "1"}
     services.restart(Service("fake-ipa", [python, "-m", "fake_ipa.main", "--config", config.path], imports))
     services.restart(Service("sushy-tools", [python, "-m", "sushy_tools.emulator.main", "--config", home / "conf.py"]))
-    services.wait("sushy-tools", "the BMCs", partial(bmc.power_state, site, lab.nodes[0]))
-    with site.http(fake_ipa.agents_origin(lab)) as agents:
+    services.wait("sushy-tools", "the BMCs", partial(bmc.power_state, assembly.transport, lab.nodes[0]))
+    with assembly.transport.http(fake_ipa.agents_origin(lab)) as agents:
         services.wait("fake-ipa", "the agents", partial(agents.get, "/"))

@@ -9,8 +9,8 @@ from devenv import config
 from devenv.engine import runner
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Step
-from devenv.phases import sites
-from devenv.phases.provision.cni import Cni
+from devenv.labs import factory
+from devenv.workload.cni import Cni
 from tests.support.labs import NOWHERE
 from tests.support.widgets import private_cache
 
@@ -31,10 +31,10 @@ def install_plugin(lab, tmp_path, **settings):
     """The lab's own API server takes the place of a workload cluster's."""
     saved = json.loads(lab.ledger.read_text())["facts"]["settings"]
     saved |= {"DEVENV_CACHE_DIR": str(private_cache(tmp_path / "cache")), **settings}
-    site = sites.open_site(config.restore(saved, {}), Ledger.read(lab.ledger.parent))
-    plugin = Cni(site)
+    assembly = factory.assemble(config.restore(saved, {}), Ledger.read(lab.ledger.parent))
+    plugin = Cni(assembly)
     changes(plugin.steps())
-    installation = [Step("cni", "launch", lambda: plugin.installed(site.kubeconfig))]
+    installation = [Step("cni", "launch", lambda: plugin.ensure_installed(assembly.layout.kubeconfig))]
     assert changes(installation)
     assert not changes(installation)
 

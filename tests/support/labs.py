@@ -212,12 +212,14 @@ def states(report):
 @functools.cache
 def warm_cache():
     """Prepare this machine for the default lab, and return the folders of the cache that such a lab uses."""
+    from devenv.components.images.boot_files import served_images
     from devenv.config import restore
-    from devenv.engine.ledger import Ledger
-    from devenv.phases import prepare, sites
+    from devenv.engine import Ledger
+    from devenv.labs import factory
 
     with tempfile.TemporaryDirectory() as folder:
         Lab(Path(folder)).run("prepare")
-        site = sites.open_site(restore({"DEVENV_CACHE_DIR": str(CACHE)}, {"HOME": folder}), Ledger(Path(folder)))
-    tools = [tool.artifact for tool in site.tools.values() if tool.artifact]
-    return {artifact.path for artifact in [*tools, site.environment, *prepare.served_images(site.lab).values()]}
+        assembly = factory.assemble(restore({"DEVENV_CACHE_DIR": str(CACHE)}, {"HOME": folder}), Ledger(Path(folder)))
+    tools = [tool.artifact for part in assembly.parts for tool in part.tools() if tool.artifact]
+    artifacts = [*tools, assembly.provider.ironic.environment, *served_images(assembly.lab).values()]
+    return {artifact.path for artifact in artifacts}

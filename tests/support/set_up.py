@@ -5,8 +5,7 @@ It does so beforehand, because two test runs at once would compete for the packa
 
 import sys
 
-from devenv.backends import privileged
-from devenv.backends.packages import missing_packages
+from devenv.backends.packages import install, missing_packages
 from tests.support.rig.debian import install_host_packages
 
 LABS = ["vms", "boot", "image-build", "tpm", "iso"]
@@ -15,6 +14,6 @@ if __name__ == "__main__":
     targets = set(sys.argv[1:])
     if names := missing_packages(["lab", "checks", *(LABS if targets - {"lint", "setup"} else [])]):
         print("installing", *names)
-        privileged.helper.call("packages", {"names": names}, timeout=3600)
+        install(names)
     if targets & {"check-host", "check-matrix"}:
         install_host_packages()

@@ -71,11 +71,12 @@ def test_an_edit_is_live_after_reload(lab, monkeypatch):
     assert any("checkout has changed" in warning for warning in lab.json("status")["warnings"])
 
     monkeypatch.delitem(lab.environment, "WIDGET_MOOD")
-    aside = (lab.folder / ".config").rename(lab.folder / "aside")
+    variables = lab.folder / ".config/cluster-api/clusterctl.yaml"
+    aside = variables.rename(lab.folder / "aside")
     try:
         lab.run("reload", "bmo")
     finally:
-        aside.rename(lab.folder / ".config")
+        aside.rename(variables)
     assert "MOOD=merry" in log(lab).partition("an uncommitted edit")[2]
     assert lab.objects("crd", "widgets.sample.test")["spec"]["names"]["shortNames"] == ["wg"]
     after = controller_of(lab)

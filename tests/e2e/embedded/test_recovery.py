@@ -95,7 +95,9 @@ def test_the_supervisor_restarts_each_killed_service(lab):
 def test_a_bmc_that_runs_and_does_not_answer_is_found_before_the_hosts_are_applied(lab):
     lab.set(SKIP_APPLY_BMH=None)
     with lab.suspended("vbmc-0"):
-        errors = lab.run_with("from devenv.phases import bmc; bmc.SECONDS_TO_ANSWER = 3", "up", status=1).stderr
+        errors = lab.run_with(
+            "from devenv.components.nodes import bmc; bmc.SECONDS_TO_ANSWER = 3", "up", status=1
+        ).stderr
     lab.set(SKIP_APPLY_BMH="true")
     assert "the BMC of node-0 at ipmi://192.168.111.1:6230 does not answer" in errors
     assert lab.objects("baremetalhosts")["items"] == list(lab.ironic().nodes()) == []

@@ -16,7 +16,6 @@ PROVISIONED = {"node-0": "active", "node-1": "available"}
 SECRETS = ("certs", "ironic/auth")
 REPORTS = ("status", "list", "plan", "env", "doctor", "doctor node-1", "fault list")
 PLATFORMS = ["fake", pytest.param("libvirt", marks=pytest.mark.matrix)]
-WHILE_RUNNING_AND_AFTER_A_REBOOT = pytest.mark.parametrize("is_rebooted", [False, True], ids=["running", "rebooted"])
 
 
 @pytest.fixture
@@ -100,7 +99,7 @@ def assert_down_leaves_nothing(lab):
     assert not lab.ledger.parent.exists()
 
 
-@WHILE_RUNNING_AND_AFTER_A_REBOOT
+@pytest.mark.parametrize("is_rebooted", [False, True], ids=["running", "rebooted"])
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_status_up_and_down_lose_nothing(release, lab, platform, is_rebooted):
     released_report = provision(lab, release, platform)
@@ -123,15 +122,13 @@ def test_status_up_and_down_lose_nothing(release, lab, platform, is_rebooted):
     assert_down_leaves_nothing(lab)
 
 
-@WHILE_RUNNING_AND_AFTER_A_REBOOT
-def test_down_needs_no_up_first(release, lab, is_rebooted):
+def test_after_a_reboot_down_needs_no_up_first(release, lab):
     provision(lab, release, "fake")
-    if is_rebooted:
-        release.at(lab).reboot()
+    release.at(lab).reboot()
     assert_down_leaves_nothing(lab)
 
 
-def test_a_running_lab_is_reported_and_controlled_as_before(release, lab):
+def test_a_running_lab_is_reported_controlled_and_removed_with_no_up_first(release, lab):
     provision(lab, release, "fake")
     release.at(lab).run("fault", "add", "node-1", "clean-fails", "--for", "1h", "--times", "2")
     released = report_fields(release.at(lab))
@@ -143,6 +140,7 @@ def test_a_running_lab_is_reported_and_controlled_as_before(release, lab):
     assert [(fault.node, fault.kind) for fault in control.clear_faults()] == [("node-1", "clean-fails")]
     lab.run("deprovision", "host", "node-0")
     assert states(lab.json("status"))["node-0"] == "available"
+    assert_down_leaves_nothing(lab)
 
 
 def test_a_labs_controller_stays(release, lab, widget_binary):

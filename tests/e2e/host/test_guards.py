@@ -87,7 +87,7 @@ def test_another_server_at_ironics_address_is_asked_nothing(lab, controllers):
 
 
 def test_a_low_inotify_limit_is_named_with_its_remedy(lab):
-    patch = "from devenv.phases.host import fitness; fitness.INOTIFY_LIMITS['max_user_instances'] = 2**31"
+    patch = "from devenv.labs.host import preflight; preflight.INOTIFY_LIMITS['max_user_instances'] = 2**31"
     report = lab.run_with(patch, "doctor", status=3).stdout
     assert re.search(
         r"found \d+, needed 2147483648; run `sudo sysctl fs.inotify.max_user_instances=2147483648`", report

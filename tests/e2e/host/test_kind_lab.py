@@ -42,10 +42,10 @@ CONSUMED_BY_CAPM3 = """
     IMAGE_RAW_CHECKSUM
 """.split()  # noqa: SIM905
 ROLLOUT = """
-from devenv.phases.converge import Convergence
-from devenv.phases.host.controllers.rollout import Rollout
-from devenv.phases.target import Target
-Rollout(Convergence.open(Target("default")).site, "default", "stuck").is_complete()
+from devenv.workflows import load
+from devenv.labs.host.controllers.rollout import Rollout
+from devenv.workflows.target import Target
+Rollout(load.existing(Target("default")).kubernetes, "default", "stuck").is_complete()
 """
 
 

@@ -7,9 +7,10 @@ from tests.support.labs import changed_steps, states
 DOMAIN = "<domain type='qemu'><name>minikube</name><memory>65536</memory><os><type>hvm</type></os></domain>"
 # The lab's own code, on a domain that stands in for minikube's, since its system cannot be downloaded here.
 CLUSTER = """
-from devenv.phases.converge import Convergence
-from devenv.phases.target import Target
-cluster = Convergence.open(Target("default")).site.cluster
+from devenv.labs.host.clusters.base import Cluster
+from devenv.workflows import load
+from devenv.workflows.target import Target
+cluster = next(part for part in load.wanted(Target("default"))[0].parts if isinstance(part, Cluster))
 """
 
 
@@ -25,7 +26,9 @@ def test_minikube_accepts_the_kvm2_arguments_and_its_domain_gets_both_networks(l
 
     lab.root(f'echo "{DOMAIN}" | virsh define /dev/stdin')
     try:
-        assert "a minikube cluster exists" in lab.command("python", "-c", f"{CLUSTER}cluster.refuse()", status=1).stderr
+        assert (
+            "a minikube cluster exists" in lab.command("python", "-c", f"{CLUSTER}cluster.validate()", status=1).stderr
+        )
         lab.command("python", "-c", f"{CLUSTER}cluster.attach(); cluster.attach()")
         lab.root("virsh start minikube")
         nics = [line.split() for line in lab.root("virsh --quiet domiflist minikube").splitlines() if line]

@@ -1,6 +1,7 @@
 """Real clusterctl installs the providers as pods, and the real Bare Metal Operator drives the hosts."""
 
 import contextlib
+import json
 import shutil
 import signal
 
@@ -165,6 +166,13 @@ def test_a_controller_runs_on_the_host_and_its_webhooks_reach_it(lab, name, chec
     (folder / "main.go").write_text(HAND_OVER % ("second build", CONTROLLERS / "bin" / name))
     lab.run("reload", name)
     assert "second build" in lab.run("logs", name).stdout
+
+    lab.run("reload", name, "--stop")
+    for_a_debugger = f"/opt/metal3-dev-env/services/controllers/{name}/run.json"
+    assert "KUBECONFIG" in json.loads(lab.command("cat", for_a_debugger).stdout)["env"]
+    assert name not in lab.pids()
+    lab.run("reload", name)
+    lab.command("test", "-e", for_a_debugger, status=1)
     refusal = lab.command("kubectl", "create", "-nmetal3", "-f-", stdin=yaml.dump(INVALID[name]), status=1).stderr
     assert {"capm3": "not a valid URL", "bmo": "Unknown BMC type"}[name] in refusal
 

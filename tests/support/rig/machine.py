@@ -6,9 +6,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from devenv.backends import privileged
 from devenv.backends.commands import SYSTEM_PATH, run
-from devenv.backends.packages import missing_packages
+from devenv.backends.packages import install, missing_packages
 from devenv.engine.scope import in_parallel
 from tests.support.rig import debian, fixtures, public, snapshot
 from tests.support.rig.namespaces import Namespaces
@@ -153,7 +152,7 @@ def _install_lab_packages():
     """Inside a machine, `make` could not reach a repository."""
     run([CHECKOUT / "devenv-cli", "--setup"])
     if names := missing_packages(["lab", "vms", "boot", "image-build"]):
-        privileged.helper.call("packages", {"names": names}, timeout=3600)
+        install(names)
 
 
 def _connects(port):

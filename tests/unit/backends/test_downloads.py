@@ -9,10 +9,10 @@ from devenv.backends import http_transfer
 from devenv.backends.checksums import Checksum, find_checksum
 from devenv.backends.downloads import NotPublishedError, download
 from devenv.config import restore
+from devenv.core.proxies import using_proxies
 from devenv.engine import events, scope
 from devenv.errors import DevenvError, InterruptError, UsageError
-from devenv.model.lab import Lab
-from devenv.phases.proxies import proxies
+from devenv.model.lab import LabSpec
 from tests.support.web import serving
 
 IMAGE = random.Random(0).randbytes(200_000)
@@ -241,11 +241,11 @@ def test_goes_through_the_proxy_until_a_redirect_to_loopback(server, target, mon
         *((host, False) for host in ("images.test", "172.22.1.2", "notcorp.test")),
     ],
 )
-def test_lab_addresses_and_no_proxy_bypass_the_proxy(monkeypatch, host, direct):
+def test_lab_addresses_and_no_proxy_bypass_the_proxy(host, direct):
     settings = restore({"IP_STACK": "v4v6"}, {"HTTPS_PROXY": "proxy.test:3128", "no_proxy": ".corp.test, 10.0.0.0/8"})
-    for name, value in proxies(Lab(settings, "small", "qemu")).items():
-        monkeypatch.setenv(name, value)
-    proxy = http_transfer.proxy_for(httpx.URL(f"https://{host}/"))
+    with using_proxies(LabSpec(settings, "small", "qemu")):
+        proxy = http_transfer.proxy_for(httpx.URL(f"https://{host}/"))
+    assert http_transfer.proxy_for(httpx.URL(f"https://{host}/")) is None
     assert proxy == (None if direct else "http://proxy.test:3128")
 
 

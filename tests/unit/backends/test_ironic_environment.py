@@ -9,7 +9,7 @@ from devenv.backends.python_checkout import PythonCheckout
 from devenv.config import restore
 from devenv.engine.ledger import Ledger
 from devenv.errors import UsageError
-from devenv.phases import sites
+from devenv.labs import factory
 from devenv.resources import PINS
 
 
@@ -82,12 +82,12 @@ def test_a_checkout_has_the_version_of_its_last_tag(checkout):
 
 
 def test_a_lab_says_when_ironics_checkout_was_edited(checkout, tmp_path):
-    def site():
+    def ironic():
         settings = restore({"IRONIC_SOURCE": str(checkout)}, {"HOME": str(tmp_path)})
-        return sites.open_site(settings, Ledger(tmp_path / "state"))
+        return factory.assemble(settings, Ledger(tmp_path / "state")).provider.ironic
 
-    origin = site().layout.services / "ironic/database.origin"
-    File(origin, site().environment.path.name).write()
-    assert list(site().warnings()) == []
+    origin = ironic().layout.services / "ironic/database.origin"
+    File(origin, ironic().environment.path.name).write()
+    assert list(ironic().warnings()) == []
     (checkout / "new.py").write_text("edited")
-    assert "checkout has changed" in next(site().warnings())
+    assert "checkout has changed" in next(ironic().warnings())

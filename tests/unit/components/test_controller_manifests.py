@@ -3,10 +3,10 @@ import json
 
 import pytest
 
+from devenv.components.controllers.expansion import clusterctl_variables, expand, names_in
+from devenv.components.controllers.parsing import parse
 from devenv.errors import UsageError
 from devenv.model.controllers_manifest import Manifest
-from devenv.phases.controllers.expansion import clusterctl_variables, expand, names_in
-from devenv.phases.controllers.parsing import parse
 from tests.support.labs import SHARED, needs_shared
 
 

@@ -1,14 +1,16 @@
 import http.server
 import subprocess
+from dataclasses import replace
 
 import pytest
 
+from devenv.components.controllers.programs import PLUGIN_PACKAGE, choose_program
+from devenv.components.controllers.sources import Source
+from devenv.core import facts
 from devenv.engine.ledger import Ledger
 from devenv.errors import DevenvError, UsageError
+from devenv.labs import factory
 from devenv.model.controllers import BMO, CAPM3
-from devenv.phases import sites
-from devenv.phases.controllers.programs import PLUGIN_PACKAGE, choose_program
-from devenv.phases.controllers.sources import Source
 from tests.support import widgets
 from tests.support.web import serving
 
@@ -33,13 +35,15 @@ def repository(tmp_path):
 def source(settings, tmp_path):
     def make(lab="one", **variables):
         chosen = settings(DEVENV_CACHE_DIR=tmp_path / "cache", **widgets.NOTHING_IN_REACH, **variables)
-        return Source(sites.open_site(chosen, Ledger.read(tmp_path / lab), online=True), CAPM3)
+        ledger = Ledger.read(tmp_path / lab)
+        ledger.set(facts.SETTINGS, {"DEVENV_LAB": lab})
+        return Source(replace(factory.assemble(chosen, ledger).context, online=True), CAPM3)
 
     return make
 
 
 def cloned(source):
-    for change in source.cloned():
+    for change in source.ensure_cloned():
         change.apply()
     source.record()
     return source.checkout.commit
@@ -93,10 +97,10 @@ def test_tags_and_short_commits_are_cloned(source, repository):
 
 def test_a_checkout_must_not_contradict_the_commit(source, repository):
     local = {"CAPM3PATH": repository, "CAPM3_RUN_LOCAL": "true", "CAPM3COMMIT": widgets.commit(repository)[:9]}
-    source(**local).refuse()
+    source(**local).validate()
     widgets.commit(repository)
     with pytest.raises(UsageError, match="CAPM3COMMIT is"):
-        source(**local).refuse()
+        source(**local).validate()
 
 
 def test_a_checkout_with_a_provisioner_plugin_gets_both_built(settings, tmp_path, repository):
@@ -106,9 +110,9 @@ def test_a_checkout_with_a_provisioner_plugin_gets_both_built(settings, tmp_path
         source.unlink()
     (repository / "main.go").write_text(LOADS_THE_PLUGIN)
     chosen = settings(DEVENV_CACHE_DIR=tmp_path / "cache", BMO_RUN_LOCAL="true", BMOPATH=repository)
-    site = sites.open_site(chosen, Ledger(tmp_path / "state"))
-    program = choose_program(site, Source(site, BMO))
-    for change in program.fetched():
+    assembly = factory.assemble(chosen, Ledger(tmp_path / "state"))
+    program = choose_program(Source(assembly.context, BMO))
+    for change in program.ensure_fetched():
         change.apply()
     built = program.executable([])
     subprocess.run([built.path], env={"PROVISIONER_PLUGIN_DIR": built.plugins}, check=True)
@@ -116,7 +120,7 @@ def test_a_checkout_with_a_provisioner_plugin_gets_both_built(settings, tmp_path
 
 def test_a_wrong_path_is_refused(source, tmp_path):
     with pytest.raises(UsageError, match="is not a checkout of capm3"):
-        source(CAPM3PATH=tmp_path / "absent", CAPM3_RUN_LOCAL="true").refuse()
+        source(CAPM3PATH=tmp_path / "absent", CAPM3_RUN_LOCAL="true").validate()
 
 
 def test_a_branch_has_no_effect_on_a_checkout(source, repository):

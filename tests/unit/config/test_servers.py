@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from devenv.config import restore, servers
 from devenv.model import hosts
-from devenv.model.lab import Lab
+from devenv.model.lab import LabSpec
 
 ACCOUNT = {"username": "root", "password": " it's $ecret "}
 SYSTEM = "/redfish/v1/Systems/1"
@@ -34,7 +34,7 @@ def config(tmp_path):
 
 
 def lab_of(resolved):
-    return Lab(resolved.settings, "upstream", "kvm")
+    return LabSpec(resolved.settings, "upstream", "kvm")
 
 
 def older(protocol, **keys):

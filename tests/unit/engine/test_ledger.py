@@ -2,9 +2,10 @@ import json
 
 import pytest
 
-from devenv.engine.ledger import DamagedLedgerError, Ledger, locked
+from devenv.engine.ledger import DamagedLedgerError, Fact, Kind, Ledger, Resource, locked
 from devenv.errors import DevenvError
 
+PORTS = Fact("ports", {})
 FORMAT_1 = {
     "format": 1,
     "facts": {"ports": {"ironic": 22001}},
@@ -17,12 +18,13 @@ FORMAT_1 = {
 
 def test_it_writes_format_1_for_the_owners_eyes_only(tmp_path):
     ledger = Ledger(tmp_path)
-    ledger.record(ports={"ironic": 22001}, gone="soon")
+    ledger.set(PORTS, {"ironic": 22001})
+    ledger.set(Fact("gone", ""), "soon")
     for name in "/lab/pool", "/lab/pool", "/lab/other":
-        ledger.claim("path", name)
-    ledger.claim("link", "a", b=1)
-    ledger.release("path", "/lab/other")
-    ledger.record(gone=None)
+        ledger.claim(Kind("path"), name)
+    ledger.claim(Kind("link"), "a", {"b": 1})
+    ledger.release(Resource("path", "/lab/other"))
+    ledger.forget(Fact("gone", ""))
     assert json.loads(ledger.path.read_text()) == FORMAT_1
     assert ledger.path.stat().st_mode & 0o777 == 0o600
 
@@ -30,8 +32,16 @@ def test_it_writes_format_1_for_the_owners_eyes_only(tmp_path):
 def test_it_reads_format_1(tmp_path):
     (tmp_path / "ledger.json").write_text(json.dumps(FORMAT_1))
     ledger = Ledger.read(tmp_path)
-    assert ledger.fact("ports") == {"ironic": 22001}
+    assert ledger.get(PORTS) == {"ironic": 22001}
     assert [(item.name, item.details) for item in ledger.resources] == [("/lab/pool", {}), ("a", {"b": 1})]
+
+
+def test_a_fact_has_its_default_until_it_is_set_and_an_assumed_one_causes_no_write(tmp_path):
+    ledger, older = Ledger(tmp_path), Fact("older", False)
+    ledger.assume(older, True)
+    assert (ledger.get(PORTS), ledger.has(PORTS), ledger.path.exists()) == ({}, False, False)
+    ledger.set(PORTS.of("node-0"), {"bmc": 1})
+    assert json.loads(ledger.path.read_text())["facts"] == {"older": True, "ports node-0": {"bmc": 1}}
 
 
 def test_a_newer_format_is_refused_and_not_taken_for_damage(tmp_path):

@@ -2,14 +2,14 @@ import threading
 
 import pytest
 
-from devenv.engine import events, runner, scope
-from devenv.engine.steps import Change, Confirm, Step, Together
+from devenv.engine import events, graph, runner, scope
+from devenv.engine.steps import Change, Record, Step, Together, Wait
 from devenv.engine.waiting import NotYetError, last_lines, wait_for
 from devenv.errors import DevenvError
 
 
-def step(name, *items, needs=(), timeout=30):
-    return Step(name, "configure", lambda: iter(items), needs, timeout)
+def step(name, *items, needs=(), after=(), timeout=30):
+    return Step(name, "configure", lambda: iter(items), needs, timeout, after)
 
 
 def change(action):
@@ -24,11 +24,43 @@ def run(*steps):
 def test_independent_steps_run_at_once_and_dependents_after_them():
     meeting, order = threading.Barrier(2, timeout=30), []
     run(
-        step("last", change(lambda: order.append("last")), needs=("one", "two", "not in this lab")),
+        step("last", change(lambda: order.append("last")), needs=("one",), after=("two", "not in this lab")),
         step("one", change(meeting.wait), change(lambda: order.append("first"))),
         step("two", change(meeting.wait), change(lambda: order.append("first"))),
     )
     assert order == ["first", "first", "last"]
+
+
+@pytest.mark.parametrize("perform", [lambda steps: run(*steps), lambda steps: list(runner.plan(steps))])
+@pytest.mark.parametrize(
+    ("other", "complaint"),
+    [(step("two", needs=("three",)), "two needs three"), (step("one"), "more than one step named one")],
+)
+def test_a_wrongly_wired_graph_is_refused_before_any_step_runs(perform, other, complaint):
+    with pytest.raises(graph.WiringError, match=complaint):
+        perform([Step("one", "configure", pytest.fail), other])
+
+
+def test_a_part_of_a_graph_keeps_its_order_and_takes_the_rest_as_done():
+    whole = [step("one"), step("two", needs=("one",)), step("three", needs=("two", "one"))]
+    assert graph.predecessors(graph.part_of(whole, lambda s: s.name != "one")) == {"two": (), "three": ("two",)}
+
+
+def test_a_cancelled_step_still_records_what_it_did_and_begins_no_wait():
+    began, done = threading.Event(), []
+
+    def outlast_the_failure():
+        began.set()
+        assert scope.CURRENT.get().cancelled.wait(30)
+
+    def fail():
+        assert began.wait(30)
+        raise DevenvError("broken")
+
+    slow = step("slow", change(outlast_the_failure), Record(done.append, "record"), Wait(done.append, "wait"))
+    with pytest.raises(DevenvError, match="broken"):
+        run(slow, step("fails", change(fail)))
+    assert done == ["record"]
 
 
 def test_changes_made_together_run_at_once_and_report_under_their_step():
@@ -38,7 +70,7 @@ def test_changes_made_together_run_at_once_and_report_under_their_step():
 
 
 def test_only_a_change_counts_as_one():
-    finished, _ = run(step("looks", Confirm(dict), Together([])), step("acts", change(dict)))
+    finished, _ = run(step("looks", Wait(dict), Record(dict), Together([])), step("acts", change(dict)))
     assert {result.step: result.changed for result in finished} == {"looks": False, "acts": True}
 
 
@@ -47,14 +79,14 @@ def test_only_waits_count_as_waiting():
         scope.checkpoint(0.05)
         return True
 
-    finished, _ = run(step("works", change(pause)), step("waits", Confirm(lambda: wait_for("it", pause, timeout=30))))
+    finished, _ = run(step("works", change(pause)), step("waits", Wait(lambda: wait_for("it", pause, timeout=30))))
     assert {result.step: result.waited >= 0.05 for result in finished} == {"works": False, "waits": True}
 
 
 def test_a_plan_lists_the_changes_in_order_and_does_nothing():
     steps = [
         step("second", Together([Change("remove", "b", pytest.fail)]), needs=("first",)),
-        step("first", Change("create", "a", pytest.fail), Confirm(pytest.fail)),
+        step("first", Change("create", "a", pytest.fail), Wait(pytest.fail), Record(pytest.fail)),
     ]
     assert [(one.name, change.resource) for one, change in runner.plan(steps)] == [("first", "a"), ("second", "b")]
 
@@ -65,7 +97,7 @@ def test_a_failure_names_its_step_stops_the_waiting_and_starts_no_more():
 
     with pytest.raises(DevenvError, match="broken") as failure:
         run(
-            step("waits", Confirm(lambda: wait_for("ever", lambda: False, timeout=3600)), timeout=3600),
+            step("waits", Wait(lambda: wait_for("ever", lambda: False, timeout=3600)), timeout=3600),
             step("fails", change(fail)),
             step("later", change(pytest.fail), needs=("fails",)),
         )
@@ -74,7 +106,7 @@ def test_a_failure_names_its_step_stops_the_waiting_and_starts_no_more():
 
 def test_a_step_ends_at_its_deadline():
     with pytest.raises(DevenvError, match="past its deadline"):
-        run(step("slow", Confirm(lambda: wait_for("ever", lambda: False, timeout=3600)), timeout=0.05))
+        run(step("slow", Wait(lambda: wait_for("ever", lambda: False, timeout=3600)), timeout=0.05))
 
 
 def test_a_system_error_is_explained(tmp_path):

@@ -11,7 +11,7 @@ from devenv.config import restore
 from devenv.config.values import MAX_NODES
 from devenv.fake.config import SimulatorConfig
 from devenv.model.fake import REPORTED_ADDRESSES, simulated
-from devenv.model.lab import Lab as Model
+from devenv.model.lab import LabSpec
 from tests.support.labs import Lab
 
 POOLS = ("provisioning", "externalv4", "externalv6")
@@ -49,7 +49,7 @@ def test_a_pool_that_the_user_chose_stays():
 
 
 def test_a_node_keeps_its_addresses_as_the_lab_grows():
-    small, large = (Model(settings_of(nodes), "small", "qemu") for nodes in (2, 300))
+    small, large = (LabSpec(settings_of(nodes), "small", "qemu") for nodes in (2, 300))
     assert simulated(small, small.nodes[1]) == simulated(large, large.nodes[1])
     addresses = [nic.ip for node in large.nodes for nic in simulated(large, node).nics]
     assert len(set(addresses)) == 600
@@ -65,7 +65,7 @@ def test_libvirt_is_never_imported(lab):
     argv = [sys.executable, "-X", "importtime", "-m", "devenv", "plan"]
     imports = subprocess.run(argv, env=lab.environment, capture_output=True, text=True, check=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "devenv.phases.fake" in modules
+    assert "devenv.components.nodes.fake" in modules
     assert "libvirt" not in modules
 
 

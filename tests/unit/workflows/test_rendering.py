@@ -15,11 +15,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from devenv.backends import templates
-from devenv.config import Resolved, restore
+from devenv.config import restore
 from devenv.engine.ledger import Ledger
 from devenv.errors import UsageError
-from devenv.phases import sites
-from devenv.phases.converge import Convergence
+from devenv.labs import factory
+from devenv.workflows.render import files_of
 
 quick = settings(derandomize=True, max_examples=25, deadline=None, database=None)
 AWKWARD = "ab\"'$%&<>#;:,\\{}[]= é*?!`|"
@@ -29,8 +29,8 @@ folders = passwords.filter(lambda text: text not in (".", "..")).map("/labs/{}".
 
 def render(**given):
     lab = restore({"DEVENV_CONTROLLERS": "none", "DEVENV_AGENT": "upstream", **given}, {"HOME": "/home/someone"})
-    convergence = Convergence(sites.open_site(lab, Ledger(Path("/nowhere/default"))), Resolved(lab, [], {}))
-    return {str(file.path): file.text for file in convergence.files(Path())}
+    files = files_of(factory.assemble(lab, Ledger(Path("/nowhere/default"))), Path())
+    return {str(file.path): file.text for file in files}
 
 
 def domain(files, index=0):

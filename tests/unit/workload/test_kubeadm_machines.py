@@ -8,10 +8,10 @@ from devenv import config
 from devenv.engine import runner
 from devenv.engine.ledger import Ledger
 from devenv.errors import DevenvError, UsageError
-from devenv.phases import sites
-from devenv.phases.provision.cluster import ClusterProvisioning
-from devenv.phases.provision.cni import Cni
-from devenv.phases.provision.images import NodeImage
+from devenv.labs import factory
+from devenv.workload.cluster import ClusterProvisioning
+from devenv.workload.cni import Cni
+from devenv.workload.images import NodeImage
 
 ROOMY = {"TARGET_NODE_MEMORY": 2048}
 
@@ -22,7 +22,7 @@ def cache(tmp_path):
 
 
 @pytest.fixture
-def site(tmp_path, cache):
+def assembly(tmp_path, cache):
     """Opens a lab that has not been built."""
 
     def open_site(**settings):
@@ -30,7 +30,7 @@ def site(tmp_path, cache):
         variables = {"HOME": tmp_path, "DEVENV_CACHE_DIR": cache, **sources, **settings}
         environ = {name: str(value) for name, value in variables.items()}
         loaded = config.load(config.Request("test", None, {}, {}, environ, tmp_path))
-        return sites.open_site(loaded.settings, Ledger(tmp_path / "state"))
+        return factory.assemble(loaded.settings, Ledger(tmp_path / "state"))
 
     return open_site
 
@@ -51,14 +51,14 @@ def changes(steps):
         (ROOMY | {"WORKER_MACHINE_COUNT": 100}, "provisioning-pool has 100 addresses for 101 machines"),
     ],
 )
-def test_what_cannot_work_is_refused(site, settings, complaint):
+def test_what_cannot_work_is_refused(assembly, settings, complaint):
     with pytest.raises(UsageError, match=complaint):
-        ClusterProvisioning(site(DEVENV_AGENT="small", **settings)).steps()
+        ClusterProvisioning(assembly(DEVENV_AGENT="small", **settings)).steps()
 
 
-def test_the_node_image_is_converted_served_and_summed(site, tmp_path):
+def test_the_node_image_is_converted_served_and_summed(assembly, tmp_path):
     subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", tmp_path / "os.qcow2", "8M"], check=True)
-    image = NodeImage(site(IMAGE_NAME="os.qcow2", IMAGE_CHECKSUM_TYPE="sha512"))
+    image = NodeImage(assembly(IMAGE_NAME="os.qcow2", IMAGE_CHECKSUM_TYPE="sha512"))
     assert changes(image.steps())
     assert image.served.url == "http://172.22.0.1/images/os-raw.img"
     assert image.path.read_bytes() == bytes(8 * 2**20)
@@ -66,10 +66,10 @@ def test_the_node_image_is_converted_served_and_summed(site, tmp_path):
     assert (image.path.parent / image.served.checksum.rpartition("/")[2]).read_text().strip() == digest
     assert not changes(image.steps())
     with pytest.raises(UsageError, match=r"IMAGE_FORMAT is vmdk, but os\.qcow2 is qcow2"):
-        changes(NodeImage(site(IMAGE_NAME="os.qcow2", IMAGE_FORMAT="vmdk")).steps())
+        changes(NodeImage(assembly(IMAGE_NAME="os.qcow2", IMAGE_FORMAT="vmdk")).steps())
 
 
-def test_a_page_that_is_no_manifest_is_refused(site, tmp_path):
+def test_a_page_that_is_no_manifest_is_refused(assembly, tmp_path):
     (tmp_path / "cni").write_text("<html>Please log in</html>")
     with pytest.raises(DevenvError, match="is not a Kubernetes manifest"):
-        Cni(site()).artifact.ensure()
+        Cni(assembly()).artifact.ensure()
