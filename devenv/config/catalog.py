@@ -13,8 +13,9 @@ from pydantic import TypeAdapter
 from devenv.config.declaring import Declaration
 from devenv.config.features import HOST_LAB, IPXE, IRSO
 from devenv.config.hardware import PER_NODE
+from devenv.config.ip_values import SubnetV4, SubnetV6
 from devenv.config.settings import Settings
-from devenv.config.values import Allowed, Mac, Spelled, SubnetV4, SubnetV6, Verbatim
+from devenv.config.values import Allowed, Mac, Spelled, Verbatim
 
 NODE_SETTING = re.compile(r"NODE_([0-9]{1,9})_(\w+)")
 EXTRA_SUBNET = re.compile(r"(\w+)_NETWORK_SUBNET_V([46])")

@@ -1,7 +1,9 @@
 """How an area declares its settings. Parsing, notices, `devenv env` and docs/settings.md all follow from that."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from devenv.config.features import ANY_LAB, Draft, Feature
 
 T = TypeVar("T")
+
+TRAINS = "the train's"  # The default of a setting that follows the release train.
 
 
 class Area(BaseModel):
@@ -43,6 +47,22 @@ def switch(default: Any, meaning: str, feature: Feature) -> Any:
 def derived(in_words: str, derive: Callable[[Draft], T], meaning: str, feature: Feature | None = None) -> T:
     """A setting whose default follows from others, in any area and any order."""
     return cast(T, _field(Declaration(meaning, feature, derive=derive, default_in_words=in_words)))
+
+
+def derived_text(template: str, meaning: str, feature: Feature | None = None) -> str:
+    """A setting whose default is `template`, in which each $NAME stands for another setting."""
+
+    def expand(s: Draft) -> str:
+        return re.sub(r"\$(\w+)", lambda name: str(getattr(s, name[1].lower())), template)
+
+    return derived(template, expand, meaning, feature)
+
+
+def derived_path(template: str, meaning: str, feature: Feature | None = None) -> Path:
+    """A setting whose default is a path below `~` or below another setting, such as `$WORKING_DIR/certs`."""
+    base, _, below = template.partition("/")
+    folder = "home" if base == "~" else base.removeprefix("$").lower()
+    return derived(template, lambda s: Path(getattr(s, folder), below), meaning, feature)
 
 
 def computed(in_words: str, derive: Callable[[Draft], T], feature: Feature | None = None) -> T:

@@ -3,19 +3,18 @@
 import re
 import shlex
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from annotated_types import Ge, Le, Predicate
-from pydantic import AfterValidator, BeforeValidator, PlainValidator
+from pydantic import AfterValidator, BeforeValidator
 
 MAX_NODES = 5000
 MAX_FILE_BYTES = 10_000_000
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -61,21 +60,6 @@ def url_host(address: Address) -> str:
     return f"[{address}]" if address.version == 6 else str(address)
 
 
-def present(value: T | None) -> T:
-    """For the default of a setting that is blank whenever `value` is."""
-    assert value is not None
-    return value
-
-
-def _subnet(text: str) -> Network:
-    return ip_network(text, strict=False)
-
-
-def _address_range(text: str) -> tuple[Address, Address]:
-    first, last = words(text)
-    return ip_address(first), ip_address(last)
-
-
 def _mac(text: str) -> str:
     digits = re.sub(r"[:.-]", "", text).lower()
     if not re.fullmatch(r"[0-9a-f][02468ace][0-9a-f]{10}", digits) or not int(digits, 16):
@@ -92,7 +76,6 @@ def _with_v(version: Any) -> str:
     return "v" + str(version).lower().removeprefix("v")
 
 
-_roomy = Predicate(lambda subnet: subnet.num_addresses >= 256)
 _one_line = matching(r"[^\x00-\x1f\x7f]*")
 
 Text = Annotated[str, _one_line, Allowed("one line of text")]
@@ -132,14 +115,5 @@ Vlans = Annotated[
     Allowed("none, or VLAN ids from 1 to 4094, as 100,200"),
 ]
 YesNo = Annotated[bool, Spelled("y", "n")]
-
-AnyAddress = Annotated[Address, PlainValidator(ip_address), Allowed("an IP address")]
-AddressV4 = Annotated[IPv4Address, Allowed("an IPv4 address")]
-AddressV6 = Annotated[IPv6Address, Allowed("an IPv6 address")]
-AddressRange = Annotated[tuple[Address, Address], PlainValidator(_address_range), Allowed("two addresses: first,last")]
-AnyNetwork = Annotated[Network, PlainValidator(_subnet), Allowed("a subnet")]
-Subnet = Annotated[Network, PlainValidator(_subnet), _roomy, Allowed("a subnet of 256 addresses or more")]
-SubnetV4 = Annotated[IPv4Network, BeforeValidator(_subnet), _roomy, Allowed("an IPv4 subnet, /24 or larger")]
-SubnetV6 = Annotated[IPv6Network, BeforeValidator(_subnet), _roomy, Allowed("an IPv6 subnet, /120 or larger")]
 GuestPath = Annotated[str, matching(r"/[^\x00-\x1f]*"), Allowed("an absolute path")]
 SearchPath = Annotated[Path, BeforeValidator(lambda text: text.split(":")[0]), Allowed("paths; the first is used")]

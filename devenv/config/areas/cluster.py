@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from devenv.config.declaring import Area, derived, fixed_while_up, setting
+from devenv.config.declaring import TRAINS, Area, derived, derived_path, fixed_while_up, setting
 from devenv.config.features import EMBEDDED, EXISTING, HOST_LAB, KIND, MINIKUBE, Draft
 from devenv.config.values import Allowed, Image, Label, SearchPath, ShellWords, Text, Version, Word, matching
 
@@ -30,16 +30,12 @@ class ClusterSettings(Area):
     namespace: Label = setting("metal3", "Namespace of the BareMetalHosts and the workload cluster")
     ironic_namespace: Label = setting("baremetal-operator-system", "Namespace of the Bare Metal Operator and Ironic")
     nameprefix: Label = setting("baremetal-operator", "Name prefix of the Bare Metal Operator's objects", HOST_LAB)
-    kubeconfig: SearchPath = derived(
-        "~/.kube/config", lambda s: s.home / ".kube/config", "Kubeconfig that gets the cluster's context", HOST_LAB
-    )
-    capi_config_dir: Path = derived(
-        "$XDG_CONFIG_HOME/cluster-api", lambda s: s.xdg_config_home / "cluster-api", "Folder that holds clusterctl.yaml"
-    )
+    kubeconfig: SearchPath = derived_path("~/.kube/config", "Kubeconfig that gets the cluster's context", HOST_LAB)
+    capi_config_dir: Path = derived_path("$XDG_CONFIG_HOME/cluster-api", "Folder that holds clusterctl.yaml")
     clusterctl_sha256: Sha256 | None = setting(None, "Checksum of clusterctl", HOST_LAB, unset="the published one")
     kind_version: Version | None = setting(None, "Version of kind", KIND, unset="pinned")
-    kind_node_image_version: Word | None = setting(None, "Tag of kind's node image", KIND, unset="the train's")
-    kind_node_image: Image | None = setting(None, "Container image of kind's node", KIND, unset="the train's")
+    kind_node_image_version: Word | None = setting(None, "Tag of kind's node image", KIND, unset=TRAINS)
+    kind_node_image: Image | None = setting(None, "Container image of kind's node", KIND, unset=TRAINS)
     minikube_version: Version | None = setting(None, "Version of minikube", MINIKUBE, unset="pinned")
     minikube_driver: Literal["kvm2", "docker", "podman"] = setting("kvm2", "minikube's driver", MINIKUBE)
     minikube_base_image: Image | None = setting(None, "Image of the node, unless on kvm2", MINIKUBE, unset="minikube's")

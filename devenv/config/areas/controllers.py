@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from devenv.config.declaring import Area, derived, setting, switch
-from devenv.config.features import EMBEDDED, HOST_LAB, IRSO
+from devenv.config.declaring import TRAINS, Area, derived, derived_path, setting, switch
+from devenv.config.features import EMBEDDED, HOST_LAB, IRSO, Feature
 from devenv.config.values import Allowed, Registry, Repository, SearchPath, Text, Version, Word, matching
 
 ApiVersion = Literal["v1beta1", "v1beta2"]
@@ -15,11 +15,15 @@ Train = Annotated[
     matching(r"main|release-1\.1[1-3]"),
     Allowed("release-1.11, release-1.12, release-1.13 or main"),
 ]
-TRAINS = "the train's"
 
 
 def _github(repository: str) -> str:
     return f"https://github.com/{repository}.git"
+
+
+def _clone_url(base_url: str, project: str, feature: Feature | None = None) -> str:
+    meaning = f"Where to clone {project} from"
+    return derived(f"{base_url} on GitHub", lambda s: _github(getattr(s, base_url.lower())), meaning, feature)
 
 
 class ControllerSettings(Area):
@@ -54,62 +58,41 @@ class ControllerSettings(Area):
 class CheckoutSettings(Area):
     """Checkouts"""
 
-    gopath: SearchPath = derived("~/go", lambda s: s.home / "go", "Go workspace that holds the default M3PATH")
-    m3path: Path = derived(
-        "$GOPATH/src/github.com/metal3-io", lambda s: s.gopath / "src/github.com/metal3-io", "Folder of your checkouts"
-    )
+    gopath: SearchPath = derived_path("~/go", "Go workspace that holds the default M3PATH")
+    m3path: Path = derived_path("$GOPATH/src/github.com/metal3-io", "Folder of your checkouts")
     bmoreleasebranch: Word | None = setting(None, "Default of BMOBRANCH")
 
-    bmopath: Path = derived("$M3PATH/baremetal-operator", lambda s: s.m3path / "baremetal-operator", "Checkout of BMO")
+    bmopath: Path = derived_path("$M3PATH/baremetal-operator", "Checkout of BMO")
     bmo_base_url: Word = setting("metal3-io/baremetal-operator", "BMO's repository on GitHub")
-    bmorepo: Repository = derived(
-        "BMO_BASE_URL on GitHub", lambda s: _github(s.bmo_base_url), "Where to clone BMO from"
-    )
+    bmorepo: Repository = _clone_url("BMO_BASE_URL", "BMO")
     bmobranch: Word | None = derived(TRAINS, lambda s: s.bmoreleasebranch, "Branch or tag of BMO")
     bmocommit: Word = setting("HEAD", "Commit of BMO")
     build_bmo_locally: bool = switch(False, "Build BMO's image from its checkout", HOST_LAB)
 
-    capm3path: Path = derived(
-        "$M3PATH/cluster-api-provider-metal3", lambda s: s.m3path / "cluster-api-provider-metal3", "Checkout of CAPM3"
-    )
+    capm3path: Path = derived_path("$M3PATH/cluster-api-provider-metal3", "Checkout of CAPM3")
     capm3_base_url: Word = setting("metal3-io/cluster-api-provider-metal3", "CAPM3's repository on GitHub")
-    capm3repo: Repository = derived(
-        "CAPM3_BASE_URL on GitHub", lambda s: _github(s.capm3_base_url), "Where to clone CAPM3 from"
-    )
+    capm3repo: Repository = _clone_url("CAPM3_BASE_URL", "CAPM3")
     capm3branch: Word | None = setting(None, "Branch or tag of CAPM3", unset=TRAINS)
     capm3commit: Word = setting("HEAD", "Commit of CAPM3")
     build_capm3_locally: bool = switch(False, "Build CAPM3's image from its checkout", HOST_LAB)
 
-    ipampath: Path = derived(
-        "$M3PATH/ip-address-manager", lambda s: s.m3path / "ip-address-manager", "Checkout of IPAM"
-    )
+    ipampath: Path = derived_path("$M3PATH/ip-address-manager", "Checkout of IPAM")
     ipam_base_url: Word = setting("metal3-io/ip-address-manager", "IPAM's repository on GitHub")
-    ipamrepo: Repository = derived(
-        "IPAM_BASE_URL on GitHub", lambda s: _github(s.ipam_base_url), "Where to clone IPAM from"
-    )
+    ipamrepo: Repository = _clone_url("IPAM_BASE_URL", "IPAM")
     ipambranch: Word | None = setting(None, "Branch or tag of IPAM", unset=TRAINS)
     ipamcommit: Word = setting("HEAD", "Commit of IPAM")
     build_ipam_locally: bool = switch(False, "Build IPAM's image from its checkout", HOST_LAB)
 
-    capipath: Path = derived("$M3PATH/cluster-api", lambda s: s.m3path / "cluster-api", "Checkout of Cluster API")
+    capipath: Path = derived_path("$M3PATH/cluster-api", "Checkout of Cluster API")
     capi_base_url: Word = setting("kubernetes-sigs/cluster-api", "Cluster API's repository on GitHub")
-    capirepo: Repository = derived(
-        "CAPI_BASE_URL on GitHub", lambda s: _github(s.capi_base_url), "Where to clone Cluster API from"
-    )
+    capirepo: Repository = _clone_url("CAPI_BASE_URL", "Cluster API")
     capibranch: Word | None = setting(None, "Branch or tag of Cluster API", unset=TRAINS)
     capicommit: Word = setting("HEAD", "Commit of Cluster API")
     build_capi_locally: bool = switch(False, "Build Cluster API's image from its checkout", HOST_LAB)
 
-    irsopath: Path = derived(
-        "$M3PATH/ironic-standalone-operator",
-        lambda s: s.m3path / "ironic-standalone-operator",
-        "Checkout of IrSO",
-        IRSO,
-    )
+    irsopath: Path = derived_path("$M3PATH/ironic-standalone-operator", "Checkout of IrSO", IRSO)
     irso_base_url: Word = setting("metal3-io/ironic-standalone-operator", "IrSO's repository on GitHub", IRSO)
-    irsorepo: Repository = derived(
-        "IRSO_BASE_URL on GitHub", lambda s: _github(s.irso_base_url), "Where to clone IrSO from", IRSO
-    )
+    irsorepo: Repository = _clone_url("IRSO_BASE_URL", "IrSO", IRSO)
     irsobranch: Word | None = setting(None, "Branch or tag of IrSO", IRSO, unset=TRAINS)
     irsocommit: Word = setting("HEAD", "Commit of IrSO", IRSO)
     build_irso_locally: bool = switch(False, "Build IrSO's image from its checkout", IRSO)

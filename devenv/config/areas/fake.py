@@ -1,26 +1,25 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from devenv.config.declaring import Area, derived, setting
-from devenv.config.features import FAKE, FAKE_IPA, WORKLOAD
+from devenv.config.declaring import Area, derived, derived_path, derived_text, setting
+from devenv.config.features import EMBEDDED, FAKE, FAKE_IPA, WORKLOAD, Draft
 from devenv.config.values import GuestPath, Image, Seconds, Spelled
+
+
+def _shortest_boot(s: Draft) -> Any:
+    usual = 0 if EMBEDDED.in_use(s) else 20
+    return min(usual, s.fake_ipa_max_boot_time) if "FAKE_IPA_MAX_BOOT_TIME" in s.given else usual
 
 
 class FakeSettings(Area):
     """Fake nodes"""
 
     fake_ipa_min_boot_time: Seconds = derived(
-        "0; 20 in a host lab",
-        lambda s: min(
-            0 if s.bootstrap_cluster == "embedded" else 20,
-            s.fake_ipa_max_boot_time if "FAKE_IPA_MAX_BOOT_TIME" in s.given else 20,
-        ),
-        "Shortest time that a fake agent takes to boot",
-        FAKE,
+        "0; 20 in a host lab", _shortest_boot, "Shortest time that a fake agent takes to boot", FAKE
     )
     fake_ipa_max_boot_time: Seconds = derived(
         "0; 30 in a host lab",
-        lambda s: max(0 if s.bootstrap_cluster == "embedded" else 30, s.fake_ipa_min_boot_time),
+        lambda s: max(0 if EMBEDDED.in_use(s) else 30, s.fake_ipa_min_boot_time),
         "Longest time that a fake agent takes to boot",
         FAKE,
     )
@@ -29,12 +28,9 @@ class FakeSettings(Area):
     )
     fake_ipa_image: Image | None = setting(None, "Run this fake-IPA image in place of the simulator", FAKE_IPA)
     fake_ipa_cafile: GuestPath = setting("/root/cert/ironic-ca.crt", "Path of Ironic's CA inside fake-IPA", FAKE_IPA)
-    fake_nodes_file: Path = derived(
-        "$WORKING_DIR/fake_nodes.json", lambda s: s.working_dir / "fake_nodes.json", "Where nodes are listed", FAKE_IPA
-    )
-    fkas_image: Image = derived(
+    fake_nodes_file: Path = derived_path("$WORKING_DIR/fake_nodes.json", "Where nodes are listed", FAKE_IPA)
+    fkas_image: Image = derived_text(
         "$CONTAINER_REGISTRY/metal3-io/metal3-fkas",
-        lambda s: f"{s.container_registry}/metal3-io/metal3-fkas",
         "Image of FKAS, which simulates the API server of a workload cluster",
         WORKLOAD,
     )

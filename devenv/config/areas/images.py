@@ -1,17 +1,13 @@
 import re
 from typing import Literal
 
-from devenv.config.declaring import Area, computed, derived, setting
+from devenv.config.declaring import TRAINS, Area, computed, derived, derived_text, setting
 from devenv.config.features import HOST_LAB, IRSO, Draft
-from devenv.config.values import FileName, Image, Port, Registry, Text, Word, present, url_host
-
-TRAINS = "the train's"
+from devenv.config.values import FileName, Image, Port, Registry, Text, Word, url_host
 
 
-def metal3_image(name: str, meaning: str) -> str:
-    return derived(
-        f"$CONTAINER_REGISTRY/metal3-io/{name}", lambda s: f"{s.container_registry}/metal3-io/{name}", meaning, HOST_LAB
-    )
+def _metal3_image(name: str, meaning: str) -> str:
+    return derived_text(f"$CONTAINER_REGISTRY/metal3-io/{name}", meaning, HOST_LAB)
 
 
 def _registry_image(s: Draft) -> str:
@@ -26,7 +22,7 @@ class ContainerImageSettings(Area):
     registry_port: Port = setting(5000, "Port of the lab's registry", HOST_LAB)
     registry: Registry = derived(
         "the external gateway and REGISTRY_PORT",
-        lambda s: f"{url_host(s.external_subnet_v4_host or present(s.external_subnet_v6_host))}:{s.registry_port}",
+        lambda s: f"{url_host(s.external_subnet_v4_host or s.external_subnet_v6_host)}:{s.registry_port}",
         "Address and port of the lab's registry",
         HOST_LAB,
     )
@@ -39,16 +35,13 @@ class ContainerImageSettings(Area):
     irso_image: Image | None = setting(None, "Image of the Ironic Standalone Operator", IRSO, unset=TRAINS)
     irso_tag: Word | None = setting(None, "Tag of the Ironic Standalone Operator's image", IRSO, unset=TRAINS)
     mariadb_tag: Word = setting("latest", "Tag of MariaDB's image", HOST_LAB)
-    mariadb_image: Image = derived(
-        "$DOCKER_HUB_PROXY/library/mariadb:$MARIADB_TAG",
-        lambda s: f"{s.docker_hub_proxy}/library/mariadb:{s.mariadb_tag}",
-        "Image of MariaDB, for Ironic's database",
-        HOST_LAB,
+    mariadb_image: Image = derived_text(
+        "$DOCKER_HUB_PROXY/library/mariadb:$MARIADB_TAG", "Image of MariaDB, for Ironic's database", HOST_LAB
     )
-    ironic_keepalived_image: Image = metal3_image("keepalived:main", "Image of keepalived, for Ironic's address")
-    ipa_downloader_image: Image = metal3_image("ironic-ipa-downloader", "Image of the agent's downloader; never run")
-    vbmc_image: Image = metal3_image("vbmc", "Image of the IPMI emulator")
-    sushy_tools_image: Image = metal3_image("sushy-tools", "Image of the Redfish emulator")
+    ironic_keepalived_image: Image = _metal3_image("keepalived:main", "Image of keepalived, for Ironic's address")
+    ipa_downloader_image: Image = _metal3_image("ironic-ipa-downloader", "Image of the agent's downloader; never run")
+    vbmc_image: Image = _metal3_image("vbmc", "Image of the IPMI emulator")
+    sushy_tools_image: Image = _metal3_image("sushy-tools", "Image of the Redfish emulator")
     docker_registry_image: Image = derived(
         "$DOCKER_HUB_PROXY/library/registry:3.1.1", _registry_image, "Image of the lab's registry", HOST_LAB
     )
@@ -72,6 +65,10 @@ def _raw_image_name(s: Draft) -> str:
     return unpacked if unpacked.endswith(".iso") else re.sub(r"\.[^.]*$", "", unpacked) + "-raw.img"
 
 
+def _image_url(s: Draft, name: str) -> str:
+    return f"http://{s.bare_metal_provisioner_url_host}/images/{name}"
+
+
 class NodeImageSettings(Area):
     """Node image"""
 
@@ -85,12 +82,7 @@ class NodeImageSettings(Area):
     skip_node_image_prepull: bool = setting(False, "Do not download the node image during `up`")
 
     raw_image_name: str = computed("IMAGE_NAME, ending in -raw.img", _raw_image_name)
-    image_url: str = computed(
-        "IMAGE_NAME on the image server", lambda s: f"http://{s.bare_metal_provisioner_url_host}/images/{s.image_name}"
-    )
+    image_url: str = computed("IMAGE_NAME on the image server", lambda s: _image_url(s, s.image_name))
     image_checksum: str = computed("$IMAGE_URL.sha256sum", lambda s: f"{s.image_url}.sha256sum")
-    image_raw_url: str = computed(
-        "RAW_IMAGE_NAME on the image server",
-        lambda s: f"http://{s.bare_metal_provisioner_url_host}/images/{s.raw_image_name}",
-    )
+    image_raw_url: str = computed("RAW_IMAGE_NAME on the image server", lambda s: _image_url(s, s.raw_image_name))
     image_raw_checksum: str = computed("$IMAGE_RAW_URL.sha256sum", lambda s: f"{s.image_raw_url}.sha256sum")

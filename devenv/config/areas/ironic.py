@@ -1,19 +1,25 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from devenv.config.declaring import Area, computed, derived, fixed_while_up, setting, switch
+from devenv.config.declaring import TRAINS, Area, computed, derived, derived_path, fixed_while_up, setting, switch
 from devenv.config.features import EMBEDDED, HOST_LAB, IRONIC_CHECKOUT, IRONIC_POD, IRSO, UPSTREAM_AGENT, Draft
-from devenv.config.values import Allowed, AnyAddress, Count, Port, Secret, Text, Url, Username, Word, matching
+from devenv.config.ip_values import AnyAddress
+from devenv.config.values import Allowed, Count, Port, Secret, Text, Url, Username, Word, matching
+
+AGENT_TARBALLS = "https://tarballs.opendev.org/openstack/ironic-python-agent/dib"
 
 Agent = Literal["small", "upstream"]
 IronicVersion = Annotated[str, matching(r"\d+(\.\d+){0,2}"), Allowed("a release, as 39 or 39.0.0")]
 IrsoVersion = Annotated[str, matching(r"latest|\d+\.\d+"), Allowed("latest, or a release, as 35.0")]
 
 
-def _agent_url(s: Draft, part: str) -> str:
-    """Once iPXE has TLS, the Ironic image's boot file server refuses the agent to anyone who asks in the clear."""
-    server = s.bare_metal_provisioner_url_host if s.ipxe_enable_tls else f"{s.ironic_host}:{s.http_port}"
-    return f"http://{server}/images/ironic-python-agent.{part}"
+def _agent_url(part: str, meaning: str) -> str:
+    def url(s: Draft) -> str:
+        # Once iPXE has TLS, the Ironic image's boot file server refuses the agent to anyone who asks in the clear.
+        server = s.bare_metal_provisioner_url_host if s.ipxe_enable_tls else f"{s.ironic_host}:{s.http_port}"
+        return f"http://{server}/images/ironic-python-agent.{part}"
+
+    return derived("on the boot file server; with IPXE_ENABLE_TLS, on the image server", url, meaning)
 
 
 class IronicSettings(Area):
@@ -28,22 +34,12 @@ class IronicSettings(Area):
     ironic_basic_auth: bool = setting(True, "Require credentials for Ironic's API")
     ironic_username: Username | None = setting(None, "User name for Ironic's API", unset="generated once")
     ironic_password: Secret | None = setting(None, "Password for Ironic's API", unset="generated once")
-    ironic_auth_dir: Path = derived(
-        "$IRONIC_DATA_DIR/auth", lambda s: s.ironic_data_dir / "auth", "Folder that holds Ironic's credentials"
-    )
+    ironic_auth_dir: Path = derived_path("$IRONIC_DATA_DIR/auth", "Folder that holds Ironic's credentials")
     ironic_tls_setup: bool = setting(True, "Serve Ironic's API over TLS")
-    ironic_cacert_file: Path = derived(
-        "$WORKING_DIR/certs/ironic-ca.pem", lambda s: s.working_dir / "certs/ironic-ca.pem", "CA, created if missing"
-    )
-    ironic_cakey_file: Path = derived(
-        "$WORKING_DIR/certs/ironic-ca.key", lambda s: s.working_dir / "certs/ironic-ca.key", "Key of Ironic's CA"
-    )
-    ironic_cert_file: Path = derived(
-        "$WORKING_DIR/certs/ironic.crt", lambda s: s.working_dir / "certs/ironic.crt", "Certificate, created if missing"
-    )
-    ironic_key_file: Path = derived(
-        "$WORKING_DIR/certs/ironic.key", lambda s: s.working_dir / "certs/ironic.key", "Key of Ironic's certificate"
-    )
+    ironic_cacert_file: Path = derived_path("$WORKING_DIR/certs/ironic-ca.pem", "CA, created if missing")
+    ironic_cakey_file: Path = derived_path("$WORKING_DIR/certs/ironic-ca.key", "Key of Ironic's CA")
+    ironic_cert_file: Path = derived_path("$WORKING_DIR/certs/ironic.crt", "Certificate, created if missing")
+    ironic_key_file: Path = derived_path("$WORKING_DIR/certs/ironic.key", "Key of Ironic's certificate")
     restart_container_certificate_updated: bool = derived(
         "$IRONIC_TLS_SETUP", lambda s: s.ironic_tls_setup, "Restart Ironic when its certificate changes", HOST_LAB
     )
@@ -60,16 +56,8 @@ class IronicSettings(Area):
         HOST_LAB,
     )
     ironic_endpoint: Url = derived("$IRONIC_URL", lambda s: s.ironic_url, "API URL for Ironic's containers", HOST_LAB)
-    deploy_kernel_url: Url = derived(
-        "on the boot file server; with IPXE_ENABLE_TLS, on the image server",
-        lambda s: _agent_url(s, "kernel"),
-        "URL of the agent's kernel",
-    )
-    deploy_ramdisk_url: Url = derived(
-        "on the boot file server; with IPXE_ENABLE_TLS, on the image server",
-        lambda s: _agent_url(s, "initramfs"),
-        "URL of the agent's ramdisk",
-    )
+    deploy_kernel_url: Url = _agent_url("kernel", "URL of the agent's kernel")
+    deploy_ramdisk_url: Url = _agent_url("initramfs", "URL of the agent's ramdisk")
     deploy_iso_url: Url | None = setting(None, "URL of a ready-made agent ISO for virtual media")
     cacheurl: Url = derived(
         "/images on the image server",
@@ -87,7 +75,7 @@ class IronicSettings(Area):
     ironic_use_mariadb: bool = switch(False, "Keep Ironic's data in MariaDB", HOST_LAB)
 
     use_irso: bool = fixed_while_up(switch(False, "Deploy Ironic with the Ironic Standalone Operator", IRSO))
-    irso_ironic_version: IrsoVersion | None = setting(None, "Release of Ironic to deploy", IRSO, unset="the train's")
+    irso_ironic_version: IrsoVersion | None = setting(None, "Release of Ironic to deploy", IRSO, unset=TRAINS)
     ironic_rollout_wait: Count = setting(10, "Minutes that Ironic's pod may take to start", IRONIC_POD)
 
     ironic_data_dir: Path = computed("$WORKING_DIR/ironic", lambda s: s.working_dir / "ironic")
@@ -113,11 +101,7 @@ class AgentSettings(Area):
         _implied_agent,
         "Which agent the nodes boot: the small one that devenv builds, or upstream's",
     )
-    ipa_baseuri: Url = setting(
-        "https://tarballs.opendev.org/openstack/ironic-python-agent/dib",
-        "Where upstream's agent is published",
-        UPSTREAM_AGENT,
-    )
+    ipa_baseuri: Url = setting(AGENT_TARBALLS, "Where upstream's agent is published", UPSTREAM_AGENT)
     ipa_branch: Word = setting("master", "Branch of upstream's agent", UPSTREAM_AGENT)
     ipa_flavor: Word = setting("centos9", "Flavor of upstream's agent", UPSTREAM_AGENT)
     use_local_ipa: bool = setting(False, "Take the agent from LOCAL_IPA_PATH", UPSTREAM_AGENT)

@@ -6,24 +6,8 @@ from pydantic import BeforeValidator
 
 from devenv.config.declaring import Area, computed, derived, setting, switch
 from devenv.config.features import HOST_LAB, IPV4, IPV6, IRONIC_POD, NAT_PROVISIONING
-from devenv.config.values import (
-    AddressRange,
-    AddressV4,
-    AddressV6,
-    Allowed,
-    AnyAddress,
-    Domain,
-    Interface,
-    Subnet,
-    SubnetV4,
-    SubnetV6,
-    Vlan,
-    YesNo,
-    matching,
-    present,
-    url_host,
-    words,
-)
+from devenv.config.ip_values import AddressRange, AddressV4, AddressV6, AnyAddress, Subnet, SubnetV4, SubnetV6
+from devenv.config.values import Allowed, Domain, Interface, Vlan, YesNo, matching, url_host, words
 
 NetworkNames = Annotated[
     tuple[Annotated[str, matching(r"[A-Za-z][\w-]{0,14}")], ...],
@@ -51,31 +35,31 @@ class ExternalNetworkSettings(Area):
     external_subnet_v4: SubnetV4 | None = setting(IPv4Network("192.168.111.0/24"), "External IPv4 network", IPV4)
     external_subnet_v6: SubnetV6 | None = setting(IPv6Network("fd55::/64"), "External IPv6 network", IPV6)
     external_subnet_v4_host: AddressV4 | None = derived(
-        "address 1", lambda s: present(s.external_subnet_v4)[1], "Address of the gateway, BMCs and registry", IPV4
+        "address 1", lambda s: s.external_subnet_v4[1], "Address of the gateway, BMCs and registry", IPV4
     )
     external_subnet_v6_host: AddressV6 | None = derived(
-        "address 1", lambda s: present(s.external_subnet_v6)[1], "Address of the gateway, BMCs and registry", IPV6
+        "address 1", lambda s: s.external_subnet_v6[1], "Address of the gateway, BMCs and registry", IPV6
     )
     external_subnet_v4_prefix: int | None = computed(
-        "the prefix length of EXTERNAL_SUBNET_V4", lambda s: present(s.external_subnet_v4).prefixlen, IPV4
+        "the prefix length of EXTERNAL_SUBNET_V4", lambda s: s.external_subnet_v4.prefixlen, IPV4
     )
     external_subnet_v6_prefix: int | None = computed(
-        "the prefix length of EXTERNAL_SUBNET_V6", lambda s: present(s.external_subnet_v6).prefixlen, IPV6
+        "the prefix length of EXTERNAL_SUBNET_V6", lambda s: s.external_subnet_v6.prefixlen, IPV6
     )
     external_dhcp_v4_start: AddressV4 | None = derived(
-        "address 20", lambda s: present(s.external_subnet_v4)[20], "First DHCP address; node N gets this plus N", IPV4
+        "address 20", lambda s: s.external_subnet_v4[20], "First DHCP address; node N gets this plus N", IPV4
     )
     external_dhcp_v4_end: AddressV4 | None = derived(
-        "address 60", lambda s: present(s.external_subnet_v4)[60], "Last DHCP address", IPV4
+        "address 60", lambda s: s.external_subnet_v4[60], "Last DHCP address", IPV4
     )
     external_dhcp_v6_start: AddressV6 | None = derived(
-        "address 20", lambda s: present(s.external_subnet_v6)[20], "First DHCP address; node N gets this plus N", IPV6
+        "address 20", lambda s: s.external_subnet_v6[20], "First DHCP address; node N gets this plus N", IPV6
     )
     external_dhcp_v6_end: AddressV6 | None = derived(
-        "address 60", lambda s: present(s.external_subnet_v6)[60], "Last DHCP address", IPV6
+        "address 60", lambda s: s.external_subnet_v6[60], "Last DHCP address", IPV6
     )
     minikube_bmnet_v6_ip: AddressV6 | None = computed(
-        "address 9 of EXTERNAL_SUBNET_V6", lambda s: present(s.external_subnet_v6)[9], IPV6
+        "address 9 of EXTERNAL_SUBNET_V6", lambda s: s.external_subnet_v6[9], IPV6
     )
     external_vlan_id: Vlan | None = setting(None, "Nodes carry external traffic in this VLAN on their first NIC")
     cluster_domain: Domain = setting("ostest.test.metalkube.org", "DNS domain of the lab's networks")

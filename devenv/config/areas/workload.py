@@ -5,26 +5,16 @@ from annotated_types import Ge, Le
 
 from devenv.config.declaring import Area, computed, derived, setting
 from devenv.config.features import FAKE, IPV4, IPV6, WORKLOAD, Draft
-from devenv.config.values import (
-    Address,
-    AddressV4,
-    AddressV6,
-    Allowed,
-    AnyAddress,
-    AnyNetwork,
-    Count,
-    Label,
-    Network,
-    Port,
-    Seconds,
-    Text,
-    Version,
-    Word,
-    present,
-    url_host,
-)
+from devenv.config.ip_values import AddressV4, AddressV6, AnyAddress, AnyNetwork
+from devenv.config.values import Allowed, Count, Label, Network, Port, Seconds, Text, Version, Word, url_host
 
 POOL_START, POOL_END = 100, 200
+# For each pool: its name in the manual, the fields of its subnet and of the last DHCP address, and its feature.
+POOLS = {
+    "provisioning": ("provisioning", "bare_metal_provisioner_network", "cluster_dhcp_range_end", None),
+    "externalv4": ("external IPv4", "external_subnet_v4", "external_dhcp_v4_end", IPV4),
+    "externalv6": ("external IPv6", "external_subnet_v6", "external_dhcp_v6_end", IPV6),
+}
 # For fake labs that outgrow their subnets. These ranges are set aside for benchmarks, so no real machine is in them.
 LARGE_POOLS: dict[tuple[str, int], Network] = {
     ("provisioning", 4): ip_network("198.19.0.0/17"),
@@ -41,17 +31,27 @@ def _large_pool(s: Draft, pool: str, subnet: Network) -> Network | None:
     return LARGE_POOLS[pool, subnet.version] if is_large and not is_chosen else None
 
 
-def _pool_start(s: Draft, pool: str, subnet: Network | None, last_lease: Address | None) -> Any:
-    """It gives way to a longer DHCP range."""
-    if large := _large_pool(s, pool, present(subnet)):
-        return large[1]
-    usual, last, end = present(subnet)[POOL_START], present(last_lease), getattr(s, f"ipam_{pool}_pool_range_end")
-    return last + 1 if int(usual) <= int(last) < int(end) else usual
+def _pool_start(pool: str) -> Any:
+    title, subnet_field, last_lease_field, feature = POOLS[pool]
+
+    def start(s: Draft) -> Any:
+        subnet, last_lease = getattr(s, subnet_field), getattr(s, last_lease_field)
+        if large := _large_pool(s, pool, subnet):
+            return large[1]
+        usual, end = subnet[POOL_START], getattr(s, f"ipam_{pool}_pool_range_end")
+        return last_lease + 1 if int(usual) <= int(last_lease) < int(end) else usual  # After a longer DHCP range.
+
+    return derived(START_IN_WORDS, start, f"First address in the Machines' {title} pool", feature)
 
 
-def _pool_end(s: Draft, pool: str, subnet: Network | None) -> Any:
-    large = _large_pool(s, pool, present(subnet))
-    return large[s.num_nodes] if large else present(subnet)[POOL_END]
+def _pool_end(pool: str) -> Any:
+    title, subnet_field, _, feature = POOLS[pool]
+
+    def end(s: Draft) -> Any:
+        subnet = getattr(s, subnet_field)
+        return large[s.num_nodes] if (large := _large_pool(s, pool, subnet)) else subnet[POOL_END]
+
+    return derived(f"address {POOL_END}", end, f"Last address in the Machines' {title} pool", feature)
 
 
 class WorkloadSettings(Area):
@@ -78,7 +78,7 @@ class WorkloadSettings(Area):
 
     cluster_apiendpoint_ip: AnyAddress = derived(
         "address 249 of the external network",
-        lambda s: (s.external_subnet_v4 or present(s.external_subnet_v6))[249],
+        lambda s: (s.external_subnet_v4 or s.external_subnet_v6)[249],
         "Address of the cluster's API",
         WORKLOAD,
     )
@@ -87,37 +87,9 @@ class WorkloadSettings(Area):
         "CLUSTER_APIENDPOINT_IP as in a URL", lambda s: url_host(s.cluster_apiendpoint_ip)
     )
 
-    ipam_provisioning_pool_range_start: AnyAddress = derived(
-        START_IN_WORDS,
-        lambda s: _pool_start(s, "provisioning", s.bare_metal_provisioner_network, s.cluster_dhcp_range_end),
-        "First address in the Machines' provisioning pool",
-    )
-    ipam_provisioning_pool_range_end: AnyAddress = derived(
-        "address 200",
-        lambda s: _pool_end(s, "provisioning", s.bare_metal_provisioner_network),
-        "Last address in the Machines' provisioning pool",
-    )
-    ipam_externalv4_pool_range_start: AddressV4 | None = derived(
-        START_IN_WORDS,
-        lambda s: _pool_start(s, "externalv4", s.external_subnet_v4, s.external_dhcp_v4_end),
-        "First address in the Machines' external IPv4 pool",
-        IPV4,
-    )
-    ipam_externalv4_pool_range_end: AddressV4 | None = derived(
-        "address 200",
-        lambda s: _pool_end(s, "externalv4", s.external_subnet_v4),
-        "Last address in the Machines' external IPv4 pool",
-        IPV4,
-    )
-    ipam_externalv6_pool_range_start: AddressV6 | None = derived(
-        START_IN_WORDS,
-        lambda s: _pool_start(s, "externalv6", s.external_subnet_v6, s.external_dhcp_v6_end),
-        "First address in the Machines' external IPv6 pool",
-        IPV6,
-    )
-    ipam_externalv6_pool_range_end: AddressV6 | None = derived(
-        "address 200",
-        lambda s: _pool_end(s, "externalv6", s.external_subnet_v6),
-        "Last address in the Machines' external IPv6 pool",
-        IPV6,
-    )
+    ipam_provisioning_pool_range_start: AnyAddress = _pool_start("provisioning")
+    ipam_provisioning_pool_range_end: AnyAddress = _pool_end("provisioning")
+    ipam_externalv4_pool_range_start: AddressV4 | None = _pool_start("externalv4")
+    ipam_externalv4_pool_range_end: AddressV4 | None = _pool_end("externalv4")
+    ipam_externalv6_pool_range_start: AddressV6 | None = _pool_start("externalv6")
+    ipam_externalv6_pool_range_end: AddressV6 | None = _pool_end("externalv6")
