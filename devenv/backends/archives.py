@@ -1,4 +1,4 @@
-"""Unpacking tar archives and image layers that nobody has vouched for."""
+"""Unpacking tar archives that nobody has vouched for."""
 
 import lzma
 import os
@@ -12,41 +12,22 @@ from devenv.backends.files import remove
 from devenv.engine import scope
 from devenv.errors import DevenvError
 
-WHITEOUT = ".wh."
-OPAQUE = ".wh..wh..opq"
 
-
-def extract(archive: Path, folder: Path, *, layer: bool = False) -> None:
+def extract(archive: Path, folder: Path) -> None:
     """Unpack a plain, gzip, bzip2 or xz tar as if `folder` were the root of the file system.
 
     Links are rewritten so that they stay inside it. Devices, owners and set-id bits are dropped.
-    With `layer`, whiteout entries remove what earlier layers left.
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
         root = folder.resolve()
         with tarfile.open(archive) as tar:
-            for member in _apply_whiteouts(tar.getmembers(), root) if layer else tar:
+            for member in tar:
                 scope.checkpoint()
                 _extract_member(tar, member, root)
     except (tarfile.TarError, lzma.LZMAError, zlib.error, EOFError, OSError) as error:
         reason = "it is not a tar archive" if "could not be opened" in str(error) else error
         raise DevenvError(f"cannot unpack {archive}: {reason}") from error
-
-
-def _apply_whiteouts(members: list[tarfile.TarInfo], root: Path) -> list[tarfile.TarInfo]:
-    """Return the other members."""
-    others = []
-    for member in members:
-        path = PurePosixPath(member.name)
-        if path.name == OPAQUE:
-            for child in list(_follow(_place(str(path.parent), root), root).glob("*")):
-                remove(child)
-        elif not path.name.startswith(WHITEOUT):
-            others.append(member)
-        elif path.name.removeprefix(WHITEOUT).strip("."):
-            remove(_place(f"{path.parent}/{path.name.removeprefix(WHITEOUT)}", root))
-    return others
 
 
 def _extract_member(tar: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -> None:

@@ -20,10 +20,7 @@ from devenv.errors import UsageError
 
 AUTHORITY_DAYS, LEAF_DAYS, RENEWAL_DAYS = 1825, 825, 30
 OUR_MARK = x509.NameAttribute(NameOID.ORGANIZATIONAL_UNIT_NAME, "devenv")
-_NO_USAGE = dict.fromkeys(
-    ["content_commitment", "data_encipherment", "key_agreement", "encipher_only", "decipher_only"],
-    False,
-)
+_UNUSED_PURPOSES = ("content_commitment", "data_encipherment", "key_agreement", "encipher_only", "decipher_only")
 
 
 @dataclass(frozen=True)
@@ -129,7 +126,7 @@ def _issue(pair: KeyPair, issuer: KeyPair | None, name: str, hosts: Sequence[str
         key_encipherment=pair.for_ipxe,
         key_cert_sign=is_authority,
         crl_sign=is_authority,
-        **_NO_USAGE,
+        **dict.fromkeys(_UNUSED_PURPOSES, False),
     )
     builder = (
         x509.CertificateBuilder()

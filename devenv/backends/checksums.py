@@ -17,13 +17,10 @@ class Checksum:
     algorithm: str
     digest: str
 
-    def of(self, file: Path) -> str:
-        """The file's digest by the same algorithm."""
-        with file.open("rb") as content:
-            return hashlib.file_digest(content, lambda: hashlib.new(self.algorithm, usedforsecurity=False)).hexdigest()
 
-    def matches(self, file: Path) -> bool:
-        return self.of(file) == self.digest
+def digest_of(file: Path, algorithm: str) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
 
 
 def find_checksum(listing: str, name: str) -> Checksum | None:

@@ -42,10 +42,8 @@ def _fetch(url: str, sha256: str | None, folder: Path) -> None:
     except NotPublishedError as error:
         if error.url == url:
             raise
-        raise DevenvError(
-            f"no checksum is published for {shown(url)}",
-            hint="Set CLUSTERCTL_SHA256, or put that version of clusterctl on your PATH.",
-        ) from error
+        hint = "Set CLUSTERCTL_SHA256, or put that version of clusterctl on your PATH."
+        raise DevenvError(f"no checksum is published for {shown(url)}", hint=hint) from error
     (folder / "clusterctl").chmod(0o755)
 
 

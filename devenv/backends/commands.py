@@ -56,18 +56,9 @@ def _ending_with_us() -> tuple[str, ...]:
 
 
 def run(
-    argv: Sequence[str | Path],
-    *,
-    timeout: float = 600,
-    cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
-    stdin: str = "",
-    keep_terminal: bool = False,
+    argv: Argv, *, timeout: float = 600, cwd: Path | None = None, env: Mapping[str, str] | None = None, stdin: str = ""
 ) -> str:
-    """Return the program's standard output. `env` is added to ours.
-
-    The program gets a session of its own, so that its children end with it; sudo needs `keep_terminal` instead.
-    """
+    """Return the program's standard output. `env` is added to the variables of `environment`."""
     name = Path(argv[0]).name
     program = find_program(str(argv[0]))
     if program is None:
@@ -77,14 +68,14 @@ def run(
         source.write(stdin)
         source.seek(0)
         process = subprocess.Popen(
-            [*(() if keep_terminal else _ending_with_us()), program, *argv[1:]],
+            [*_ending_with_us(), program, *argv[1:]],
             cwd=cwd,
             env={**environment(), **(env or {})},
             stdin=source,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             errors="replace",
-            start_new_session=not keep_terminal,
+            start_new_session=True,  # So that its children can be ended with it.
         )
     with process:
         try:
@@ -92,7 +83,7 @@ def run(
                 output, errors = _communicate(process, timeout, name)
         except BaseException:
             with contextlib.suppress(OSError):
-                process.terminate() if keep_terminal else os.killpg(process.pid, signal.SIGKILL)
+                os.killpg(process.pid, signal.SIGKILL)
             raise
     if process.returncode:
         raise CommandError(f"{name} failed with status {process.returncode}:", f"{output}\n{errors}")

@@ -30,15 +30,10 @@ def find_engine(runtime: str, environ: Mapping[str, str]) -> Engine:
         raise
 
 
-def libvirt_answers(uri: str) -> bool:
-    try:
-        return hypervisor.answers(uri)
-    except DevenvError:
-        return False
-
-
 def ensure_libvirt_started(uri: str) -> Iterator[Change]:
-    if not libvirt_answers(uri):
+    try:
+        hypervisor.answers(uri)
+    except DevenvError:
         yield Change("update", "access to libvirt", partial(_start_libvirt, uri))
 
 

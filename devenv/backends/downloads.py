@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from devenv.backends.checksums import Checksum, find_checksum
+from devenv.backends.checksums import Checksum, digest_of, find_checksum
 from devenv.engine import scope
 from devenv.errors import DevenvError, UsageError
 
@@ -31,7 +31,7 @@ def download(url: str, destination: Path, *, sha256: str | None = None, checksum
         checksum = Checksum("sha256", sha256.lower()) if sha256 else None
         if checksum_url and not checksum:
             checksum = _published_checksum(url, checksum_url, part.with_suffix(".checksum"))
-        if checksum and destination.is_file() and checksum.matches(destination):
+        if checksum and destination.is_file() and digest_of(destination, checksum.algorithm) == checksum.digest:
             return
         _fetch_checked(url, part, checksum)
         part.replace(destination)
@@ -76,7 +76,7 @@ def _fetch_checked(url: str, part: Path, checksum: Checksum | None) -> None:
     # A wrong result gets a second try, from the first byte: the fault may have been in a part that was resumed.
     for _ in range(2):
         _fetch(url, part)
-        if checksum is None or (found := checksum.of(part)) == checksum.digest:
+        if checksum is None or (found := digest_of(part, checksum.algorithm)) == checksum.digest:
             return
         part.unlink()
     assert checksum

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -39,12 +39,20 @@ def ensure_written(files: Iterable[File]) -> Iterator[Change]:
         yield from file.changes()
 
 
-def ensure_copied(source: Path, target: Path) -> Iterator[Change]:
-    """For large files, which are compared by size and time. In a plan the source may not exist yet."""
+def ensure_copied(source: Path, target: Path, copy: Callable[[Path, Path], object] = shutil.copy2) -> Iterator[Change]:
+    """Copy a large file unless the target has its size and time. In a plan the source may not exist yet."""
+
+    def apply() -> None:
+        make_public_folder(target.parent)
+        part = target.with_name(f".{target.name}.part")
+        copy(source, part)
+        part.chmod(0o644)
+        part.replace(target)
+
     if not target.exists():
-        yield Change("create", str(target), partial(_copy, source, target))
+        yield Change("create", str(target), apply)
     elif not is_copy(source, target):
-        yield Change("update", str(target), partial(_copy, source, target))
+        yield Change("update", str(target), apply)
 
 
 def is_copy(source: Path, target: Path) -> bool:
@@ -103,11 +111,3 @@ def as_yaml(*documents: Any) -> str:
 def _size_and_second(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, int(status.st_mtime)
-
-
-def _copy(source: Path, target: Path) -> None:
-    make_public_folder(target.parent)
-    part = target.with_name(f".{target.name}.part")
-    shutil.copy2(source, part)
-    part.chmod(0o644)
-    part.replace(target)

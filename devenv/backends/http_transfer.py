@@ -68,10 +68,8 @@ def fetch(url: str, path: Path, *, label: str, shown: str) -> bool:
                 reason = _reason(error)
                 pause = max(FIRST_PAUSE * 2 ** (tries - 1), error.pause if isinstance(error, TransientError) else 0)
                 if tries >= FRUITLESS_TRIES or pause > LONGEST_PAUSE or not _may_pass(error):
-                    raise DevenvError(
-                        f"cannot download {shown}: {reason}",
-                        hint="Check the address, the network, https_proxy and SSL_CERT_FILE, then try again.",
-                    ) from error
+                    hint = "Check the address, the network, https_proxy and SSL_CERT_FILE, then try again."
+                    raise DevenvError(f"cannot download {shown}: {reason}", hint=hint) from error
             scope.activity(f"{label}: {reason}; trying again")
             scope.checkpoint(pause)
 

@@ -178,12 +178,10 @@ def probe_emulator(uri: str) -> None:
 
 @contextlib.contextmanager
 def connected(uri: str) -> Iterator[Hypervisor]:
-    try:
+    connection = None
+    # Missing bindings count as no connection too, and naming libvirt's error already takes them.
+    with contextlib.suppress(HostError), contextlib.suppress(bindings().libvirtError):
         connection = bindings().open(uri)
-    except HostError:  # Apart, since naming libvirt's error takes the bindings.
-        connection = None
-    except bindings().libvirtError:
-        connection = None
     try:
         yield Hypervisor(connection)
     finally:

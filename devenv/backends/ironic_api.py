@@ -20,11 +20,8 @@ SECONDS_FOR_A_CHANGE = 120
 
 class IronicError(DevenvError):
     def __init__(self, response: httpx.Response) -> None:
-        request = response.request
-        super().__init__(
-            f"Ironic refused {request.method} {request.url.path} ({response.status_code}): {response.text}"
-        )
-        self.status = response.status_code
+        request, self.status = response.request, response.status_code
+        super().__init__(f"Ironic refused {request.method} {request.url.path} ({self.status}): {response.text}")
         self.is_busy = (self.status in BUSY and "already exists" not in response.text) or "is locked" in response.text
         self.refuses_the_client = self.status in (httpx.codes.BAD_REQUEST, httpx.codes.UNAUTHORIZED)
         is_gone = (request.method, self.status) == ("DELETE", httpx.codes.NOT_FOUND)
@@ -88,14 +85,14 @@ class IronicApi:
         self._when_free("PUT", f"nodes/{node}/states/power", {"target": "power off"})
 
     def end_maintenance(self, node: str) -> None:
-        self._when_free("DELETE", f"nodes/{node}/maintenance", None)
+        self._when_free("DELETE", f"nodes/{node}/maintenance")
 
     def delete_node(self, node: str) -> None:
         """In any state, and without a word to its BMC, which may be gone."""
         self._when_free("PUT", f"nodes/{node}/maintenance", {"reason": "devenv is removing this node"})
-        self._when_free("DELETE", f"nodes/{node}", None)
+        self._when_free("DELETE", f"nodes/{node}")
 
-    def _when_free(self, method: str, path: str, body: Any) -> None:
+    def _when_free(self, method: str, path: str, body: Any = None) -> None:
         """Ironic refuses changes while it holds the node's lock, or has no worker free."""
         may_be_done = False
 

@@ -36,9 +36,8 @@ def ironic_environment(
         requirements += (PINS / "emulators.in").read_text() if emulators else ""
     python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
     inputs = fingerprint(str(python), requirements, *(checkout.fingerprint() for checkout in checkouts))
-    recipe = Recipe(
-        cache, python, requirements, version or pinned_version(), checkouts[0] if source else None, checkouts
-    )
+    ironic_checkout = checkouts[0] if source else None
+    recipe = Recipe(cache, python, requirements, version or pinned_version(), ironic_checkout, checkouts)
     return Artifact("ironic", cache / "ironic" / inputs, recipe.build)
 
 

@@ -12,6 +12,7 @@ from devenv.backends.files import as_yaml
 NETWORK = "kind"
 SECONDS_TO_CREATE = 900
 REGISTRY_FOLDER = "/etc/containerd/certs.d"
+REGISTRY_PATCH = f'[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "{REGISTRY_FOLDER}"\n'
 
 
 def configuration(ip_family: str, runtime: str) -> dict[str, Any]:
@@ -21,9 +22,7 @@ def configuration(ip_family: str, runtime: str) -> dict[str, Any]:
         "kind": "Cluster",
         "apiVersion": "kind.x-k8s.io/v1alpha4",
         "networking": {"ipFamily": ip_family, **api},
-        "containerdConfigPatches": [
-            f'[plugins."io.containerd.grpc.v1.cri".registry]\nconfig_path = "{REGISTRY_FOLDER}"\n'
-        ],
+        "containerdConfigPatches": [REGISTRY_PATCH],
     }
 
 

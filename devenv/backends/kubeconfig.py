@@ -48,9 +48,8 @@ class Kubeconfig:
         except FileNotFoundError:
             return {key: [] for key in SECTIONS}
         except (OSError, ValueError, TypeError, yaml.YAMLError) as error:
-            raise UsageError(
-                f"cannot read {self.path} as a kubeconfig: {error}", hint="Mend it, or set another KUBECONFIG."
-            ) from error
+            hint = "Mend it, or set another KUBECONFIG."
+            raise UsageError(f"cannot read {self.path} as a kubeconfig: {error}", hint=hint) from error
 
     def _without(self, name: str) -> dict[str, Any]:
         document = self.read()

@@ -5,15 +5,14 @@ import functools
 import json
 import lzma
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from devenv.backends import commands
 from devenv.backends.cache import Artifact, fingerprint
-from devenv.backends.checksums import Checksum
+from devenv.backends.checksums import digest_of
 from devenv.backends.downloads import CHUNK, NotPublishedError, download, download_checked_if_possible
-from devenv.backends.files import ensure_copied, make_public_folder, stamp
+from devenv.backends.files import ensure_copied, stamp
 from devenv.engine import Change, scope
 from devenv.errors import DevenvError
 
@@ -40,16 +39,9 @@ def describe(image: Path) -> dict[str, Any]:
 
 
 def ensure_sparse_copy(source: Path, target: Path) -> Iterator[Change]:
-    """A raw image is mostly holes."""
-
-    def copy() -> None:
-        make_public_folder(target.parent)
-        part = target.with_name(f".{target.name}.part")
-        commands.run(["cp", "--reflink=auto", "--sparse=always", "--preserve=timestamps", source, part])
-        part.chmod(0o644)
-        part.replace(target)
-
-    return (replace(change, apply=copy) for change in ensure_copied(source, target))
+    """Copy a raw image without filling in its holes, which are most of it."""
+    cp = ["cp", "--reflink=auto", "--sparse=always", "--preserve=timestamps"]
+    return ensure_copied(source, target, lambda original, copy: commands.run([*cp, original, copy]))
 
 
 def _build(url: str, check: bool, downloaded: Path, name: str, raw_name: str, folder: Path) -> None:
@@ -59,9 +51,8 @@ def _build(url: str, check: bool, downloaded: Path, name: str, raw_name: str, fo
         else:
             download(url, downloaded)
     except NotPublishedError as error:
-        raise DevenvError(
-            error.message, hint="Check IMAGE_LOCATION and IMAGE_NAME, or set SKIP_NODE_IMAGE_PREPULL=true."
-        ) from error
+        hint = "Check IMAGE_LOCATION and IMAGE_NAME, or set SKIP_NODE_IMAGE_PREPULL=true."
+        raise DevenvError(error.message, hint=hint) from error
     image = downloaded.rename(folder / name)
     unpacked = _unpack(image)
     if unpacked.name != raw_name:
@@ -69,7 +60,7 @@ def _build(url: str, check: bool, downloaded: Path, name: str, raw_name: str, fo
         if unpacked != image:
             unpacked.unlink()
     for path in {image, folder / raw_name}:
-        path.with_name(f"{path.name}.sha256sum").write_text(Checksum("sha256", "").of(path) + "\n")
+        path.with_name(f"{path.name}.sha256sum").write_text(digest_of(path, "sha256") + "\n")
 
 
 def _unpack(image: Path) -> Path:

@@ -16,16 +16,9 @@ from devenv.errors import HostError
 from devenv.resources import PINS
 
 FAMILY_BY_RELEASE = {
-    "debian-12": "debian",
-    "debian-13": "debian",
-    "ubuntu-22.04": "debian",
-    "ubuntu-24.04": "debian",
-    "centos-9": "el",
-    "centos-10": "el",
-    "rhel-9": "el",
-    "rhel-10": "el",
-    "opensuse-leap-15": "suse",
-    "opensuse-leap-16": "suse",
+    **dict.fromkeys(["debian-12", "debian-13", "ubuntu-22.04", "ubuntu-24.04"], "debian"),
+    **dict.fromkeys(["centos-9", "centos-10", "rhel-9", "rhel-10"], "el"),
+    **dict.fromkeys(["opensuse-leap-15", "opensuse-leap-16"], "suse"),
 }
 
 HOST_FILES = {

@@ -18,6 +18,7 @@ from devenv.engine import wait_for
 from devenv.errors import DevenvError, HostError
 from devenv.helper.command import HELPER
 
+SUDO_PROMPT = "[sudo] devenv needs root for packages and namespaces. Password for %p: "
 PASSED_ON = {"http_proxy", "https_proxy", "no_proxy", "ssl_cert_file"}
 
 
@@ -30,13 +31,7 @@ def helper_argv(*arguments: str) -> list[str]:
         return [*HELPER, *arguments]
     if (sudo := find_program("sudo")) is None:
         raise HostError("this needs root, and sudo is not installed", hint="Install sudo, or run devenv as root.")
-    return [
-        sudo,
-        "--prompt",
-        "[sudo] devenv needs root for packages and namespaces. Password for %p: ",
-        *HELPER,
-        *arguments,
-    ]
+    return [sudo, "--prompt", SUDO_PROMPT, *HELPER, *arguments]
 
 
 class Helper:
@@ -52,17 +47,12 @@ class Helper:
     def start(self) -> subprocess.Popen[str]:
         with self._mutex:
             if self._process is None:
-                process = subprocess.Popen(
-                    helper_argv("session", *self._arguments),
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    text=True,
-                )
+                argv = helper_argv("session", *self._arguments)
+                process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
                 if cast(IO[str], process.stdout).readline() != "ready\n":
                     process.communicate()
-                    raise HostError(
-                        "sudo did not start devenv's helper", hint="Ask for sudo rights, or run devenv as root."
-                    )
+                    hint = "Ask for sudo rights, or run devenv as root."
+                    raise HostError("sudo did not start devenv's helper", hint=hint)
                 threading.Thread(target=self._collect, args=[process], daemon=True).start()
                 self._process = process
             return self._process

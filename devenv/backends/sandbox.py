@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from devenv.backends import privileged
-from devenv.backends.commands import SYSTEM_PATH, CommandError
+from devenv.backends.commands import SYSTEM_PATH, Argv, CommandError
+from devenv.backends.files import SECRET, File
 from devenv.engine import Change, NotYetError
-from devenv.engine.atomic import write_atomically
 from devenv.errors import DevenvError
 from devenv.helper.places import Places
 
@@ -56,18 +56,11 @@ class Sandbox:
             yield Change(action, resource, partial(converge, dry_run=False))
 
     def run(
-        self,
-        argv: Sequence[str | Path],
-        *,
-        env: Mapping[str, str] | None = None,
-        cwd: Path = Path("/"),
-        timeout: float = 30,
+        self, argv: Argv, *, env: Mapping[str, str] | None = None, cwd: Path = Path("/"), timeout: float = 30
     ) -> str:
         """Run a short command as the user, on the lab's network, and return its output."""
-        environment = {**CLEAN_ENVIRONMENT, **(env or {})}
-        status, output, errors = self._ask(
-            "run", argv=list(map(str, argv)), env=environment, cwd=str(cwd), timeout=timeout
-        )
+        command = {"argv": list(map(str, argv)), "env": {**CLEAN_ENVIRONMENT, **(env or {})}, "cwd": str(cwd)}
+        status, output, errors = self._ask("run", **command, timeout=timeout)
         if status:
             raise CommandError(f"{Path(argv[0]).name} failed with status {status}:", f"{output}\n{errors}")
         return str(output)
@@ -92,14 +85,8 @@ class Sandbox:
         """The arguments of a program that runs this command inside the sandbox, once."""
         # In a file, since sudo filters the environment, and arguments are there for all to see.
         request = self.places.run / f"exec-{uuid.uuid4().hex}.json"
-        program = {
-            **self.address,
-            "argv": list(argv),
-            "env": dict(env),
-            "cwd": str(Path.cwd()),
-            "from_outside": str(request),
-        }
-        write_atomically(request, json.dumps(program).encode(), 0o600)
+        program = {"argv": list(argv), "env": dict(env), "cwd": str(Path.cwd()), "from_outside": str(request)}
+        File(request, json.dumps(self.address | program), SECRET).write()
         return privileged.helper_argv("launch", str(request))
 
     def _ask(self, operation: str, **request: Any) -> Any:
@@ -110,9 +97,8 @@ class Sandbox:
                 agent.sendall(json.dumps({"operation": operation, **request}).encode() + b"\n")
                 reply = json.loads(replies.readline())
         except (OSError, ValueError) as error:
-            raise NotYetError(
-                f"the lab's namespace agent (the service portal) does not answer: {error}", hint="Run `devenv up`."
-            ) from error
+            message = f"the lab's namespace agent (the service portal) does not answer: {error}"
+            raise NotYetError(message, hint="Run `devenv up`.") from error
         if "error" in reply:
             raise DevenvError(reply["error"])
         return reply["result"]

@@ -22,16 +22,13 @@ def upstream_agent(cache: Path, *, base_uri: str, flavor: str, branch: str) -> A
 def local_agent(cache: Path, folder: Path) -> Artifact:
     archive = folder / f"{STEM}.tar"
     if not archive.is_file():
-        raise UsageError(
-            f"USE_LOCAL_IPA is set, but there is no {archive}",
-            hint=f"Set LOCAL_IPA_PATH to the folder that holds {archive.name}.",
-        )
+        hint = f"Set LOCAL_IPA_PATH to the folder that holds {archive.name}."
+        raise UsageError(f"USE_LOCAL_IPA is set, but there is no {archive}", hint=hint)
     # The archive is too large to read on every run.
     stat = archive.stat()
     inputs = fingerprint(f"{archive.resolve()} {stat.st_size} {stat.st_ctime_ns}")
-    return Artifact(
-        "agent", cache / "images" / f"local-agent-{inputs}", functools.partial(_unpack, archive, str(archive))
-    )
+    cached = cache / "images" / f"local-agent-{inputs}"
+    return Artifact("agent", cached, functools.partial(_unpack, archive, str(archive)))
 
 
 def _fetch(url: str, archive: Path, folder: Path) -> None:

@@ -40,10 +40,8 @@ class Container:
     devices: tuple[str, ...] = ()
     user: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
-    restarts: bool = False
-    """Whether the engine starts it again when it ends."""
-    revision: str = ""
-    """Any text that changes when it must be replaced, such as a fingerprint of the files that it reads."""
+    restarts: bool = False  # Whether the engine starts it again when it ends.
+    revision: str = ""  # Any text that changes when it must be replaced, such as a fingerprint of the files it reads.
 
     def fingerprint(self) -> str:
         return fingerprint(json.dumps(asdict(self), sort_keys=True, default=str))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from devenv.backends.containers.sockets import ADDRESS_VARIABLES, ROOTFUL, find_socket, how_to_start
 from devenv.backends.libraries import IMPORTING
@@ -24,8 +24,7 @@ class EngineAddress(TypedDict):
 
 @dataclass(frozen=True)
 class Engine:
-    runtime: str
-    """What answered, `docker` or `podman`. It can differ from what was asked for: podman may serve Docker's socket."""
+    runtime: str  # What answered, `docker` or `podman`, whichever was asked for: podman may serve Docker's socket.
     socket: Path
     version: str
     rootless: bool
@@ -48,13 +47,17 @@ class Engine:
                 hint=f"Set {variable}=unix://{ROOTFUL[self.runtime]}, or use BOOTSTRAP_CLUSTER=embedded.",
             )
 
-    def state_of(self, container: str) -> dict[str, Any] | None:
-        """With `Running` and `Pid`, for a container that another program made."""
+    def inspect(self, kind: Literal["container", "image"], name: str) -> dict[str, Any] | None:
+        """The engine's description of a container or an image, or None if it has none of that name."""
         from docker.errors import NotFound
 
-        with self.attempt(f"inspect the container {container}"), contextlib.suppress(NotFound):
-            return dict(self.api.inspect_container(container)["State"])
+        with self.attempt(f"inspect the {kind} {name}"), contextlib.suppress(NotFound):
+            return dict(getattr(self.api, f"inspect_{kind}")(name))
         return None
+
+    def state_of(self, container: str) -> dict[str, Any] | None:
+        """The state, with `Running` and `Pid`, of a container that another program made."""
+        return found["State"] if (found := self.inspect("container", container)) else None
 
     @property
     def variables(self) -> dict[str, str]:

@@ -32,7 +32,7 @@ class Images:
 
     def id(self, reference: str) -> str | None:
         """What identifies the image's content on this engine, or None if it is not here."""
-        found = self._inspect(reference)
+        found = self.engine.inspect("image", reference)
         return found["Id"] if found else None
 
     def pull(self, reference: str, *, platform: str | None = None) -> None:
@@ -71,16 +71,6 @@ class Images:
         if self.id(reference):
             with self.engine.attempt(f"remove the image {reference}"):
                 self.engine.api.remove_image(reference)
-
-    def _inspect(self, reference: str) -> dict[str, Any] | None:
-        from docker.errors import NotFound
-
-        with self.engine.attempt(f"inspect the image {reference}"):
-            try:
-                found: dict[str, Any] = self.engine.api.inspect_image(reference)  # type: ignore[no-untyped-call]
-            except NotFound:
-                return None
-        return found
 
     def _transfer(self, verb: str, reference: str, endpoint: str, options: Mapping[str, str | None]) -> str:
         """Report the progress of a pull or push, and return its last status."""

@@ -39,8 +39,9 @@ class Containers:
 
     def observe(self, name: str) -> Observed | None:
         """None if there is no such container, and an error if it is not this lab's."""
-        found = self._inspect(name)
-        if found is None:
+        found = self.engine.inspect("container", name)
+        # The engines also take a name such as `db` for the start of an id.
+        if found is None or found["Name"].removeprefix("/") != name:
             return None
         labels, state = found["Config"]["Labels"] or {}, found["State"]
         if (owner := labels.get(LAB_LABEL)) != self.lab:
@@ -108,9 +109,9 @@ class Containers:
             output: bytes = self.engine.api.logs(self._existing(name).id, tail="all" if tail is None else tail)
         return output.decode(errors="replace")
 
-    def last_lines(self, name: str, count: int = 15) -> str:
+    def last_lines(self, name: str) -> str:
         """The end of its log, laid out for an error message."""
-        lines = self.logs(name, tail=count).splitlines() if self.observe(name) else []
+        lines = self.logs(name, tail=15).splitlines() if self.observe(name) else []
         return "\n".join([f"The end of {name}'s log:", *(f"  {line[:400]}" for line in lines)]) if lines else ""
 
     def read(self, name: str, path: str) -> bytes:
@@ -126,17 +127,6 @@ class Containers:
         if found := self.observe(name):
             return found
         raise DevenvError(f"there is no container named {name}", hint="`devenv up` creates what is missing.")
-
-    def _inspect(self, name: str) -> dict[str, Any] | None:
-        from docker.errors import NotFound
-
-        with self.engine.attempt(f"inspect the container {name}"):
-            try:
-                found: dict[str, Any] = self.engine.api.inspect_container(name)
-            except NotFound:
-                return None
-        # The engines also take a name such as `db` for the start of an id.
-        return found if found["Name"].removeprefix("/") == name else None
 
     def _check(self, container: Container) -> None:
         if Images(self.engine).id(container.image) is None:
@@ -155,10 +145,7 @@ class Containers:
             "PortBindings": ports,
             "Privileged": container.privileged,
             "RestartPolicy": {"Name": "unless-stopped" if container.restarts else "no"},
-            "Binds": [
-                f"{mount.source.absolute()}:{mount.target}:{'ro' if mount.read_only else 'rw'}"
-                for mount in container.mounts
-            ],
+            "Binds": [f"{m.source.absolute()}:{m.target}:{'ro' if m.read_only else 'rw'}" for m in container.mounts],
             # All three parts, because podman refuses an empty one.
             "Devices": [
                 {"PathOnHost": path, "PathInContainer": path, "CgroupPermissions": "rwm"} for path in container.devices

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from devenv.backends import node_image
 from devenv.backends.cache import Artifact
-from devenv.backends.checksums import Checksum
+from devenv.backends.checksums import digest_of
 from devenv.backends.files import File, is_copy, stamp
 from devenv.components import folder
 from devenv.core import Context, InContext, kinds
@@ -46,9 +46,7 @@ def ensure_checksum_file(context: Context, image: Path, algorithm: str, original
     def write() -> None:
         known = listing_of(original, algorithm) if original and is_copy(original, image) else None
         time = image.stat().st_mtime_ns
-        File(
-            listing, known.read_text() if known and known.exists() else Checksum(algorithm, "").of(image) + "\n"
-        ).write()
+        File(listing, known.read_text() if known and known.exists() else digest_of(image, algorithm) + "\n").write()
         os.utime(listing, ns=(time, time))
 
     def changes() -> Iterator[Change]:

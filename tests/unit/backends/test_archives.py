@@ -44,15 +44,6 @@ def test_a_layer_is_unpacked_as_if_its_folder_were_the_root(tmp_path):
     assert not (root / "pipe").exists()
 
 
-def test_a_later_layer_replaces_and_removes(tmp_path):
-    root = tmp_path / "root"
-    extract(pack(tmp_path / "1.tar", *((name, FILE, "old") for name in ("a", "b", "c/old", "d/old"))), root)
-    names = ("a", ".wh.b", "c/new", "c/.wh..wh..opq", "d", ".wh...")
-    extract(pack(tmp_path / "2.tar", *((name, FILE, "new") for name in names)), root, layer=True)
-    files = {str(path.relative_to(root)): path.read_text() for path in root.rglob("*") if path.is_file()}
-    assert files == {"a": "new", "c/new": "new", "d": "new"}
-
-
 def test_refuses_a_name_that_climbs(tmp_path):
     with pytest.raises(DevenvError, match="leads outside"):
         extract(pack(tmp_path / "a.tar", ("../escaped", FILE, "")), tmp_path / "root")
@@ -67,7 +58,7 @@ def test_does_not_follow_a_link_that_was_in_the_folder_before(tmp_path):
     assert not (tmp_path / "escaped").exists()
 
 
-NAMES = st.sampled_from(["a", "b", "a/b", "a/keep", "b/keep", "a/.wh.keep", "a/.wh..wh..opq", "{outside}/keep"])
+NAMES = st.sampled_from(["a", "b", "a/b", "a/keep", "b/keep", "{outside}/keep"])
 TARGETS = st.sampled_from([".", "..", "../keep", "a", "a/..", "b/../keep", "{outside}", "{outside}/keep"])
 
 
@@ -79,7 +70,7 @@ def test_nothing_outside_is_changed_or_linked_to(tmp_path_factory, entries):
     keep.write_text("mine")
     entries = [(name.format(outside=outside), kind, text.format(outside=outside)) for name, kind, text in entries]
     with contextlib.suppress(DevenvError):
-        extract(pack(outside / "a.tar", *entries), root, layer=True)
+        extract(pack(outside / "a.tar", *entries), root)
     assert {path.name for path in outside.iterdir()} == {"a.tar", "keep", "root"}
     assert (keep.read_text(), keep.stat().st_nlink) == ("mine", 1)
     assert all(Path(os.path.realpath(path)).is_relative_to(root) for path in root.rglob("*"))
