@@ -76,9 +76,7 @@ class Setting:
 
     def spell(self, value: Any) -> str:
         if isinstance(value, bool):
-            spelled = next(
-                (marker for marker in self._markers if isinstance(marker, Spelled)), Spelled("true", "false")
-            )
+            spelled = next((mark for mark in self._markers if isinstance(mark, Spelled)), Spelled("true", "false"))
             return spelled.yes if value else spelled.no
         if isinstance(value, tuple):
             return (" " if all(isinstance(item, str) for item in value) else ",").join(map(str, value))

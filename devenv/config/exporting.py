@@ -43,9 +43,7 @@ def shell_exports(variables: Mapping[str, str]) -> str:
 def without_derived(environ: Mapping[str, str]) -> dict[str, str]:
     """The environment, less what `exports` worked out and the user has not changed since."""
     derived = set(environ.get(DERIVED, "").split(","))
-    return {
-        name: value for name, value in environ.items() if name != DERIVED and _fingerprint(name, value) not in derived
-    }
+    return {name: text for name, text in environ.items() if name != DERIVED and _fingerprint(name, text) not in derived}
 
 
 def _is_exported(name: str, settings: Settings) -> bool:
@@ -62,9 +60,8 @@ def _patterned(settings: Settings) -> dict[str, object]:
         values[subnet_setting(network.name, 4)] = network.subnet_v4
         values[subnet_setting(network.name, 6)] = network.subnet_v6
     for index, overrides in settings.node_overrides.items():
-        values |= {
-            f"NODE_{index}_{field.upper()}": "none" if value == () else value for field, value in overrides.items()
-        }
+        for field, value in overrides.items():
+            values[f"NODE_{index}_{field.upper()}"] = "none" if value == () else value
     return values
 
 

@@ -71,9 +71,6 @@ class Hardware:
     mac: str | None
 
 
+_SETTING_FIELDS = [field.name for field in fields(Hardware) if field.name not in ("data_disks", "mac")]
 # The lab-wide settings that NODE_<index>_<SETTING> can override.
-PER_NODE = (
-    *(field.name for field in fields(Hardware) if field.name not in ("data_disks", "mac")),
-    "vm_data_disks",
-    "vm_extradisks",
-)
+PER_NODE = (*_SETTING_FIELDS, "vm_data_disks", "vm_extradisks")

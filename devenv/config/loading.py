@@ -1,5 +1,6 @@
 """The two ways to Settings: from what the user says now, and from what a lab saved."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,17 +51,9 @@ def load(request: Request) -> Resolved:
     flagged = Names(name for name in values if entries[name].source in (Source.FLAG, Source.REMEMBERED))
     reason = _cluster_reason(entries.get("BOOTSTRAP_CLUSTER"))
     listing, listed, problems = _servers(values)
-    settings = resolve(
-        request.lab,
-        values,
-        variables=variables,
-        account=account,
-        flagged=flagged,
-        cluster_reason=reason,
-        servers=listed,
-    )
+    settings = resolve(request.lab, values, variables, account, flagged, reason, listed)
 
-    if mistakes := [*unreadable.values(), *_conflicts(settings, values, entries), *problems]:
+    if mistakes := [*unreadable, *_conflicts(settings, values, entries), *problems]:
         count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
         raise UsageError(
             "\n  ".join([f"the settings have {count}:", *mistakes]),
@@ -83,10 +76,8 @@ def restore(saved: Mapping[str, str], environ: Mapping[str, str]) -> Settings:
     values = {}
     for name, text in saved.items():
         if (setting := catalog.find(name)) and not setting.declared.is_computed:
-            try:
+            with contextlib.suppress(ValueError):
                 values[name] = setting.parse(text)
-            except ValueError:
-                continue
     in_file = {key.removeprefix(_VARIABLE): text for key, text in saved.items() if key.startswith(_VARIABLE)}
     return resolve(
         saved.get("DEVENV_LAB", "default"),
@@ -132,18 +123,16 @@ def _upper(texts: Mapping[str, str]) -> dict[str, str]:
     return {name.upper(): text for name, text in texts.items()}
 
 
-def _parse(
-    entries: Mapping[str, Entry], home: Path, cwd: Path
-) -> tuple[dict[str, str], dict[str, Any], dict[str, str]]:
+def _parse(entries: Mapping[str, Entry], home: Path, cwd: Path) -> tuple[dict[str, str], dict[str, Any], list[str]]:
     """The tidied texts, their values, and a mistake for each entry that cannot be read."""
-    texts, values, mistakes = {}, {}, {}
+    texts, values, mistakes = {}, {}, []
     for name, entry in entries.items():
         if (setting := catalog.find(name)) and not setting.declared.is_computed:
             texts[name] = setting.tidy(entry.text, home, cwd)
             try:
                 values[name] = setting.parse(texts[name])
             except ValueError:
-                mistakes[name] = f"{entry}: allowed: {setting.allowed}"
+                mistakes.append(f"{entry}: allowed: {setting.allowed}")
     return texts, values, mistakes
 
 

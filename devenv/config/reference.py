@@ -66,10 +66,7 @@ def page() -> str:
 def _row(name: str, setting: Setting) -> tuple[str, ...]:
     declared, meaning = setting.declared, f"{setting.declared.meaning}."
     if feature := declared.feature:
-        if declared.is_switch and feature.needs_host_lab:
-            meaning += " Needs a host lab."
-        else:
-            meaning += f" For {feature.name}."
+        meaning += " Needs a host lab." if declared.is_switch and feature.needs_host_lab else f" For {feature.name}."
     fixed = setting.spell(declared.default)
     return _code([name]), declared.default_in_words or (fixed and _code([fixed])), setting.allowed, meaning
 

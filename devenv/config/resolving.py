@@ -35,12 +35,11 @@ class _Draft:
 def resolve(
     lab: str,
     values: Mapping[str, Any],
-    *,
     variables: Mapping[str, str],
     account: Mapping[str, str],
     flagged: Names,
-    cluster_reason: str = "",
-    servers: tuple[ServerEntry, ...] = (),
+    cluster_reason: str,
+    servers: tuple[ServerEntry, ...],
 ) -> Settings:
     """`account` holds USER, HOME and the XDG variables."""
     needs = tuple(sorted(name for name, feature in asked_for(values).items() if feature.needs_host_lab))

@@ -87,9 +87,8 @@ def _entry(node: dict[str, Any]) -> ServerEntry:
         raise ValueError(f"boot_mode is {mode!r}; allowed: legacy, UEFI or UEFISecureBoot")
     hints = root_hints.normalized(_object(node.get("root_device_hints") or {}, "root_device_hints"))
     size = str(_object(node.get("properties") or {}, "properties").get("local_gb", "")).strip()
-    return ServerEntry(
-        name, _bmc(node), _macs(node), BOOT_MODES.get(mode), hints, int(size) if size.isdecimal() else None
-    )
+    disk_gib = int(size) if size.isdecimal() else None
+    return ServerEntry(name, _bmc(node), _macs(node), BOOT_MODES.get(mode), hints, disk_gib)
 
 
 def _bmc(node: dict[str, Any]) -> ServerBmc:
@@ -130,9 +129,8 @@ def _macs(node: dict[str, Any]) -> tuple[str, ...]:
     if not isinstance(ports := node.get("ports"), list) or not ports:
         raise ValueError("ports must list the NIC from which it boots")
     macs = []
-    for port in sorted(
-        (_object(port, "a port") for port in ports), key=lambda p: not _truth(p.get("pxe_enabled", True))
-    ):
+    ports = [_object(port, "a port") for port in ports]
+    for port in sorted(ports, key=lambda port: not _truth(port.get("pxe_enabled", True))):
         try:
             macs.append(_MAC.validate_python(_text(port, "address")))
         except ValueError:

@@ -67,9 +67,8 @@ def evaluate(path: Path, environ: Mapping[str, str], cwd: Path, time_limit: floa
         arguments = ["devenv", str(path), str(copy), str(result)]
         status = _run_bash(arguments, _environment(path, environ), cwd, errors, time_limit)
         if status is None:
-            raise UsageError(
-                f"{path} did not finish within {time_limit:g} s", hint="A config file should only set variables."
-            )
+            hint = "A config file should only set variables."
+            raise UsageError(f"{path} did not finish within {time_limit:g} s", hint=hint)
         if not result.exists():
             said = _last_words(errors).replace(str(copy), str(path))
             raise UsageError(

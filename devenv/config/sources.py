@@ -58,12 +58,11 @@ def gather(
         for written_as in sorted(layer, key=lambda name: name not in RENAMED):  # A new name beats an old one.
             name, text = RENAMED.get(written_as, written_as), layer[written_as]
             if text.strip() and catalog.find(name):
-                place = flags_place if flags_place and source is Source.FLAG else _place(written_as, source, file)
-                entries[name] = Entry(written_as, text, source, place)
+                entries[name] = Entry(written_as, text, source, _place(written_as, source, file, flags_place))
     return entries
 
 
-def _place(name: str, source: Source, file: ConfigFile | None) -> str:
+def _place(name: str, source: Source, file: ConfigFile | None, flags_place: str) -> str:
     if source is Source.FILE and file:
         return file.place_of(name)
-    return FLAGS.get(name, source.value) if source is Source.FLAG else source.value
+    return (flags_place or FLAGS.get(name, source.value)) if source is Source.FLAG else source.value

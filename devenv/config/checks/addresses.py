@@ -39,18 +39,14 @@ def subnets(s: Settings) -> Iterator[Mistake]:
         "PROVISIONING_SUBNET_V4": s.provisioning_subnet_v4 if NAT_PROVISIONING.in_use(s) else None,
     }
     for network in s.extra_networks:
-        named |= {
-            subnet_setting(network.name, 4): network.subnet_v4,
-            subnet_setting(network.name, 6): network.subnet_v6,
-        }
+        named[subnet_setting(network.name, 4)] = network.subnet_v4
+        named[subnet_setting(network.name, 6)] = network.subnet_v6
     for (name, subnet), (other_name, other) in combinations(named.items(), 2):
         if subnet and other and subnet.version == other.version and subnet.overlaps(other):
             yield Mistake((name, other_name), "subnets must not overlap")
     if s.bare_metal_provisioner_subnet_ipv6_only != (s.bare_metal_provisioner_network.version == 6):
-        yield Mistake(
-            ("BARE_METAL_PROVISIONER_SUBNET_IPV6_ONLY", "BARE_METAL_PROVISIONER_NETWORK"),
-            "the first must be true for an IPv6 network and false for an IPv4 one",
-        )
+        names = "BARE_METAL_PROVISIONER_SUBNET_IPV6_ONLY", "BARE_METAL_PROVISIONER_NETWORK"
+        yield Mistake(names, "the first must be true for an IPv6 network and false for an IPv4 one")
 
 
 def layouts(s: Settings) -> Iterator[Mistake]:
@@ -96,6 +92,5 @@ def _layout(s: Settings, subnet_name: str, leases: _Span, others: list[_Span]) -
             yield Mistake(one.names + other.names, "these addresses must not overlap")
     room = int(leases.last) - int(leases.first) + 1
     if VMS.in_use(s) and leases in sound and s.num_nodes > room:
-        yield Mistake(
-            ("NUM_NODES", *leases.names), f"the range has addresses for {room} VMs; widen it, or use `--platform fake`"
-        )
+        problem = f"the range has addresses for {room} VMs; widen it, or use `--platform fake`"
+        yield Mistake(("NUM_NODES", *leases.names), problem)

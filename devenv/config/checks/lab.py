@@ -16,10 +16,8 @@ from devenv.config.settings import Settings
 def features(s: Settings, values: Mapping[str, Any]) -> Iterator[Mistake]:
     for name, feature in asked_for(values).items():
         if feature.needs_host_lab and EMBEDDED.in_use(s):
-            yield Mistake(
-                (name, "BOOTSTRAP_CLUSTER"),
-                f"{name} needs a host lab; unset it, or use `--cluster kind` (after `devenv down`, if the lab exists)",
-            )
+            remedy = "unset it, or use `--cluster kind` (after `devenv down`, if the lab exists)"
+            yield Mistake((name, "BOOTSTRAP_CLUSTER"), f"{name} needs a host lab; {remedy}")
 
 
 def pairs(s: Settings) -> Iterator[Mistake]:
@@ -47,10 +45,8 @@ def operator(s: Settings) -> Iterator[Mistake]:
     if EXISTING.in_use(s):
         yield Mistake(("USE_IRSO", "BOOTSTRAP_CLUSTER"), "that cluster's nodes are not on the provisioning network")
     if s.build_ipxe and s.ironic_use_mariadb:
-        yield Mistake(
-            ("USE_IRSO", "BUILD_IPXE", "IRONIC_USE_MARIADB"),
-            "the operator would add the containers that serve iPXE to its database jobs, which then never end",
-        )
+        problem = "the operator would add the containers that serve iPXE to its database jobs, which then never end"
+        yield Mistake(("USE_IRSO", "BUILD_IPXE", "IRONIC_USE_MARIADB"), problem)
 
 
 def servers(s: Settings) -> Iterator[Mistake]:
