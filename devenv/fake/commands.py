@@ -33,10 +33,7 @@ STEPS: dict[str, dict[str, tuple[str, int]]] = {
         "write_image": ("deploy", 0),
         "inject_files": ("deploy", 0),
     },
-    "service": {
-        "delete_configuration": ("raid", 0),
-        "create_configuration": ("raid", 0),
-    },
+    "service": {"delete_configuration": ("raid", 0), "create_configuration": ("raid", 0)},
 }
 STEP_FAULTS = {"clean": FaultKind.CLEAN_FAILS, "deploy": FaultKind.DEPLOY_FAILS}
 

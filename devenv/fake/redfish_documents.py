@@ -63,6 +63,7 @@ def session_service() -> Json:
 def system(node: Node) -> Json:
     path, spec, state = _path(node), node.spec, node.state
     parts = ("Bios", "SecureBoot", "EthernetInterfaces", "Storage", "VirtualMedia")
+    reset = {"target": f"{path}/Actions/ComputerSystem.Reset", "ResetType@Redfish.AllowableValues": RESET_TYPES}
     return resource(
         path,
         "ComputerSystem",
@@ -84,12 +85,7 @@ def system(node: Node) -> Json:
             "HttpBootUri": state.http_boot_uri,
         },
         Links={"ManagedBy": [link(f"{MANAGERS}/{spec.uuid}")], "Chassis": [link(f"{CHASSIS}/{spec.uuid}")]},
-        Actions={
-            "#ComputerSystem.Reset": {
-                "target": f"{path}/Actions/ComputerSystem.Reset",
-                "ResetType@Redfish.AllowableValues": RESET_TYPES,
-            }
-        },
+        Actions={"#ComputerSystem.Reset": reset},
         **{part: link(f"{path}/{part}") for part in parts},
     )
 
@@ -114,13 +110,9 @@ def chassis(node: Node) -> Json:
 
 def bios(node: Node) -> Json:
     path = f"{_path(node)}/Bios"
-    return resource(
-        path,
-        "Bios",
-        Attributes=BIOS_DEFAULTS | node.state.bios,
-        Actions=_actions(path, "Bios.ResetBios"),
-        **{"@Redfish.Settings": {"SettingsObject": link(f"{path}/Settings")}},
-    )
+    pending = {"@Redfish.Settings": {"SettingsObject": link(f"{path}/Settings")}}
+    attributes = BIOS_DEFAULTS | node.state.bios
+    return resource(path, "Bios", Attributes=attributes, Actions=_actions(path, "Bios.ResetBios"), **pending)
 
 
 def pending_bios(node: Node) -> Json:
@@ -128,12 +120,8 @@ def pending_bios(node: Node) -> Json:
 
 
 def secure_boot(node: Node) -> Json:
-    return resource(
-        f"{_path(node)}/SecureBoot",
-        "SecureBoot",
-        SecureBootEnable=node.secure_boot,
-        SecureBootCurrentBoot="Enabled" if node.secure_boot else "Disabled",
-    )
+    path, current = f"{_path(node)}/SecureBoot", "Enabled" if node.secure_boot else "Disabled"
+    return resource(path, "SecureBoot", SecureBootEnable=node.secure_boot, SecureBootCurrentBoot=current)
 
 
 def interfaces(node: Node) -> Json:

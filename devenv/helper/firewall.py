@@ -14,9 +14,9 @@ def note_of(name: str) -> Path:
     return Places(name).run.with_name(f"{name}.firewall")
 
 
-def in_place(label: str) -> dict[str, Any]:
+def in_place(lab_id: str) -> dict[str, Any]:
     """A lab's sets of rules, by name."""
-    notes = note_of(label).parent.glob(f"{label}-*.firewall")
+    notes = note_of(lab_id).parent.glob(f"{lab_id}-*.firewall")
     return {note.stem: json.loads(note.read_text()) for note in notes}
 
 

@@ -38,20 +38,20 @@ def main(request: dict[str, Any]) -> None:
             os.chown(path, request["uid"], request["gid"])
 
 
-def _take(newcomer: dict[str, str]) -> None:
+def _take(new_owner: dict[str, str]) -> None:
     RECORD.parent.mkdir(parents=True, exist_ok=True)
     draft = RECORD.with_suffix(f".{os.getpid()}")
-    draft.write_text(json.dumps(newcomer))
+    draft.write_text(json.dumps(new_owner))
     # Of two labs that start at once, only one can make the link.
     with contextlib.suppress(FileExistsError):
         RECORD.hardlink_to(draft)
     draft.unlink()
-    if owner().get("label") != newcomer["label"]:
+    if owner().get("label") != new_owner["label"]:
         raise DevenvError(f"{RECORD} says that this machine already has a host lab")
 
 
-def _release(label: str) -> None:
-    if owner().get("label") == label:
+def _release(lab_id: str) -> None:
+    if owner().get("label") == lab_id:
         RECORD.unlink()
         with contextlib.suppress(OSError):  # Other labs may still use it.
             RECORD.parent.rmdir()

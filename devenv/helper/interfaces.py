@@ -34,10 +34,10 @@ def describe(name: str) -> State | None:
         }
 
 
-def labelled(label: str) -> set[str]:
+def labelled(lab_id: str) -> set[str]:
     """The links that a lab made."""
     with IPRoute() as kernel:
-        return {link.get("ifname") for link in listed(kernel.get_links) if link.get("ifalias") == label}
+        return {link.get("ifname") for link in listed(kernel.get_links) if link.get("ifalias") == lab_id}
 
 
 def addresses_by_interface() -> dict[str, list[str]]:

@@ -58,14 +58,14 @@ def _enter(places: Places) -> None:
 def _arrange_mounts(program: dict[str, Any], places: Places) -> None:
     linux.unshare(linux.MOUNTS)
     if program.get("lend_kvm") and KVM.exists():
-        _lend_kvm(places, program["uid"], program["gid"])
+        _share_kvm(places, program["uid"], program["gid"])
     root = Path(program.get("root_dir") or "/")
     for target, source in program["mounts"].items():
         linux.mount(source, root / target.lstrip("/"), flags=linux.BIND | linux.RECURSIVE)
     os.chroot(root)
 
 
-def _lend_kvm(places: Places, uid: int, gid: int) -> None:
+def _share_kvm(places: Places, uid: int, gid: int) -> None:
     """Cover /dev/kvm with a twin that the user owns.
 
     QEMU runs as the user. If the user cannot open a device that root can, libvirt probes QEMU anew on every call.

@@ -24,33 +24,34 @@ def main(request: dict[str, Any]) -> list[tuple[str, str]]:
     return converge(request["links"], request["label"], dry_run=request["dry_run"])
 
 
-def converge(links: dict[str, dict[str, Any]], label: str = "", *, dry_run: bool = False) -> list[tuple[str, str]]:
+def converge(links: dict[str, dict[str, Any]], lab_id: str = "", *, dry_run: bool = False) -> list[tuple[str, str]]:
     """Return each difference as (action, resource), having mended it unless `dry_run`."""
     changes = []
     with IPRoute() as kernel:
-        for action, resource, mend in _Links(kernel, label).differences(links):
+        for action, resource, mend in _Links(kernel, lab_id).differences(links):
             changes.append((action, resource))
             try:
-                dry_run or mend()
+                if not dry_run:
+                    mend()
             except NetlinkError as error:
                 raise DevenvError(f"cannot {action} {resource}: {error.args[-1]}") from error
     return changes
 
 
 class _Links:
-    def __init__(self, kernel: Any, label: str) -> None:
+    def __init__(self, kernel: Any, lab_id: str) -> None:
         self._kernel = kernel
-        self._label = label
+        self._lab_id = lab_id
 
     def differences(self, wanted: dict[str, dict[str, Any]]) -> Iterator[Difference]:
         for link in listed(self._kernel.get_links):
-            if self._label and link.get("ifalias") == self._label and link.get("ifname") not in wanted:
+            if self._lab_id and link.get("ifalias") == self._lab_id and link.get("ifname") not in wanted:
                 yield "remove", f"link {link.get('ifname')}", partial(self._kernel.link, "del", index=link["index"])
         for name, description in wanted.items():
             ours = description["kind"] in MADE_BY_US
             if (link := self._find(name)) is None and ours:
                 yield "create", f"link {name}", partial(self._create, name, description)
-            elif link is not None and ours and link.get("ifalias") != self._label:
+            elif link is not None and ours and link.get("ifalias") != self._lab_id:
                 raise DevenvError(f"a link named {name} exists, and this lab did not make it")
             if (link := self._find(name)) is not None:
                 yield from self._attributes(link, description)
@@ -67,7 +68,7 @@ class _Links:
                 self._kernel.link("add", ifname=name, kind="veth", peer=description["peer"])
             case "tap":
                 self._kernel.link("add", ifname=name, kind="tuntap", mode="tap")
-        self._kernel.link("set", index=self._find(name)["index"], ifalias=self._label)
+        self._kernel.link("set", index=self._find(name)["index"], ifalias=self._lab_id)
 
     def _attributes(self, link: Any, description: dict[str, Any]) -> Iterator[Difference]:
         name, index = link.get("ifname"), link["index"]

@@ -3,51 +3,25 @@
 import ipaddress
 import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from devenv.errors import DevenvError
 from devenv.helper import linux
 
+RUN, STATE = Path("/run/devenv"), Path("/var/lib/devenv")
 
-@dataclass(frozen=True)
+
 class Places:
-    name: str
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(r"\w[\w.-]*", self.name):
-            raise DevenvError(f"{self.name!r} cannot name a sandbox")
-
-    @property
-    def run(self) -> Path:
-        """Sockets and service descriptions. Only the lab's owner may enter."""
-        return Path("/run/devenv") / self.name
-
-    @property
-    def state(self) -> Path:
-        """What root's services must find again after a reboot."""
-        return Path("/var/lib/devenv") / self.name
-
-    @property
-    def services(self) -> Path:
-        return self.run / "services"
-
-    @property
-    def network(self) -> Path:
-        """The network namespace, for processes that have the sandbox's mounts."""
-        return self.run / "network"
-
-    @property
-    def supervisor_socket(self) -> Path:
-        return self.run / "supervisor.sock"
-
-    @property
-    def agent_socket(self) -> Path:
-        return self.run / "portal.sock"
-
-    @property
-    def identity(self) -> Path:
-        return self.state / "init.json"
+    def __init__(self, name: str) -> None:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise DevenvError(f"{name!r} cannot name a sandbox")
+        self.run = RUN / name  # Holds sockets and service descriptions. Only the lab's owner may enter.
+        self.services = self.run / "services"
+        self.network = self.run / "network"  # The network namespace, for processes that have the sandbox's mounts.
+        self.supervisor_socket = self.run / "supervisor.sock"
+        self.agent_socket = self.run / "portal.sock"
+        self.state = STATE / name  # Holds what root's services must find again after a reboot.
+        self.identity = self.state / "init.json"
 
     def socket_to(self, host: str, port: int) -> Path:
         return self.run / f"{int(port)}@{ipaddress.ip_address(host)}"

@@ -68,7 +68,7 @@ def _open(port: dict[str, Any]) -> int:
         descriptor = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
         fcntl.ioctl(descriptor, TUNSETIFF, struct.pack("16sH", port["tap"].encode(), IFF_TAP_NO_PI))
         return descriptor
-    cable = socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
-    cable.bind(("127.0.0.1", port["switch_port"]))
-    cable.connect(("127.0.0.1", port["node_port"]))
-    return cable.detach()
+    datagrams = socket.socket(socket.AF_INET, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+    datagrams.bind(("127.0.0.1", port["switch_port"]))
+    datagrams.connect(("127.0.0.1", port["node_port"]))
+    return datagrams.detach()

@@ -13,8 +13,6 @@ REPORTED_ADDRESSES = IPv4Network("198.18.0.0/16")
 
 
 def simulated(lab: LabSpec, node: Node) -> NodeSpec:
-    networks = len(lab.networks)
-    first = 1 + node.index * networks
     return NodeSpec(
         name=node.name,
         uuid=node.uuid,
@@ -22,14 +20,12 @@ def simulated(lab: LabSpec, node: Node) -> NodeSpec:
         vcpus=node.hardware.target_node_vcpus,
         memory_mib=node.memory_mib,
         disks=tuple(Disk(name=disk.target, size_gib=math.ceil(disk.size_bytes / GIB)) for disk in node.disks),
-        nics=tuple(
-            Nic(
-                name=f"enp{position + 1}s0", mac=nic.mac, ip=_address(first + position) if position < networks else None
-            )
-            for position, nic in enumerate(node.nics)
-        ),
+        nics=tuple(_nic(lab, node, position) for position in range(len(node.nics))),
     )
 
 
-def _address(number: int) -> str | None:
-    return str(REPORTED_ADDRESSES[number]) if number < REPORTED_ADDRESSES.num_addresses - 1 else None
+def _nic(lab: LabSpec, node: Node, position: int) -> Nic:
+    number = 1 + node.index * len(lab.networks) + position
+    has_address = position < len(lab.networks) and number < REPORTED_ADDRESSES.num_addresses - 1
+    address = str(REPORTED_ADDRESSES[number]) if has_address else None
+    return Nic(name=f"enp{position + 1}s0", mac=node.nics[position].mac, ip=address)

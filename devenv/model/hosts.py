@@ -4,6 +4,7 @@ import base64
 from typing import Any
 
 from devenv.config import root_hints
+from devenv.model.controllers_manifest import definition
 from devenv.model.lab import LabSpec
 from devenv.model.nodes import Node
 
@@ -43,48 +44,27 @@ def bare_metal_host(node: Node) -> Manifest:
     bmc: Manifest = {"address": node.bmc.address, "credentialsName": secret_name(node.name)}
     if node.bmc.is_redfish and not node.bmc.verifies:
         bmc["disableCertificateVerification"] = True
-    return {
-        "apiVersion": HOST_API,
-        "kind": "BareMetalHost",
-        "metadata": {"name": node.name},
-        "spec": {
-            "online": True,
-            "bootMACAddress": node.mac,
-            "bootMode": node.hardware.boot_mode,
-            "bmc": bmc,
-            **({"rootDeviceHints": node.root_device_hints} if node.root_device_hints else {}),
-        },
-    }
+    spec = {"online": True, "bootMACAddress": node.mac, "bootMode": node.hardware.boot_mode, "bmc": bmc}
+    if node.root_device_hints:
+        spec["rootDeviceHints"] = node.root_device_hints
+    return {"apiVersion": HOST_API, "kind": "BareMetalHost", "metadata": {"name": node.name}, "spec": spec}
 
 
 def minimal_host_crd() -> Manifest:
     """Lets the API hold BareMetalHosts when there is no operator to bring the real definition."""
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     columns = {"BMC": ".spec.bmc.address", "MAC": ".spec.bootMACAddress", "Boot mode": ".spec.bootMode"}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": HOST_CRD},
-        "spec": {
-            "group": "metal3.io",
-            "scope": "Namespaced",
-            "names": {"kind": "BareMetalHost", "plural": "baremetalhosts", "shortNames": ["bmh", "bmhost"]},
-            "versions": [
-                {
-                    "name": "v1alpha1",
-                    "served": True,
-                    "storage": True,
-                    "subresources": {"status": {}},
-                    "schema": {
-                        "openAPIV3Schema": {"type": "object", "properties": {"spec": anything, "status": anything}}
-                    },
-                    "additionalPrinterColumns": [
-                        {"name": name, "type": "string", "jsonPath": path} for name, path in columns.items()
-                    ],
-                }
-            ],
-        },
+    version = {
+        "name": "v1alpha1",
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": anything, "status": anything}}},
+        "additionalPrinterColumns": [{"name": name, "type": "string", "jsonPath": at} for name, at in columns.items()],
     }
+    names = {"kind": "BareMetalHost", "plural": "baremetalhosts", "shortNames": ["bmh", "bmhost"]}
+    spec = {"group": "metal3.io", "scope": "Namespaced", "names": names, "versions": [version]}
+    return definition(HOST_CRD) | {"spec": spec}
 
 
 def ironic_driver_info(node: Node) -> dict[str, Any]:
@@ -103,10 +83,7 @@ def disks_to_spare(node: Node) -> list[dict[str, str]]:
 
 
 def ironic_node(lab: LabSpec, node: Node) -> dict[str, Any]:
-    properties: dict[str, Any] = {
-        "capabilities": IRONIC_CAPABILITIES[node.hardware.boot_mode],
-        "cpu_arch": "x86_64",
-    }
+    properties: dict[str, Any] = {"capabilities": IRONIC_CAPABILITIES[node.hardware.boot_mode], "cpu_arch": "x86_64"}
     if node.root_device_hints:
         properties["root_device"] = root_hints.for_ironic(node.root_device_hints)
     if spared := disks_to_spare(node):

@@ -156,6 +156,5 @@ class LabSpec:
         is_ipmi = hardware.bmc_driver == "ipmi"
         port, path = (FIRST_IPMI_PORT + index, "") if is_ipmi else (REDFISH_PORT, f"/redfish/v1/Systems/{uuid}")
         bmc = Bmc(hardware.bmc_driver, self.bmc_host, port, path, hardware.bmc_username, hardware.bmc_password)
-        return Node(
-            index, uuid, bmc, tuple(nics), hardware, hardware.target_node_memory or DEFAULT_MEMORY_MIB[self.agent]
-        )
+        memory_mib = hardware.target_node_memory or DEFAULT_MEMORY_MIB[self.agent]
+        return Node(index, uuid, bmc, tuple(nics), hardware, memory_mib)

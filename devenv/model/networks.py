@@ -1,11 +1,11 @@
 """The lab's networks, and the addresses on them."""
 
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from ipaddress import IPv4Network, IPv6Network
 
 from devenv.config import Settings
-
-Address = IPv4Address | IPv6Address
+from devenv.config.areas.network import ExtraNetwork
+from devenv.config.values import Address as Address
 
 PROVISIONING = "provisioning"
 EXTERNAL = "external"
@@ -36,18 +36,12 @@ class Network:
 
 def networks(settings: Settings) -> tuple[Network, ...]:
     """In the order of a node's NICs."""
-    extras = [
-        Network(
-            extra.name,
-            tuple(
-                Subnet(cidr, cidr[1], cidr[FIRST_LEASE], cidr[LAST_LEASE])
-                for cidr in (extra.subnet_v4, extra.subnet_v6)
-                if cidr
-            ),
-        )
-        for extra in settings.extra_networks
-    ]
-    return _provisioning(settings), _external(settings), *extras
+    return _provisioning(settings), _external(settings), *map(_extra, settings.extra_networks)
+
+
+def _extra(extra: ExtraNetwork) -> Network:
+    cidrs = [cidr for cidr in (extra.subnet_v4, extra.subnet_v6) if cidr]
+    return Network(extra.name, tuple(Subnet(cidr, cidr[1], cidr[FIRST_LEASE], cidr[LAST_LEASE]) for cidr in cidrs))
 
 
 def _provisioning(settings: Settings) -> Network:
@@ -59,14 +53,9 @@ def _provisioning(settings: Settings) -> Network:
 
 
 def _external(settings: Settings) -> Network:
-    subnets = [
-        Subnet(
-            cidr,
-            getattr(settings, f"external_subnet_{family}_host"),
-            getattr(settings, f"external_dhcp_{family}_start"),
-            getattr(settings, f"external_dhcp_{family}_end"),
-        )
-        for family, cidr in (("v4", settings.external_subnet_v4), ("v6", settings.external_subnet_v6))
-        if cidr
-    ]
+    subnets = []
+    for family, cidr in ("v4", settings.external_subnet_v4), ("v6", settings.external_subnet_v6):
+        if cidr:
+            first, last = (getattr(settings, f"external_dhcp_{family}_{end}") for end in ("start", "end"))
+            subnets.append(Subnet(cidr, getattr(settings, f"external_subnet_{family}_host"), first, last))
     return Network(EXTERNAL, tuple(subnets))

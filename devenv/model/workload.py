@@ -6,7 +6,6 @@ from functools import cached_property
 
 from devenv.model.hosts import Manifest
 from devenv.model.lab import LabSpec
-from devenv.model.trains import Train
 from devenv.model.workload_dialects import Dialect
 from devenv.model.workload_guest import guest_setup
 from devenv.model.workload_network import PROVISIONING_POOL, network_data, pools
@@ -63,7 +62,7 @@ class Workload:
 
     @cached_property
     def _dialect(self) -> Dialect:
-        return Dialect(self.lab.settings.capi_version, Train(self.lab.settings).capm3_api)
+        return Dialect(self.lab.settings.capi_version, self.lab.train.capm3_api)
 
     def _object(self, kind: str, name: str, spec: Manifest) -> Manifest:
         labels = {CLUSTER_LABEL: self._name, **self.labels}

@@ -54,4 +54,4 @@ class Dialect:
     def from_pool(self, what: str, pools: dict[str, str]) -> Manifest:
         """Metadata keys whose `ipAddresses` or `prefixes` come from the named pools."""
         entries = [{"key": key, "name": pool, "apiGroup": IPAM, "kind": "IPPool"} for key, pool in pools.items()]
-        return {f"{what}From{'IP' * (self.capm3 == OLD)}Pool": entries}
+        return {f"{what}FromIPPool" if self.capm3 == OLD else f"{what}FromPool": entries}

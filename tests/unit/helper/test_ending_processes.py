@@ -11,8 +11,8 @@ from tests.support.labs import eventually
 
 
 def test_a_recycled_process_id_is_not_signalled(tmp_path, monkeypatch):
-    sandbox = places.Places("recycled")
-    monkeypatch.setattr(places.Places, "state", tmp_path)
+    monkeypatch.setattr(places, "STATE", tmp_path.parent)
+    sandbox = places.Places(tmp_path.name)
     with subprocess.Popen(["sleep", "60"]) as stranger:
         sandbox.identity.write_text(json.dumps([stranger.pid, linux.start_time(os.getpid())]))
         stop.end_processes(sandbox)
