@@ -1,4 +1,4 @@
-"""Our objects in somebody else's cluster: what we add is listed first, and nothing else is changed or removed."""
+"""The lab's objects in an existing cluster. Each is recorded before it is added, and no other object is changed."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ SECONDS_TO_GO = 300
 
 
 def identity(kubernetes: Kubernetes) -> str:
-    """Tells one cluster from another, whatever a context has come to name."""
+    """The UID of kube-system, which tells one cluster from another even if a context is renamed."""
     return str((kubernetes.get("v1", "Namespace", "kube-system") or {"metadata": {"uid": ""}})["metadata"]["uid"])
 
 
@@ -29,7 +29,7 @@ def _key(item: Object) -> Key:
 
 
 class AppliedObjects(Kubernetes):
-    """`listing` is the file that holds the keys of what was added."""
+    """A client that records the keys of the objects that it adds in the file `listing`."""
 
     def __init__(self, kubeconfig: Path, listing: Path, context: str | None = None) -> None:
         super().__init__(kubeconfig, context)
@@ -48,7 +48,7 @@ class AppliedObjects(Kubernetes):
                 File(self._listing, json.dumps(self._added), SECRET).write()
 
     def ensure_applied(self, wanted: Iterable[Object]) -> Iterator[Change]:
-        """A namespace that is there is shared as it is."""
+        """Apply the objects, but leave a namespace alone that the lab did not make."""
         return super().ensure_applied(
             item for item in wanted if not (item["kind"] == "Namespace" and self.is_foreign(item))
         )
@@ -79,7 +79,7 @@ class AppliedObjects(Kubernetes):
         return not [pod for pod in self.present("v1", "Pod", namespace) if pod["metadata"].get("deletionTimestamp")]
 
     def _clear(self, definition: Key, namespaces: list[str]) -> bool:
-        """Remove what the controllers made of this kind. False if somebody has come to use it."""
+        """Remove the objects that the lab's controllers made of this CRD. Return False if other objects remain."""
         if (crd := self._find(definition)) is None:
             return True
         made: list[Object] = []

@@ -1,4 +1,4 @@
-"""Unpacking tar archives that nobody has vouched for."""
+"""Unpacking untrusted tar archives."""
 
 import lzma
 import os
@@ -51,7 +51,7 @@ def _extract_member(tar: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -
 
 
 def _place(name: str, root: Path) -> Path:
-    """Where an entry goes, with links followed in all but its last part."""
+    """The path for an archive's entry, with links followed in all but its last part."""
     relative = PurePosixPath(name.lstrip("/"))
     if ".." in relative.parts:
         raise tarfile.TarError(f"its entry {name!r} leads outside the folder")

@@ -28,7 +28,7 @@ def fingerprint(*inputs: str | bytes | Path) -> str:
 
 @dataclass(frozen=True)
 class Artifact:
-    """A folder in the cache, and how to fill it. Nobody uses it until `build` has returned."""
+    """A folder in the cache, and the function that fills it. The folder is not used until `build` has returned."""
 
     name: str
     path: Path

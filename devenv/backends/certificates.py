@@ -27,7 +27,7 @@ _UNUSED_PURPOSES = ("content_commitment", "data_encipherment", "key_agreement", 
 class KeyPair:
     certificate: Path
     key: Path
-    for_ipxe: bool = False  # It knows only RSA, and uses the key itself to agree on a secret.
+    for_ipxe: bool = False  # iPXE knows only RSA, and uses the key itself to agree on a secret.
 
     @classmethod
     def named(cls, folder: Path, name: str) -> "KeyPair":
@@ -35,7 +35,7 @@ class KeyPair:
 
     @property
     def pem(self) -> str:
-        """The certificate; empty in a plan that has yet to issue it."""
+        """The certificate's text, which is empty in a plan that has yet to issue the certificate."""
         return self.certificate.read_text() if self.certificate.exists() else ""
 
     def covers(self, host: str) -> bool:
@@ -109,7 +109,7 @@ def _load_key(path: Path) -> CertificateIssuerPrivateKeyTypes:
 
 
 def _issue(pair: KeyPair, issuer: KeyPair | None, name: str, hosts: Sequence[str] = (), group: str = "") -> None:
-    # A key that is there stays, for it may be the user's.
+    # An existing key stays, since it may be the user's.
     if not pair.key.exists():
         new = rsa.generate_private_key(65537, 2048) if pair.for_ipxe else ec.generate_private_key(ec.SECP256R1())
         pem = new.private_bytes(

@@ -26,7 +26,7 @@ GITHUB_ASSET = re.compile(r"https://github\.com/(?P<repository>.+)/releases/down
 
 
 def program(cache: Path, version: str, url: str, sha256: str | None) -> Tool:
-    """The one on PATH if it has that version, else the release's."""
+    """The clusterctl on PATH if it has that version, or else the release's clusterctl."""
     if found := commands.find_program("clusterctl"):
         with contextlib.suppress(commands.CommandError):
             if commands.run([found, "version", "-o", "short"], env=OFFLINE, timeout=30).strip() == version:
@@ -75,7 +75,7 @@ class Clusterctl:
     variables: Mapping[str, str]
 
     def init(self, providers: Sequence[str]) -> None:
-        """Each provider is an option that `option` made."""
+        """Install the providers, each given as an argument that `option` returned."""
         self._run("init", f"--kubeconfig={self.kubeconfig}", *providers)
 
     def components(self, provider: str) -> str:

@@ -12,7 +12,7 @@ HEADING = re.compile(r"^providers:[ \t]*(#.*)?\n(?=(?:[ \t]*(?:#.*)?\n)*(?P<inde
 
 
 def with_provider(text: str, provider: Mapping[str, str]) -> str | None:
-    """None if the file's layout leaves no safe place. An entry of the user's for the same provider wins."""
+    """The text with the provider added, or None if its layout leaves no safe place. The user's own entry wins."""
     text = without_ours(text)
     before = _document(text)
     providers = before.get("providers") or []

@@ -30,7 +30,7 @@ class CommandError(DevenvError):
 
 
 def environment() -> dict[str, str]:
-    """The variables for our own downloads, and for the programs that we start."""
+    """The environment for devenv's own downloads, and for the programs that it starts."""
     return {**os.environ, **_ADDED.get({})}
 
 
@@ -50,7 +50,7 @@ def find_program(name: str) -> str | None:
 
 @functools.cache
 def _ending_with_us() -> tuple[str, ...]:
-    """Or a `kind create` could outlive a killed `up`, and undo what the next command does."""
+    """A prefix that ends a program with devenv, or `kind create` could outlive a killed `up` and undo later work."""
     setpriv = find_program("setpriv")
     return (setpriv, "--pdeathsig", "KILL") if setpriv else ()
 

@@ -21,7 +21,7 @@ def engine_at(runtime: str, socket: Path | str) -> Engine:
 
 
 def find_engine(runtime: str, environ: Mapping[str, str]) -> Engine:
-    """As the engine's own command would; but where a user's podman serves no socket, the system's counts."""
+    """Connect as the engine's own command would, but fall back from the user's podman socket to the system's."""
     try:
         return connect(runtime, environ)
     except HostError:

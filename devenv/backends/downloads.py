@@ -40,7 +40,7 @@ def download(url: str, destination: Path, *, sha256: str | None = None, checksum
 
 
 def download_checked_if_possible(url: str, destination: Path, checksum_suffixes: Sequence[str]) -> None:
-    """Against the first checksum file that is published beside it."""
+    """Download a file, and check it against the first checksum file that is published beside it."""
     for suffix in checksum_suffixes:
         try:
             download(url, destination, checksum_url=url + suffix)

@@ -60,7 +60,7 @@ def is_copy(source: Path, target: Path) -> bool:
 
 
 def stamp(path: Path) -> str:
-    """Changes whenever the file is written."""
+    """A text that changes whenever the file is written."""
     try:
         status = path.stat()
     except OSError:
@@ -79,7 +79,7 @@ def ensure_public_folder(folder: Path) -> Iterator[Change]:
 
 
 def make_public_folder(folder: Path) -> None:
-    """Whatever the umask, since QEMU and the images' web server run as users of their own."""
+    """Make a folder that all may read, whatever the umask: QEMU and the image server run as other users."""
     if not folder.is_dir():
         make_public_folder(folder.parent)
         folder.mkdir(exist_ok=True)

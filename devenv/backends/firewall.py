@@ -21,7 +21,7 @@ def set_rules(name: str, rules: dict[str, Any], *, wanted: bool) -> None:
 
 @dataclass(frozen=True)
 class Opening:
-    """A network on which the host serves the lab. A range of ports is `first:last`."""
+    """The ports on which the host serves one of the lab's networks. A range of ports is `first:last`."""
 
     interface: str
     subnet: IPv4Network | IPv6Network
@@ -35,7 +35,7 @@ class Opening:
 
 @dataclass(frozen=True)
 class Firewall:
-    """Nothing is opened to the host's other networks. `uplink` is an interface through which the lab may go out."""
+    """A lab's rules, which open nothing to the host's other networks. The lab's traffic may leave by `uplink`."""
 
     openings: Sequence[Opening]
     bridges: Sequence[str]

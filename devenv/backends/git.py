@@ -32,7 +32,7 @@ class Checkout:
 
     @cached_property
     def commit(self) -> str:
-        """Empty outside a repository."""
+        """The commit of HEAD, or an empty string outside a repository."""
         return self.commit_of("HEAD")
 
     @property
@@ -48,7 +48,7 @@ class Checkout:
             return ""
 
     def require_commit(self, setting: str, commit: str) -> None:
-        """`setting` asks for `commit`, or says HEAD."""
+        """Fail unless the checkout is at `commit`, which `setting` asks for. HEAD stands for any commit."""
         if commit != "HEAD" and not (self.commit and self.commit_of(commit) == self.commit):
             raise UsageError(
                 f"{setting} is {commit}, but {self.folder} is at {self.commit[:12] or 'no commit'}",
@@ -56,7 +56,7 @@ class Checkout:
             )
 
     def revision(self, *, ignoring: tuple[str, ...] = ()) -> str:
-        """Changes with every edit, committed or not, but those to files whose names end as in `ignoring`."""
+        """A digest that changes with every edit, committed or not, except to files that end as in `ignoring`."""
         edits = (f"{name!a} {stamp}" for name, stamp in self._edits.items() if not name.endswith(ignoring))
         return fingerprint(self.commit, *edits)
 
@@ -106,7 +106,7 @@ def remote_commit(repository: str, ref: str) -> str:
 
 
 def clone(cache: Path, repository: str, commit: str) -> Artifact:
-    """The artifact's folder `tree` is the checkout."""
+    """A clone of one commit, with the checkout in the artifact's subfolder `tree`."""
     folder = cache / "clones" / f"{fingerprint(repository)}-{commit}"
     return Artifact(f"{shown(repository)} at {commit[:12]}", folder, partial(_clone, repository, commit))
 

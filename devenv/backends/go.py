@@ -14,7 +14,7 @@ def require_go(purpose: str) -> None:
 
 
 def build(package: Path, output: Path, *, cgo: bool = False, plugin: bool = False) -> None:
-    """`output` is replaced only by a build that succeeds."""
+    """Build a package. `output` is replaced only if the build succeeds."""
     flags = ["-buildmode=plugin"] if plugin else []
     if "-mod=mod" in run(["go", "env", "GOFLAGS"], cwd=package):  # It would let Go rewrite go.mod.
         flags.append("-mod=readonly")

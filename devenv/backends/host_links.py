@@ -1,4 +1,4 @@
-"""The host's own network links. Anyone may look at them; changing them takes the helper."""
+"""The host's own network links. Any user may read them, but only the helper can change them."""
 
 from typing import Any
 

@@ -8,7 +8,7 @@ from devenv.helper.host_lock import owner as owner
 
 
 def take(new_owner: dict[str, str], folders: list[Path], files: list[Path]) -> None:
-    """The helper also makes `folders` and `files` for the user, where only root may write."""
+    """Take the lock, and have the helper make `folders` and `files` for the user where only root may write."""
     places = {"folders": list(map(str, folders)), "files": list(map(str, files))}
     privileged.call("host_lock", {"owner": new_owner, **places, "uid": os.getuid(), "gid": os.getgid()})
 

@@ -24,7 +24,7 @@ LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
 
 
 class TransientError(Exception):
-    """Worth another try, after at least `pause` seconds."""
+    """A failure that is worth another try, after at least `pause` seconds."""
 
     def __init__(self, reason: str, pause: float = 0) -> None:
         super().__init__(reason)
@@ -32,7 +32,7 @@ class TransientError(Exception):
 
 
 class Part:
-    """The bytes so far, and the server's name for the version of the file that they belong to."""
+    """A partly downloaded file, with the server's name for the version that its bytes belong to."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

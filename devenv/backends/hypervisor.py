@@ -1,4 +1,4 @@
-"""libvirt: networks, pools, volumes and domains, each recognised as ours by its label or its UUID."""
+"""libvirt's networks, pools, volumes and domains. A label or a UUID marks each as the lab's."""
 
 import contextlib
 import re
@@ -44,13 +44,13 @@ class Found:
 
 
 class Hypervisor:
-    """A connection. Without one (a plan, before the daemon exists), everything is simply absent."""
+    """A connection to libvirt. Without a connection, as in a plan before the daemon exists, all lists are empty."""
 
     def __init__(self, connection: Any) -> None:
         self._connection = connection
 
     def domains(self) -> dict[str, Found]:
-        """As they are defined, which a running domain may not yet be."""
+        """The domains by name, as they are defined. A running domain may not yet match its definition."""
         domains = self._all("listAllDomains")
         return {domain.name(): _found(domain, bindings().VIR_DOMAIN_XML_INACTIVE) for domain in domains}
 
@@ -87,7 +87,7 @@ class Hypervisor:
             domain.handle.undefineFlags(bindings().VIR_DOMAIN_UNDEFINE_NVRAM)
 
     def attach(self, domain: Found, device: str) -> None:
-        """From its next start."""
+        """Add a device to the domain, which gets it at its next start."""
         with explained(f"add a device to domain {domain.handle.name()}"):
             domain.handle.attachDeviceFlags(device, bindings().VIR_DOMAIN_AFFECT_CONFIG)
 
@@ -106,7 +106,7 @@ class Hypervisor:
         return set()
 
     def reserve(self, network: str, subnet: int, hosts: Iterable[str]) -> None:
-        """Make these the subnet's DHCP hosts, without restarting the network."""
+        """Replace the subnet's DHCP hosts with `hosts`, without restarting the network."""
         libvirt, present, wanted = bindings(), self.reservations(network, subnet), set(map(canonical, hosts))
         edits = [(libvirt.VIR_NETWORK_UPDATE_COMMAND_DELETE, host) for host in present - wanted]
         edits += [(libvirt.VIR_NETWORK_UPDATE_COMMAND_ADD_LAST, host) for host in sorted(wanted - present)]

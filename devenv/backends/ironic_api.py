@@ -35,11 +35,11 @@ class IronicApi:
         self._client = functools.cache(connect)
 
     def is_ready(self) -> bool:
-        """A conductor has registered its drivers."""
+        """Whether a conductor has registered its drivers."""
         return bool(self._request("GET", "drivers")["drivers"])
 
     def nodes(self, more_fields: Sequence[str] = (), *, after: str = "") -> dict[str, IronicNode]:
-        """By name, oldest first; with `after`, only those newer than the node that has this UUID."""
+        """The nodes by name, oldest first. With `after`, only nodes newer than the node that has this UUID."""
         nodes: list[IronicNode] = []
         query = {"fields": ",".join([*STATE_FIELDS, *more_fields])} | ({"marker": after} if after else {})
         # Ironic pages its lists, and its links name an address that we may not be able to reach.
@@ -51,7 +51,7 @@ class IronicApi:
             query["marker"] = nodes[-1]["uuid"]
 
     def nodes_in_reach(self, *more_fields: str) -> dict[str, IronicNode]:
-        """Empty while Ironic is not started, is down, or has yet to restart with a new scheme or password."""
+        """The nodes, or none while Ironic is down or has yet to restart with a new scheme or password."""
         try:
             return self.nodes(more_fields)
         except NotYetError:
@@ -74,7 +74,7 @@ class IronicApi:
         self._when_free("POST", "ports", {"node_uuid": node_uuid, "address": mac, "pxe_enabled": True})
 
     def update_node(self, node: str, values: dict[str, Any]) -> None:
-        """`values` are by path, such as `properties/local_gb`."""
+        """Set fields of a node. The keys of `values` are paths, such as `properties/local_gb`."""
         patch = [{"op": "add", "path": f"/{path}", "value": value} for path, value in values.items()]
         self._when_free("PATCH", f"nodes/{node}", patch)
 
@@ -88,12 +88,12 @@ class IronicApi:
         self._when_free("DELETE", f"nodes/{node}/maintenance")
 
     def delete_node(self, node: str) -> None:
-        """In any state, and without a word to its BMC, which may be gone."""
+        """Delete a node in any state, without contacting its BMC, which may be gone."""
         self._when_free("PUT", f"nodes/{node}/maintenance", {"reason": "devenv is removing this node"})
         self._when_free("DELETE", f"nodes/{node}")
 
     def _when_free(self, method: str, path: str, body: Any = None) -> None:
-        """Ironic refuses changes while it holds the node's lock, or has no worker free."""
+        """Repeat a request while Ironic refuses it because the node is locked or no worker is free."""
         may_be_done = False
 
         def accepted() -> bool:

@@ -82,7 +82,7 @@ class Recipe:
         _create_database(folder)
 
     def _install_as_released(self, release: str, folder: Path) -> None:
-        """Ironic sets no upper bounds, and an older one may not even start with today's libraries."""
+        """Install the libraries of a release's day, since an older Ironic may not even start with today's."""
         compile_one = ["pip", "compile", "--python", "bin/python", "--no-deps", "--format", "pylock.toml", "-"]
         (package,) = tomllib.loads(self._uv(folder, *compile_one, stdin=release))["packages"]
         # Some mirrors do not tell when a file was published.

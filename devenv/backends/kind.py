@@ -77,7 +77,7 @@ def has_network(engine: Engine) -> bool:
 
 
 def remove_network(engine: Engine) -> None:
-    """Unless another cluster has come to use it."""
+    """Remove kind's network, unless another cluster now uses it."""
     with engine.attempt(f"remove the network {NETWORK}"):
         if has_network(engine) and not engine.api.containers(all=True, filters={"network": NETWORK}):
             engine.api.remove_network(NETWORK)

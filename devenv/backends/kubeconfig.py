@@ -30,7 +30,7 @@ class Kubeconfig:
         return str(self.entries(cluster).get("clusters", {}).get("cluster", {}).get("server", ""))
 
     def add(self, name: str, entries: dict[str, Any]) -> None:
-        """Add them, and make theirs the current context."""
+        """Add a cluster, a context and a user, and make that context the current one."""
         document = {"apiVersion": "v1", "kind": "Config"} | self._without(name)
         self._write(document | {key: [*document[key], entries[key]] for key in entries} | {"current-context": name})
 

@@ -16,7 +16,7 @@ FREE_PORTS = range(22000, 32000)
 
 
 def why_no_kvm() -> str | None:
-    """Some virtual machines have /dev/kvm, yet pause every guest; the CPU's flags give them away."""
+    """The reason why KVM cannot be used, if any. Some VMs have /dev/kvm, yet lack the CPU flags and pause guests."""
     if not Path("/dev/kvm").exists():
         return "/dev/kvm does not exist"
     if not re.search(r"^flags\s*:.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
@@ -45,7 +45,7 @@ def free_port(avoid: Collection[int] = ()) -> int:
 
 
 def closed_socket(daemon: str, path: Path) -> HostError:
-    """Why this user may not use it, and the way in."""
+    """An error that says why this user may not use a daemon's socket, and how to get access."""
     user = pwd.getpwuid(os.geteuid()).pw_name
     problem = f"{user} may not use {daemon}'s socket {path}"
     try:

@@ -21,7 +21,7 @@ CHECKSUM_SUFFIXES = (".sha256sum", ".sha256", ".DIGESTS")
 
 
 def node_image(cache: Path, location: str, name: str, raw_name: str, *, check: bool = True) -> Artifact:
-    """A folder with both names, and a .sha256sum of each. A local file is taken again when it changes."""
+    """A folder with the image, its raw form and a .sha256sum of each. A local file is read again when it changes."""
     url = f"{location.rstrip('/')}/{name}"
     local = Path(url.removeprefix("file://"))
     key = f"node-image-{fingerprint(url, stamp(local) if local.is_file() else '')}"
@@ -30,7 +30,7 @@ def node_image(cache: Path, location: str, name: str, raw_name: str, *, check: b
 
 
 def describe(image: Path) -> dict[str, Any]:
-    """What `qemu-img info` says."""
+    """The output of `qemu-img info`, for an image that refers to no other file."""
     facts = dict(json.loads(commands.run(["qemu-img", "info", "--output=json", image])))
     # Converting would copy the file that it names, from this machine, into an image that the lab serves.
     if "backing-filename" in facts or "data-file" in facts.get("format-specific", {}).get("data", {}):

@@ -93,7 +93,7 @@ _HELPER: ContextVar[Helper] = ContextVar("helper")
 
 @contextlib.contextmanager
 def session(lab_folder: Path | None = None) -> Iterator[None]:
-    """The calls of the caller and its steps share one helper, which starts only if there is any."""
+    """Share one helper among the caller and its steps. The helper starts with the first call."""
     token = _HELPER.set(helper := Helper(lab_folder))
     try:
         yield
@@ -103,7 +103,7 @@ def session(lab_folder: Path | None = None) -> Iterator[None]:
 
 
 def start() -> None:
-    """Call this in a session before drawing on the terminal, since sudo may ask for a password there."""
+    """Start the session's helper. Call this before drawing on the terminal, where sudo may ask for a password."""
     _HELPER.get().start()
 
 

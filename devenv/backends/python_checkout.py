@@ -23,7 +23,7 @@ class PythonCheckout:
             raise UsageError(f"{self.folder} is not a Python project: it has no pyproject.toml or setup.py")
 
     def fingerprint(self) -> str:
-        """Changes with every edit, committed or not, and with nothing that git ignores."""
+        """A digest that changes with every edit, committed or not, except to files that git ignores."""
         return fingerprint(*(part for name in self._files() for part in (os.fsencode(name), self.folder / name)))
 
     @contextlib.contextmanager

@@ -26,7 +26,7 @@ class Sandbox:
 
     @property
     def address(self) -> dict[str, Any]:
-        """What every request to the helper says: which sandbox, and for whom."""
+        """The fields that name the sandbox and its user in every request to the helper."""
         return {"sandbox": self.name, "uid": os.getuid(), "gid": os.getgid()}
 
     @property
@@ -46,7 +46,7 @@ class Sandbox:
             privileged.call("stop", self.address)
 
     def links(self, wanted: Mapping[str, Mapping[str, Any]]) -> Iterator[Change]:
-        """See devenv.helper.links for the description."""
+        """The changes that make the sandbox's links match `wanted`, which devenv.helper.links describes."""
         converge = partial(self._ask, "links", links=wanted, label=self.name)
         try:
             differences = converge(dry_run=True)

@@ -36,7 +36,7 @@ stdout_logfile = NONE
 
 @dataclass(frozen=True)
 class Service:
-    """A change in any field, or in one of its `files`, restarts the service. `inputs` is for whatever else should."""
+    """A program to keep running. A change in any field or file restarts it; `inputs` lists any other causes."""
 
     name: str
     argv: Sequence[str | Path]
@@ -95,7 +95,7 @@ class Services:
         return [process["name"] for process in self._processes()]
 
     def statuses(self) -> list[ServiceStatus]:
-        """With process ids as the host numbers them."""
+        """The status of each service, with its process id as the host sees it."""
         host_pids = self._host_pids()
         return [
             ServiceStatus(process["name"], process["statename"] in ALIVE, host_pids.get(process["pid"]))

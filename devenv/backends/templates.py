@@ -18,18 +18,18 @@ def _one_line(value: object) -> str:
 
 
 def oslo(value: object) -> str:
-    """For oslo.config, which expands $names, and takes one pair of quotes off a value."""
+    """Escape a value for oslo.config, which expands $names, and takes one pair of quotes off a value."""
     text = _one_line(value).replace("$", r"\$")
     return f'"{text}"' if text != text.strip() or text.startswith(("'", '"')) else text
 
 
 def ini(value: object) -> str:
-    """For Python's configparser."""
+    """Escape a value for Python's configparser."""
     return _one_line(value).replace("%", "%%")
 
 
 def quoted(value: object) -> str:
-    """For dnsmasq, where commas and # are syntax."""
+    """Quote a value for dnsmasq, where commas and # are syntax."""
     return '"' + _one_line(value).replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 

@@ -20,7 +20,7 @@ from devenv.resources import PINS
 
 @dataclass(frozen=True)
 class Tool:
-    """A program's place. Unless `artifact` is None, the program is there once that is ready."""
+    """The path of a program. If there is an `artifact`, the program exists once the artifact is ready."""
 
     path: Path
     artifact: Artifact | None
@@ -55,7 +55,7 @@ def tool(name: str, cache: Path) -> Tool:
 
 
 def tool_of_version(name: str, version: str | None, cache: Path) -> Tool:
-    """Any version but the pinned one must be on the user's PATH."""
+    """A tool in the given version. Any version but the pinned one must be on the user's PATH."""
     package = package_by_program()[name]
     if (wanted := (version or package.version).removeprefix("v")) == package.version:
         return tool(name, cache)
@@ -114,7 +114,7 @@ def install(package: Package, cache: Path, folder: Path) -> None:
 
 
 def _version_of(program: Path, arguments: str, cache: Path) -> str:
-    """Asking can take a second, so the answer is kept until the file changes."""
+    """The program's version. Asking can take a second, so the answer is cached until the file changes."""
     stat = program.stat()
     note = cache / "tools" / "versions" / fingerprint(f"{program} {stat.st_ino} {stat.st_size} {stat.st_ctime_ns}")
     with contextlib.suppress(OSError):

@@ -13,7 +13,7 @@ STEM = "ironic-python-agent"
 
 
 def upstream_agent(cache: Path, *, base_uri: str, flavor: str, branch: str) -> Artifact:
-    """Fetched once for each address; a branch's later builds are not looked for."""
+    """The published agent. It is fetched once for each URL, so later builds of a branch are not noticed."""
     url = f"{base_uri.rstrip('/')}/ipa-{flavor}-{branch.replace('/', '-')}.tar.gz"
     name = f"upstream-agent-{fingerprint(url)}"
     return Artifact("agent", cache / "images" / name, functools.partial(_fetch, url, cache / "downloads" / name))

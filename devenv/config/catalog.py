@@ -67,7 +67,7 @@ class Setting:
         return text
 
     def parse(self, text: str) -> Any:
-        """Raises ValueError."""
+        """The value that the text stands for. Raises ValueError."""
         text.encode()  # Bytes that are not UTF-8 could not be written to any file of the lab.
         if self._plain_type is Path and not text.isprintable():
             raise ValueError(text)

@@ -71,7 +71,7 @@ def computed(in_words: str, derive: Callable[[Draft], T], feature: Feature | Non
 
 
 def fixed_while_up(field: T, labs: Feature = ANY_LAB) -> T:
-    """Wraps the declaration of a setting that cannot change while one of `labs` is up."""
+    """Mark a declared setting as one that cannot change while one of `labs` is up."""
     return cast(T, _field(replace(cast(Any, field).metadata[-1], fixed_in=labs)))
 
 

@@ -1,4 +1,4 @@
-"""Settings as environment variables, and telling those apart from the user's own when they come back."""
+"""Exports settings as environment variables, and later tells the exported defaults from the user's own values."""
 
 import os
 import re
@@ -33,7 +33,7 @@ def exports(settings: Settings, more: Mapping[str, str] | None = None) -> dict[s
 
 
 def shell_exports(variables: Mapping[str, str]) -> str:
-    """Text that is safe for `eval`."""
+    """The variables as `export` lines that are safe for `eval`."""
     for name in variables:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
             raise ValueError(f"{name!r} cannot name a shell variable")

@@ -1,4 +1,4 @@
-"""The two ways to Settings: from what the user says now, and from what a lab saved."""
+"""Makes Settings, either from what the user says now or from what a lab saved."""
 
 import contextlib
 from collections.abc import Mapping

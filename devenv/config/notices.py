@@ -30,7 +30,7 @@ def _file_notices(settings: Settings, entries: Mapping[str, Entry], file: Config
             continue
         if reason := _why_no_effect(name, entry, settings):
             notices.append(f"{name} ({file.place_of(name)}) has no effect: {reason}")
-        elif not entry and name not in file.read_names:  # One that the file reads is the user's own.
+        elif not entry and name not in file.read_names:  # A name that the file reads is the user's own.
             strangers.append(name)
     for name in strangers[:_MOST_GUESSES]:
         if meant := _near_miss(name):

@@ -39,7 +39,7 @@ def user(environ: Mapping[str, str]) -> str:
 
 
 def xdg_folder(name: str, environ: Mapping[str, str]) -> Path:
-    """The specification says to ignore a relative path."""
+    """The folder that an XDG variable names. The specification says to ignore a relative path."""
     folder = Path(environ.get(name, ""))
     return folder if folder.is_absolute() else home(environ) / XDG_DEFAULTS[name]
 

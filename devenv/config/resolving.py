@@ -41,7 +41,7 @@ def resolve(
     cluster_reason: str,
     servers: tuple[ServerEntry, ...],
 ) -> Settings:
-    """`account` holds USER, HOME and the XDG variables."""
+    """Fill in every default. `account` holds USER, HOME and the XDG variables."""
     needs = tuple(sorted(name for name, feature in asked_for(values).items() if feature.needs_host_lab))
     draft = _Draft(
         values,

@@ -1,4 +1,4 @@
-"""metal3-dev-env's names that are not settings here: those with a newer name, and those without effect."""
+"""metal3-dev-env's variables that are not settings here, because they were renamed or have no effect."""
 
 RENAMED = {
     "EPHEMERAL_CLUSTER": "BOOTSTRAP_CLUSTER",

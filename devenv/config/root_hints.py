@@ -21,7 +21,7 @@ _FROM_IRONIC = {theirs: ours for ours, (theirs, _, _) in HINTS.items() if theirs
 
 
 def normalized(hints: dict[str, Any]) -> dict[str, Any]:
-    """In the BareMetalHost's spelling. Raises ValueError."""
+    """The hints in the BareMetalHost's spelling. Raises ValueError."""
     result = {}
     for key, value in hints.items():
         if (name := _FROM_IRONIC.get(key, key)) not in HINTS:

@@ -49,7 +49,7 @@ class ServerEntry:
 
 
 def read(path: Path) -> str:
-    """Raises ValueError."""
+    """The file's text. Raises ValueError if the file is unreadable or too large."""
     try:
         content = read_within_limit(path)
     except OSError as error:
@@ -60,7 +60,7 @@ def read(path: Path) -> str:
 
 
 def parse(text: str) -> tuple[tuple[ServerEntry, ...], list[str]]:
-    """The sound entries, and what is wrong with the others."""
+    """The valid entries, and a message for each problem in the file."""
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
@@ -125,7 +125,7 @@ def _split(address: str, driver: str, is_redfish: bool) -> tuple[str, str, str]:
 
 
 def _macs(node: dict[str, Any]) -> tuple[str, ...]:
-    """The one that boots comes first."""
+    """The server's MAC addresses, starting with the NIC that it boots from."""
     if not isinstance(ports := node.get("ports"), list) or not ports:
         raise ValueError("ports must list the NIC from which it boots")
     macs = []

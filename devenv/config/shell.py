@@ -49,9 +49,9 @@ _BASH_OWN = re.compile(
 @dataclass(frozen=True)
 class ConfigFile:
     path: Path
-    variables: Mapping[str, str]  # What it set or changed; empty for what it unset.
-    lines: Mapping[str, list[int]]  # Where it seems to assign to each name.
-    read_names: frozenset[str]  # The variables that it uses for others.
+    variables: Mapping[str, str]  # The variables that the file set or changed; empty if it unset them.
+    lines: Mapping[str, list[int]]  # The lines on which the file seems to assign to each name.
+    read_names: frozenset[str]  # The variables that the file reads to make other values.
 
     def place_of(self, name: str) -> str:
         lines = self.lines.get(name, [])
@@ -94,7 +94,7 @@ def _compare(path: Path, text: str, before: Mapping[str, str], after: Mapping[st
 
 
 def _environment(path: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    """With what metal3-dev-env sets before it reads the file, and without what would change how bash starts."""
+    """The environment for bash: with what metal3-dev-env sets first, and without what changes how bash starts."""
     home = places.home(environ)
     usual = {"HOME": str(home), "USER": places.user(environ), "GOPATH": str(home / "go"), "SCRIPTDIR": str(path.parent)}
     return usual | {name: value for name, value in environ.items() if name not in ("BASH_ENV", "SHELLOPTS")}

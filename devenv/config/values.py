@@ -33,7 +33,7 @@ class Spelled:
 
 
 class Verbatim:
-    """Spaces at either end belong to the value."""
+    """Marks a type in which spaces at either end belong to the value."""
 
 
 def matching(pattern: str) -> Predicate:
@@ -45,12 +45,12 @@ def words(text: str) -> list[str]:
 
 
 def words_or_none(text: str) -> list[str]:
-    """Empty means the default, so one node needs a word to opt out of a lab-wide list."""
+    """The words of a list. Empty text means the default, so one node opts out of a lab-wide list with `none`."""
     return [] if text.lower() == "none" else words(text)
 
 
 def read_within_limit(path: Path) -> bytes | None:
-    """None for a file of more than MAX_FILE_BYTES, which is not read to its end."""
+    """The file's content, or None for a file of more than MAX_FILE_BYTES, which is not read to its end."""
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
     return content if len(content) <= MAX_FILE_BYTES else None

@@ -38,7 +38,7 @@ class Agent:
             boot_seconds = random.uniform(self.config.min_boot_seconds, self.config.max_boot_seconds)
             await asyncio.sleep(max(boot_seconds, POWER_ON_LOCK_SECONDS))
         elif not self.state.awaits_ironic:
-            # Ironic may have tried an idle agent while the simulator was down. They all call, but not at once.
+            # Ironic may have tried an idle agent while the simulator was down, so all agents call, at random times.
             await self._rest(random.uniform(0, len(self.config.nodes) / RESTORED_AGENTS_PER_SECOND))
         while True:
             await self._call_until_news()

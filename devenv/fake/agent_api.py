@@ -1,4 +1,4 @@
-"""The agents' HTTP interface. All share a port, and each has its node's UUID as the start of its paths."""
+"""The agents' HTTP interface. All agents share a port, and each agent's paths start with its node's UUID."""
 
 import json
 

@@ -36,7 +36,7 @@ class NodeSpec(Frozen):
     vcpus: int = Field(gt=0)
     memory_mib: int = Field(gt=0)
     disks: tuple[Disk, ...] = Field(min_length=1)
-    nics: tuple[Nic, ...] = Field(min_length=1)  # The node boots from the first.
+    nics: tuple[Nic, ...] = Field(min_length=1)  # The node boots from the first NIC.
 
 
 class SimulatorConfig(Frozen):

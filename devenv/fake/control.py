@@ -26,7 +26,7 @@ class SimulatorControl:
         return dict(self._call("GET", "/power"))
 
     def reload(self) -> None:
-        """Take the nodes from the configuration file again. Those that stay are not disturbed."""
+        """Read the nodes from the configuration file again. Nodes that remain in it are not disturbed."""
         self._call("POST", "/reload")
 
     def add_fault(

@@ -18,7 +18,7 @@ class Fleet:
         self.by_name: dict[str, Node] = {}
 
     def converge(self, specs: Iterable[NodeSpec]) -> None:
-        """Have exactly these nodes. One that is already known, by its UUID, keeps its state."""
+        """Make the fleet consist of these nodes. A node whose UUID is already known keeps its state."""
         wanted = {spec.uuid: spec for spec in specs}
         for uuid in self.by_uuid.keys() - wanted.keys():
             self.by_uuid[uuid].stop_agent()

@@ -80,7 +80,7 @@ class Node:
         self.changed()
 
     def suffers(self, kind: FaultKind) -> Fault | None:
-        """The fault, if it strikes now. That uses up one of its times."""
+        """The fault of that kind, if it is active. Each call uses up one of the fault's `times`."""
         fault = self.state.faults.get(kind)
         if not fault or not fault.active:
             return None

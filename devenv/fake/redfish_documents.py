@@ -134,7 +134,7 @@ def interface(node: Node, nic: Nic) -> Json:
 
 
 def storage(node: Node) -> Json:
-    """No RAID controller, which Ironic reads as no volumes to delete."""
+    """An empty collection: without a RAID controller, Ironic finds no volumes to delete."""
     return collection(f"{_path(node)}/Storage", "Storage", ())
 
 

@@ -23,7 +23,7 @@ BootMode = Literal["UEFI", "Legacy"]
 
 
 class AgentState(BaseModel):
-    """Lasts from the boot of an agent until its node loses power."""
+    """An agent's state, which lasts from its boot until its node loses power."""
 
     boot_image: str | None = None
     ironic_uuid: str | None = None

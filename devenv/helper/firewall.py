@@ -10,7 +10,7 @@ from devenv.helper.playbook import play
 
 
 def note_of(name: str) -> Path:
-    """Only root can read the rules, so this file says that they are in place. A reboot clears both."""
+    """The file that records a set of rules, since only root can read the firewall itself. A reboot clears both."""
     return Places(name).run.with_name(f"{name}.firewall")
 
 

@@ -50,7 +50,7 @@ def addresses_by_interface() -> dict[str, list[str]]:
 
 
 def main(request: dict[str, Any]) -> None:
-    """`before` is what `describe` said before the interface was first attached."""
+    """Attach or restore an interface. `before` is what `describe` said before the interface was first attached."""
     name, before = request["name"], request["before"]
     try:
         with IPRoute() as kernel:
@@ -70,7 +70,7 @@ def _index(kernel: Any, name: str) -> int:
 
 
 def _routes(kernel: Any, index: int) -> Iterator[dict[str, Any]]:
-    """Those with a gateway last, since they may need one of the others to reach it."""
+    """The interface's routes. Routes with a gateway come last, since they may need another route to reach it."""
     found = listed(kernel.get_routes, family=socket.AF_INET) + listed(kernel.get_routes, family=socket.AF_INET6)
     for route in sorted(found, key=lambda route: bool(route.get("gateway"))):
         if route.get("oif") == index and route.get("table") == MAIN_TABLE and route["proto"] != MADE_BY_KERNEL:

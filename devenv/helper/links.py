@@ -1,8 +1,8 @@
 """Makes bridges, veth pairs, taps and their addresses match a description.
 
-A link is `{"kind": ..., "peer": ..., "master": ..., "addresses": [...]}`. Those we make carry the label as their
-alias, and only those are ever removed. `others` lists addresses that somebody else may put on a link, and `usable`
-those of theirs that must work before the link has a carrier.
+A link is `{"kind": ..., "peer": ..., "master": ..., "addresses": [...]}`. Links made here have the lab's id as
+their alias, and no other link is ever removed. `others` lists addresses that another program may put on a link, and
+`usable` lists such addresses that must work before the link has a carrier.
 """
 
 import ipaddress

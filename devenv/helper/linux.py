@@ -50,7 +50,7 @@ def become(uid: int, gid: int, groups: Sequence[int] = ()) -> None:
 
 
 def start_time(pid: int) -> str | None:
-    """With the process id, this names one process for ever. None when it has ended."""
+    """When a process started, or None if it has ended. With the process id, this identifies the process for ever."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:

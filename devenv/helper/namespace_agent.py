@@ -23,7 +23,7 @@ class NamespaceAgent:
         self._user: dict[str, Any] = {"user": uid, "group": gid, "extra_groups": linux.groups_of(uid, gid)}
 
     async def serve(self) -> None:
-        for host, port in self._places.exposed():  # By the agent that ran before this one.
+        for host, port in self._places.exposed():  # The ports that the previous agent exposed.
             await self._expose(host, port)
         server = await self._listen(self._answer, self._places.agent_socket)
         await server.serve_forever()

@@ -13,7 +13,7 @@ ATTEMPTS, PAUSE = 200, 0.05
 
 
 def listed(dump: Callable[..., Iterable[Any]], **filters: int) -> list[Any]:
-    """The kernel breaks a listing off when its subject changes, as when a container starts."""
+    """Repeat a listing until it is whole. The kernel breaks it off at any change, as when a container starts."""
     for _ in range(ATTEMPTS):
         with contextlib.suppress(NetlinkDumpInterrupted):
             return list(dump(**filters))

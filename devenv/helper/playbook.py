@@ -15,7 +15,7 @@ TIMEOUT_SECONDS = 3600
 
 
 def play(name: str, variables: dict[str, Any], *, purpose: str, hint: str = "") -> None:
-    """`purpose` completes "cannot ..."."""
+    """Run a playbook with these variables. `purpose` completes "cannot ..." in the error."""
     with tempfile.TemporaryDirectory(prefix="devenv-ansible-") as home:
         failure = _run(PLAYBOOKS / f"{name}.yml", variables, Path(home))
     if failure is not None:
@@ -48,7 +48,7 @@ def _run(playbook: Path, variables: dict[str, Any], home: Path) -> str | None:
 
 
 def _environment(home: Path) -> dict[str, str]:
-    """Ours, less the user's Ansible settings, and such that root writes nothing into the user's folders."""
+    """This process's environment, less the user's Ansible settings, and with root's files kept under `home`."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
     # Package managers read only the lower-case names.
     proxies = {name.lower(): value for name, value in inherited.items() if name.endswith("_PROXY")}

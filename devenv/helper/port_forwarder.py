@@ -10,7 +10,7 @@ from devenv.helper.relay import relay_to
 
 
 def main(request: dict[str, Any]) -> None:
-    """Each forward listens on a port on some `sides`; all of them connect on the side called `towards`."""
+    """Each forward listens on its `sides` (host or lab), and connects on the side that `towards` names."""
     sides = {
         "host": linux.open_namespace("/proc/self/ns/net"),
         "lab": linux.open_namespace(Places(request["sandbox"]).network),

@@ -16,7 +16,7 @@ BMO_TUNING = (
 
 @dataclass(frozen=True)
 class ClusterctlProvider:
-    """What clusterctl calls a controller."""
+    """A controller's names in clusterctl."""
 
     label: str
     name: str
@@ -34,7 +34,7 @@ class Controller:
     folders: tuple[str, ...] = (".",)
     kustomization: str = "config/default"
     provider: ClusterctlProvider | None = None
-    watches: tuple[str, ...] = ()  # The controllers whose kinds it needs from its start.
+    watches: tuple[str, ...] = ()  # The controllers whose kinds this controller needs from its start.
 
 
 BMO = Controller("bmo", "bmo", "baremetal-operator", "baremetal-operator.yaml", kustomization="config")

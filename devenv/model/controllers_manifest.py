@@ -49,7 +49,7 @@ class Manifest:
 
     @property
     def command(self) -> list[str]:
-        """Empty if the image's entry point is meant."""
+        """The container's command, which is empty if the image's entry point is meant."""
         return list(self._container.get("command") or [])
 
     @property
@@ -61,7 +61,7 @@ class Manifest:
         return any(item.get("webhooks") or conversion_webhook(item) for item in self.objects)
 
     def applicable(self, origin: str, ca_bundle: str) -> list[Object]:
-        """What the API needs, with the webhooks at `origin`."""
+        """The objects that the API server needs, with the webhooks pointed to `origin`."""
         return [
             _adapted(item, origin, ca_bundle)
             for item in self.objects
@@ -69,7 +69,7 @@ class Manifest:
         ]
 
     def arguments(self, flags: Mapping[str, str]) -> list[str]:
-        """The container's, with `flags` in place of those of the same names."""
+        """The container's arguments, with `flags` in place of the flags of the same names."""
         environment = self.environment
         given = [*self.command[1:], *(self._container.get("args") or [])]
         expanded = [re.sub(r"\$\((\w+)\)", lambda match: environment.get(match[1], match[0]), arg) for arg in given]
@@ -77,7 +77,7 @@ class Manifest:
 
     @cached_property
     def environment(self) -> dict[str, str]:
-        """As far as the manifest itself tells. There is no pod, so nothing names one."""
+        """The container's variables, as far as the manifest tells. There is no pod, so a pod's fields are left out."""
         variables: dict[str, str] = {}
         for source in self._container.get("envFrom") or []:
             data = self._config_map(source.get("configMapRef", {}))

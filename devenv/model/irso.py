@@ -25,7 +25,7 @@ def series(settings: Settings) -> int | None:
 
 
 def ironic_version(settings: Settings) -> str:
-    """The user's, else the train's, else the oldest that the operator still takes."""
+    """The release of Ironic to deploy: the user's choice, else the train's, else the oldest that IrSO accepts."""
     minor, wanted = series(settings), Train(settings).irso_ironic_version
     accepted = ("latest", *ACCEPTED.get(minor or 0, ACCEPTED[max(ACCEPTED)]))
     if wanted in accepted or (settings.irso_ironic_version and minor not in ACCEPTED):

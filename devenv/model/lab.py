@@ -43,7 +43,7 @@ class LabSpec:
 
     @property
     def controllers(self) -> tuple[Controller, ...]:
-        """For `auto` this is all of them, although an embedded lab goes without those that it cannot get."""
+        """The controllers to run. `auto` means all, although an embedded lab goes without any that it cannot get."""
         return BY_CHOICE[self.settings.devenv_controllers]
 
     @property
@@ -117,7 +117,7 @@ class LabSpec:
 
     @property
     def dhcp_ignore(self) -> str:
-        """A network of real servers may have other machines on it."""
+        """dnsmasq's dhcp-ignore. Real servers may share their network, so there unknown hosts are ignored."""
         return UNKNOWN_HOSTS if self.settings.nodes_platform == "baremetal" else self.settings.dhcp_ignore
 
     @property
@@ -125,7 +125,7 @@ class LabSpec:
         return f"http://{url_host(self.settings.bare_metal_provisioner_ip)}"
 
     def node(self, name: str) -> Node:
-        """By the name of its host or its domain, or by its number."""
+        """Find a node by the name of its host or its domain, or by its number."""
         for node in self.nodes:
             if name in (node.name, node.domain, str(node.index)):
                 return node
@@ -133,11 +133,11 @@ class LabSpec:
         raise UsageError(f"lab {self.name} has no node {name}", hint=known)
 
     def has_nic_rom(self, node: Node) -> bool:
-        """QEMU's ROM is an iPXE itself, and would stand in for the built one. Only UEFI with virtio can do without."""
+        """QEMU's NIC ROM is an iPXE, and would displace the built iPXE. Only UEFI with virtio can boot without it."""
         return not (self.settings.build_ipxe and node.is_uefi and node.hardware.vm_nic_model == "virtio")
 
     def revision(self, node: Node) -> str:
-        """Changes when an inspection of the node would no longer hold. The list of VLANs is the switch's business."""
+        """A digest that changes when the node needs a new inspection. A change of VLANs concerns only the switch."""
         hardware = node.hardware
         parts = (
             (node.bmc, node.nics, node.disks, node.memory_mib, hardware.target_node_vcpus, hardware.boot_mode),

@@ -1,4 +1,4 @@
-"""Where a lab's files are. Names that upstream has are upstream's."""
+"""Where a lab's files are. A file that metal3-dev-env also has keeps metal3-dev-env's name."""
 
 from pathlib import Path
 

@@ -35,7 +35,7 @@ class Network:
 
 
 def networks(settings: Settings) -> tuple[Network, ...]:
-    """In the order of a node's NICs."""
+    """The lab's networks, in the order of a node's NICs."""
     return _provisioning(settings), _external(settings), *map(_extra, settings.extra_networks)
 
 

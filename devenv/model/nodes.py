@@ -23,7 +23,7 @@ def stable_uuid(lab: str, name: str) -> str:
 
 
 def stable_mac(lab: str, index: int, nic: int) -> str:
-    """Locally administered, and distinct within a lab by construction."""
+    """A locally administered MAC address, which is distinct within a lab by construction."""
     return (b"\x52" + hashlib.sha256(lab.encode()).digest()[:2] + index.to_bytes(2) + nic.to_bytes()).hex(":")
 
 
@@ -50,7 +50,7 @@ class Bmc:
 
     @property
     def address(self) -> str:
-        """As a BareMetalHost spells it."""
+        """The BMC's address as a BareMetalHost spells it."""
         return f"{self.kind or self.driver}+{self.origin}{self.path}" if self.is_redfish else self.origin
 
 
@@ -71,7 +71,7 @@ class Disk:
 
     @property
     def serial(self) -> str:
-        """How Ironic tells a data disk from the others, whatever the guest calls it."""
+        """The serial number by which Ironic recognises a data disk, whatever the guest calls it."""
         return self.volume.partition(".")[0]
 
 
@@ -112,7 +112,7 @@ class Node:
 
     @property
     def data_disks(self) -> tuple[Disk, ...]:
-        """Raw, so that mkfs can format them, and on virtio, so that they never take the root disk's name."""
+        """The data disks: raw, so that mkfs can format them, and on virtio, so that none takes the root disk's name."""
         return tuple(
             Disk(f"{self.domain}_vd{letter}.img", f"vd{letter}", "virtio", disk.size_bytes, "raw", disk.filesystem)
             for letter, disk in zip(string.ascii_lowercase[1:], self.hardware.data_disks, strict=False)
@@ -124,13 +124,13 @@ class Node:
 
     @property
     def trunk_ports(self) -> tuple[int, int]:
-        """The UDP ports at the switch's end and at the node's end of the trunk's cable."""
+        """The UDP ports at the switch's end and at the node's end of the trunk."""
         return 12000 + 2 * self.index, 12001 + 2 * self.index
 
 
 @dataclass(frozen=True)
 class Server(Node):
-    """A real one, of whose hardware only the boot mode and perhaps the disk's size are known."""
+    """A real server, of whose hardware only the boot mode and perhaps the disk's size are known."""
 
     entry: ServerEntry = field(compare=False)
 

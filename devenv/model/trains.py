@@ -24,7 +24,7 @@ class Release:
 
     @property
     def is_published(self) -> bool:
-        """Whether it has manifests to download."""
+        """Whether the release has manifests to download."""
         return self.ref != MAIN
 
 
@@ -60,7 +60,7 @@ class Train:
         return chosen or f"{settings.container_registry}/metal3-io/{controller.image_name}:{tag}"
 
     def asset_url(self, project: str, asset: str) -> str:
-        """A file of a published release."""
+        """The URL of a file of a published release."""
         return self._asset_url(getattr(self.settings, f"{project}_base_url"), self.release(project).ref, asset)
 
     @property
@@ -95,7 +95,7 @@ class Train:
         return settings.kind_node_image or f"{settings.docker_hub_proxy}/kindest/node:{tag}"
 
     def variables(self) -> dict[str, str]:
-        """What scripts that source metal3-dev-env's libraries read."""
+        """The variables that scripts read after they source metal3-dev-env's libraries."""
         capi = self.release("capi").version
         return {
             "CAPIRELEASE": capi,

@@ -23,7 +23,7 @@ class Endpoint:
 
 @dataclass(frozen=True)
 class DiskImage:
-    """`checksum` is the URL of a file that holds it."""
+    """An image to deploy. `checksum` is the URL of a file that holds the checksum."""
 
     url: str
     checksum: str
@@ -33,7 +33,7 @@ class DiskImage:
 
 @dataclass(frozen=True)
 class Workload:
-    """`nics` has the name that inspection found for the NIC on each network."""
+    """A workload cluster. `nics` has, for each network, the name that inspection found for its NIC."""
 
     lab: LabSpec
     image: DiskImage
@@ -43,7 +43,7 @@ class Workload:
     labels: Mapping[str, str]
 
     def objects(self) -> list[Manifest]:
-        """Each comes after those that it refers to, so that no controller has to try twice."""
+        """The cluster's objects, each after the objects that it refers to, so that no controller has to try twice."""
         name = self._name
         return [
             *(self._object("IPPool", pool.name, pool.spec(name)) for pool in pools(self.lab)),
@@ -124,7 +124,7 @@ class Workload:
         return {"infrastructureRef": template, **self._dialect.drain_timeout(self.lab.settings.node_drain_timeout)}
 
     def _registration(self) -> Manifest:
-        """cloud-init fills in the braces. CAPM3 finds a host's Node by the label."""
+        """How kubeadm registers a Node. cloud-init fills in the braces, and CAPM3 finds a host's Node by the label."""
         flags = self._dialect.arguments({"node-labels": "metal3.io/uuid={{ ds.meta_data.uuid }}"})
         return {"nodeRegistration": {"name": "{{ ds.meta_data.name }}", "kubeletExtraArgs": flags}}
 

@@ -34,7 +34,7 @@ def guest_setup(lab: LabSpec, ssh_keys: list[str], *, is_control_plane: bool) ->
 
 
 def _data_disks(lab: LabSpec) -> Iterator[tuple[str, ...]]:
-    """The script's arguments. Other blank disks stay blank, for whoever wants a raw device."""
+    """The arguments of mount-data-disk.sh for each disk. Other blank disks stay blank, for use as raw devices."""
     settings = lab.settings
     for node in lab.nodes:
         if settings.node_overrides.get(node.index, {}).get("vm_extradisks", settings.vm_extradisks):

@@ -14,7 +14,7 @@ EVERYWHERE = {4: "0.0.0.0", 6: "::"}
 
 @dataclass(frozen=True)
 class Pool:
-    """`subject` is its part of the settings' names."""
+    """An IPPool. `subject` is the pool's part of the settings' names, such as `externalv4`."""
 
     subject: str
     short_name: str
@@ -52,12 +52,12 @@ def pools(lab: LabSpec) -> list[Pool]:
 
 
 def shared_vlans(lab: LabSpec) -> list[int]:
-    """One template serves all hosts, so it has the VLANs that every node's trunk carries."""
+    """The VLANs that every node's trunk carries, since one template serves all hosts."""
     return [vlan for vlan in lab.trunk_vlans if all(vlan in node.hardware.vm_trunk_vlans for node in lab.nodes)]
 
 
 def usual_nic_names(lab: LabSpec) -> dict[str, str]:
-    """By network, for the NICs that every node has: what an inspection finds on the lab's own kinds of node."""
+    """The names that an inspection finds on VMs and fake nodes, by network, for the NICs that every node has."""
     networks = [network.name for network in lab.networks] + ([TRUNK] if shared_vlans(lab) else [])
     return {network: f"enp{position}s0" for position, network in enumerate(networks, 1)}
 

@@ -61,14 +61,14 @@ class Engine:
 
     @property
     def variables(self) -> dict[str, str]:
-        """They lead another program to this engine. Root's podman needs no socket, and can do more without one."""
+        """Variables that point another program to this engine. Root's podman can do more without a socket."""
         if (self.socket, os.geteuid()) == (ROOTFUL["podman"], 0):
             return {}
         return {ADDRESS_VARIABLES[self.runtime]: f"unix://{self.socket}"}
 
     @contextlib.contextmanager
     def attempt(self, action: str) -> Iterator[None]:
-        """Turns the SDK's failures into ours. `action` completes "could not ..."."""
+        """Turn the SDK's failures into DevenvErrors. `action` completes "could not ..."."""
         from docker.errors import APIError, DockerException
 
         try:

@@ -18,7 +18,7 @@ NEEDS_BUILDKIT = re.compile(rb"--mount=|<<")
 
 
 def split_reference(reference: str) -> tuple[str, str]:
-    """The repository, and the digest or tag. Without a tag, the API would act on all of them."""
+    """Split into the repository and the digest or tag. Without a tag, the API would act on every tag."""
     name, _, digest = reference.partition("@")
     repository, colon, tag = name.rpartition(":")
     if not colon or "/" in tag:
@@ -31,7 +31,7 @@ class Images:
     engine: Engine
 
     def id(self, reference: str) -> str | None:
-        """What identifies the image's content on this engine, or None if it is not here."""
+        """The image's id, or None if this engine does not have the image."""
         found = self.engine.inspect("image", reference)
         return found["Id"] if found else None
 
@@ -67,7 +67,7 @@ class Images:
         run([*self.engine.cli, "build", "--force-rm", *options, "."], cwd=folder, env=env, timeout=3600)
 
     def untag(self, reference: str) -> None:
-        """Remove the name, and the image with its last name."""
+        """Remove the reference, and the image too if it has no other name."""
         if self.id(reference):
             with self.engine.attempt(f"remove the image {reference}"):
                 self.engine.api.remove_image(reference)
@@ -93,7 +93,7 @@ class Images:
         return status
 
     def _messages(self, reference: str, endpoint: str, options: Mapping[str, str | None]) -> Iterator[dict[str, Any]]:
-        """The SDK's own pull and push have no deadline, and cannot pass podman's option."""
+        """Stream the engine's messages. The SDK's own pull and push have no deadline, and lack podman's option."""
         from docker import auth
 
         api = self.engine.api

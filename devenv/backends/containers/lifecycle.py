@@ -1,4 +1,4 @@
-"""One lab's containers. A label says which they are, and no other container is ever changed."""
+"""One lab's containers. They carry the lab's label, and no other container is ever changed."""
 
 import io
 import tarfile
@@ -38,7 +38,7 @@ class Containers:
         return sorted(container["Names"][0].removeprefix("/") for container in found)
 
     def observe(self, name: str) -> Observed | None:
-        """None if there is no such container, and an error if it is not this lab's."""
+        """The container's state, or None if it does not exist. A container that is not this lab's is an error."""
         found = self.engine.inspect("container", name)
         # The engines also take a name such as `db` for the start of an id.
         if found is None or found["Name"].removeprefix("/") != name:
@@ -57,7 +57,7 @@ class Containers:
         return found is not None and found.running
 
     def change(self, container: Container) -> Change | None:
-        """What it takes to have the container running as described, from the image that its name now stands for."""
+        """The change, if any, that makes the container run as described and from the current image of its tag."""
         resource = f"container {container.name}"
         found = self.observe(container.name)
         if found is None:
@@ -68,7 +68,7 @@ class Containers:
         return None if found.running else Change("update", resource, partial(self.revive, container.name))
 
     def create(self, container: Container) -> None:
-        """Create and start it. Its variables travel over the socket, so they show in no process list."""
+        """Create and start the container. Its variables travel over the socket, so they show in no process list."""
         self._check(container)
         configuration = self._configuration(container)
         with self.engine.attempt(f"create the container {container.name}"):
@@ -85,13 +85,13 @@ class Containers:
             self.engine.api.start(self._existing(name).id)
 
     def revive(self, name: str) -> None:
-        """Docker ignores a start while it pauses between its own attempts, as it may after a reboot."""
+        """Stop, then start: Docker ignores a start while it pauses between its own attempts, as after a reboot."""
         with self.engine.attempt(f"stop the container {name}"):
             self.engine.api.stop(self._existing(name).id, timeout=0)
         self.start(name)
 
     def remove(self, name: str, *, grace: int = 3) -> None:
-        """Remove it with its unnamed volumes. It gets `grace` seconds to tidy up, as keepalived must."""
+        """Remove the container and its unnamed volumes. It gets `grace` seconds to tidy up, as keepalived must."""
         if found := self.observe(name):
             with self.engine.attempt(f"remove the container {name}"):
                 self.engine.api.stop(found.id, timeout=grace)
@@ -110,12 +110,12 @@ class Containers:
         return output.decode(errors="replace")
 
     def last_lines(self, name: str) -> str:
-        """The end of its log, laid out for an error message."""
+        """The end of the container's log, laid out for an error message."""
         lines = self.logs(name, tail=15).splitlines() if self.observe(name) else []
         return "\n".join([f"The end of {name}'s log:", *(f"  {line[:400]}" for line in lines)]) if lines else ""
 
     def read(self, name: str, path: str) -> bytes:
-        """One of its files, even once it has ended. Written through a mount, the file would be root's."""
+        """Read a file of a container, even a stopped one. Written through a mount, the file would be root's."""
         with self.engine.attempt(f"read {path} in {name}"):
             chunks, _ = self.engine.api.get_archive(self._existing(name).id, path)
             with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:

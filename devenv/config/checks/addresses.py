@@ -1,4 +1,4 @@
-"""Do the subnets keep apart, and does everything on each fit inside it?"""
+"""Checks that subnets do not overlap, and that each subnet's addresses and ranges fit inside it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -72,7 +72,7 @@ def _span(s: Settings, *names: str) -> _Span:
 
 
 def _pool(s: Settings, network: str) -> list[_Span]:
-    """Only a workload cluster uses a pool, so one that the user did not choose must not stand in a lab's way."""
+    """The network's pool, if the user set it. Only a workload cluster uses a pool, so a default must not block `up`."""
     pool = _span(s, f"IPAM_{network}_POOL_RANGE_START", f"IPAM_{network}_POOL_RANGE_END")
     return [pool] if any(name in s.given for name in pool.names) else []
 

@@ -1,4 +1,4 @@
-"""Can there be such a lab, and are the user's files where the settings say?"""
+"""Checks that the settings describe a possible lab, and that the files that they name exist."""
 
 import os
 import re

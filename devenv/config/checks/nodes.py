@@ -1,4 +1,4 @@
-"""Does each node's hardware fit together?"""
+"""Checks that each node's hardware settings fit together."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -27,7 +27,7 @@ def macs(s: Settings) -> Iterator[Mistake]:
 
 
 def _distinct_nodes(s: Settings) -> Iterator[int]:
-    """Those with settings of their own, and one of the rest for each of the mixed drivers."""
+    """The nodes that have settings of their own, and one other node for each of the mixed drivers."""
     for first in range(len(MIXED_DRIVERS)):
         alike = range(first, s.num_nodes, len(MIXED_DRIVERS))
         yield from islice((index for index in alike if index not in s.node_overrides), 1)
