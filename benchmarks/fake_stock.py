@@ -20,6 +20,7 @@ from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError
 from devenv.labs.embedded import ironic
 from devenv.workflows import load
+from devenv.workflows.target import Target
 from tests.support.labs import CACHE
 
 SETTINGS = {"SKIP_APPLY_BMH": "true", "DEVENV_CACHE_BMC_HASH": "false"}

@@ -45,8 +45,18 @@ def name_of(item: Object) -> str:
     return f"{item['kind']} {item['metadata']['name']}"
 
 
+def reference(api_version: str, kind: str, name: str, namespace: str = "") -> Object:
+    """An object with nothing but what identifies it."""
+    place = {"namespace": namespace} if namespace else {}
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **place}}
+
+
 def namespace(name: str) -> Object:
-    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+    return reference("v1", "Namespace", name)
+
+
+def by_name(items: Iterable[Object]) -> dict[str, Object]:
+    return {item["metadata"]["name"]: item for item in items}
 
 
 def secret(name: str, content: Mapping[str, str], **metadata: Any) -> Object:
@@ -72,7 +82,7 @@ def is_true(item: Object | None, condition: str) -> bool:
 
 
 def patiently(change: Change, statuses: Container[int], timeout: float) -> Change:
-    """The change, tried again for as long as Kubernetes answers with one of these."""
+    """The change, tried again for as long as Kubernetes answers with one of `statuses`."""
 
     def accepted() -> bool:
         try:
@@ -121,6 +131,11 @@ class Kubernetes:
                 return None
             raise
 
+    def current(self, item: Object) -> Object | None:
+        """The whole object as the API has it now."""
+        metadata = item["metadata"]
+        return self.get(item["apiVersion"], item["kind"], metadata["name"], metadata.get("namespace", ""))
+
     def items(self, api_version: str, kind: str, namespace: str = "", *, only_metadata: bool = False) -> list[Object]:
         accept = {"Accept": ONLY_METADATA} if only_metadata else {}
         # Definitions are large, so the server's cache answers. A stale answer only repeats an apply.
@@ -153,24 +168,22 @@ class Kubernetes:
 
     def ensure_applied(self, wanted: Iterable[Object]) -> Iterator[Change]:
         """Changes for the objects that are missing, or that we now want otherwise. What users edited since stays."""
-        digests: dict[tuple[str, str, str], dict[str, str | None]] = {}
+        groups: dict[tuple[str, str, str], dict[str, Object]] = {}
         for item in wanted:
             metadata = item["metadata"]
             group = item["apiVersion"], item["kind"], metadata.get("namespace", "")
-            if group not in digests:
-                digests[group] = {
-                    found["metadata"]["name"]: annotations(found).get(DIGEST) for found in self.present(*group)
-                }
+            if group not in groups:
+                groups[group] = by_name(self.present(*group))
+            found = groups[group].get(metadata["name"])
             digest = hashlib.sha256(json.dumps(item, sort_keys=True, default=str).encode()).hexdigest()[:16]
-            if digests[group].get(metadata["name"]) != digest:
+            if not found or annotations(found).get(DIGEST) != digest:
                 marked = item | {"metadata": metadata | {"annotations": annotations(item) | {DIGEST: digest}}}
-                exists = metadata["name"] in digests[group]
-                yield Change("update" if exists else "create", name_of(item), partial(self.apply, marked))
+                yield Change("update" if found else "create", name_of(item), partial(self.apply, marked))
 
-    def present(self, api_version: str, kind: str, namespace: str = "") -> list[Object]:
-        """The metadata of what exists; nothing, where a plan finds no API yet."""
+    def present(self, api_version: str, kind: str, namespace: str = "", *, whole: bool = False) -> list[Object]:
+        """The objects that exist, or only their metadata. An API that cannot be asked, as in a plan, has none."""
         try:
-            return self.items(api_version, kind, namespace, only_metadata=True)
+            return self.items(api_version, kind, namespace, only_metadata=not whole)
         except NotYetError:
             return []
 

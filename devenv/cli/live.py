@@ -20,7 +20,7 @@ NAME_WIDTH = 20
 
 class LiveView:
     def __init__(self) -> None:
-        self._ensure_running: dict[str, tuple[float, str]] = {}
+        self._running: dict[str, tuple[float, str]] = {}
         self._states: Mapping[str, str] = {}
         self._spinner = Spinner("dots", style="cyan")
         self._mutex = threading.Lock()
@@ -45,7 +45,7 @@ class LiveView:
     def _absorb(self, event: events.Event) -> Text | None:
         match event:
             case events.Started():
-                self._ensure_running[event.step] = time.monotonic(), ""
+                self._running[event.step] = time.monotonic(), ""
             case events.Changed():
                 self._doing(event.step, f"{DOING[event.action]} {event.resource}")
             case events.Activity():
@@ -59,19 +59,19 @@ class LiveView:
             case events.Notice():
                 return Text(f"! {event.text}", "yellow")
             case events.Finished():
-                del self._ensure_running[event.step]
+                del self._running[event.step]
                 mark = ("✗", "red") if event.failed else ("✓", "green" if event.changed else "dim")
                 note = "" if event.changed or event.failed else "  no change"
                 return Text.assemble(mark, f" {event.step:<{NAME_WIDTH}}", (f"{event.seconds:6.1f} s{note}", "dim"))
         return None
 
     def _doing(self, step: str, text: str) -> None:
-        if step in self._ensure_running:
-            self._ensure_running[step] = self._ensure_running[step][0], text
+        if step in self._running:
+            self._running[step] = self._running[step][0], text
 
     def _draw(self) -> RenderableType:
         with self._mutex:
-            running, states = dict(self._ensure_running), self._states
+            running, states = dict(self._running), self._states
         frame, now = self._spinner.render(time.monotonic()), time.monotonic()
         lines: list[RenderableType] = [
             Text.assemble(

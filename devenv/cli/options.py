@@ -31,9 +31,8 @@ recreate_option = click.option("--recreate", is_flag=True, help="Allow changes t
 def _lab_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     from devenv.config.places import state_root
 
-    return [
-        path.parent.name for path in state_root(os.environ).glob("*/ledger.json") if path.parent.name.startswith(typed)
-    ]
+    names = (path.parent.name for path in state_root(os.environ).glob("*/ledger.json"))
+    return [name for name in names if name.startswith(typed)]
 
 
 def lab_options(command: Command) -> Command:
@@ -56,7 +55,7 @@ def lab_options(command: Command) -> Command:
         given = {setting: options.pop(option, None) for option, setting in SETTING_OF.items()}
         flags = {setting: str(value).lower() for setting, value in given.items() if value is not None}
         target = Target(lab_name(lab, os.environ), Path(config) if config else None, flags, reporter=Terminal())
-        command(target, **options)
+        command(target=target, **options)
 
     return with_target
 

@@ -44,9 +44,7 @@ def _status_parts(status: Status) -> Iterator[RenderableType]:
         if len(nodes) > MOST_NODES_IN_A_TABLE:
             yield Text(f"{len(nodes)} nodes: {count_states({node['name']: node['state'] for node in nodes})}")
         else:
-            rows = [
-                (node["name"], state_text(node["state"]), node["power"], node["mac"], node["bmc"]) for node in nodes
-            ]
+            rows = [(one["name"], state_text(one["state"]), one["power"], one["mac"], one["bmc"]) for one in nodes]
             yield table(("NODE", "STATE", "POWER", "MAC", "BMC"), rows)
     if controllers := status["controllers"]:
         yield ""

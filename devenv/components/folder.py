@@ -34,20 +34,18 @@ def read_marker(folder: Path) -> dict[str, object]:
 
 
 def validate(context: Context) -> None:
-    root = context.layout.root
+    layout, ledger, root = context.layout, context.ledger, context.layout.root
     owner = read_marker(root).get("label")
     if owner not in (None, context.lab_id):
         raise UsageError(f"{root} is the working folder of another lab ({owner})", hint="Set another WORKING_DIR.")
     if root.exists() and not root.is_dir():
         raise UsageError(f"{root} is not a folder", hint="Set another WORKING_DIR.")
-    if owner is None and context.ledger.get(facts.FOLDER_IS_MADE):
+    if owner is None and ledger.get(facts.FOLDER_IS_MADE):
         raise UsageError(
             f"the working folder {root} was removed while the lab was up, with the disks and databases in it",
             hint="Put it back, or run `devenv down` and start anew.",
         )
-    foreign = [
-        path for path in own_paths(context.layout) if path.exists() and not context.ledger.owns(kinds.PATH, path)
-    ]
+    foreign = [path for path in own_paths(layout) if path.exists() and not ledger.owns(kinds.PATH, path)]
     if foreign and owner is None:
         raise UsageError(
             f"devenv did not make {', '.join(map(str, foreign))}, and will neither use nor delete it",
@@ -103,9 +101,8 @@ def step(context: Context) -> Step:
 def _take(context: Context) -> None:
     root = context.layout.root
     claim(context.ledger, context.layout)
+    marker = {"label": context.lab_id, "made": context.ledger.owns(kinds.WORKING_FOLDER, root)}
     try:
-        File(
-            root / MARKER, as_json({"label": context.lab_id, "made": context.ledger.owns(kinds.WORKING_FOLDER, root)})
-        ).write()
+        File(root / MARKER, as_json(marker)).write()
     except PermissionError as error:
         raise HostError(f"you may not write to {root}", hint="Make it yours, or set another WORKING_DIR.") from error

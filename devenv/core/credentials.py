@@ -9,7 +9,8 @@ from pathlib import Path
 
 import bcrypt
 
-from devenv.backends.files import SECRET, File, as_yaml, ensure_written
+from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
+from devenv.backends.files import SECRET, File, as_yaml
 from devenv.config import Settings
 from devenv.engine import Work
 
@@ -49,27 +50,28 @@ class Credentials:
     def are_saved(self) -> bool:
         return bool(self._saved("password"))
 
+    @property
+    def certificate(self) -> KeyPair:
+        return KeyPair(self._settings.ironic_cert_file, self._settings.ironic_key_file)
+
+    @property
+    def authority(self) -> KeyPair:
+        return KeyPair(self._settings.ironic_cacert_file, self._settings.ironic_cakey_file)
+
     @cached_property
     def htpasswd(self) -> File:
         return File(self._folder / "ironic-htpasswd", htpasswd_line(self.username, self.password, self._lab_id), SECRET)
 
     def ensure_saved(self, hosts: Sequence[str]) -> Work:
         """Save the credentials, and have a certificate for `hosts`."""
-        from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
-
         settings = self._settings
         if settings.ironic_basic_auth:
-            plain = {"username": self.username, "password": self.password}
-            yield from ensure_written(
-                File(self._folder / f"ironic-{part}", text, SECRET) for part, text in plain.items()
-            )
+            yield from File(self._folder / "ironic-username", self.username, SECRET).changes()
+            yield from File(self._folder / "ironic-password", self.password, SECRET).changes()
             yield from self.htpasswd.changes()
         if settings.ironic_tls_setup:
-            issuer = KeyPair(settings.ironic_cacert_file, settings.ironic_cakey_file)
-            yield from ensure_authority(issuer, "Ironic CA")
-            yield from ensure_issued(
-                KeyPair(settings.ironic_cert_file, settings.ironic_key_file), issuer, "ironic", hosts=hosts
-            )
+            yield from ensure_authority(self.authority, "Ironic CA")
+            yield from ensure_issued(self.certificate, self.authority, "ironic", hosts=hosts)
 
     def clouds_file(self, path: Path, endpoint: str, *, verify: bool = True) -> File:
         cloud: dict[str, object] = {"auth_type": "none", "baremetal_endpoint_override": endpoint}

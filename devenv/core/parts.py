@@ -7,7 +7,7 @@ from pathlib import Path
 
 from devenv.backends.files import File
 from devenv.backends.ironic_api import IronicApi
-from devenv.backends.kube import Kubernetes, Object
+from devenv.backends.kube import Kubernetes, Object, by_name
 from devenv.backends.services import ServiceStatus
 from devenv.backends.tools import Tool
 from devenv.core.context import InContext
@@ -153,8 +153,7 @@ class Registrar(Part, ABC):
 
     def hosts(self) -> dict[str, Object]:
         """The BareMetalHosts in the lab's namespace, by name."""
-        found = self.kubernetes.items(HOST_API, "BareMetalHost", self.settings.namespace)
-        return {host["metadata"]["name"]: host for host in found}
+        return by_name(self.kubernetes.items(HOST_API, "BareMetalHost", self.settings.namespace))
 
     @abstractmethod
     def states(self) -> dict[str, str]:
@@ -216,3 +215,15 @@ class Assembly(InContext):
     platform: Platform
     registrar: Registrar
     parts: Sequence[Part]
+
+
+@dataclass(eq=False)
+class OnLab:
+    """A base for classes that use a whole lab, and are no part of it."""
+
+    assembly: Assembly
+
+    def __post_init__(self) -> None:
+        whole = self.assembly
+        self.lab, self.settings, self.layout, self.ledger = whole.lab, whole.settings, whole.layout, whole.ledger
+        self.transport, self.kubernetes, self.ironic = whole.transport, whole.kubernetes, whole.ironic

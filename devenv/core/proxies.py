@@ -13,9 +13,8 @@ def proxies(lab: LabSpec, *also: str) -> dict[str, str]:
         return {}
     subnets = [settings.bare_metal_provisioner_network, *(s.cidr for net in lab.networks for s in net.subnets)]
     addresses = [lab.ironic_address, settings.bare_metal_provisioner_ip, lab.bmc_host]
-    exempt = ",".join(
-        filter(None, [settings.no_proxy, "localhost,127.0.0.1", *map(str, [*addresses, *subnets, *also])])
-    )
+    direct = settings.no_proxy, "localhost,127.0.0.1", *addresses, *subnets, *also
+    exempt = ",".join(map(str, filter(None, direct)))
     return settings.proxies | {"NO_PROXY": exempt, "no_proxy": exempt}
 
 

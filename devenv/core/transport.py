@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+import httpx
+
 from devenv.backends import commands
 from devenv.backends.commands import Argv
 from devenv.backends.sandbox import Sandbox
@@ -18,9 +20,17 @@ class Transport(ABC):
     @abstractmethod
     def http(self, origin: str, **options: Any) -> LabClient: ...
 
+    def ask(self, method: str, url: str, **options: Any) -> httpx.Response:
+        """One request, which accepts any certificate."""
+        with self.http(url) as client:
+            return client.request(method, url, **options)
+
     @abstractmethod
     def run(self, argv: Argv, *, env: Mapping[str, str] | None = None) -> str:
         """Run a short command, and return its output."""
+
+    def listens(self, protocol: str, port: int) -> bool:
+        return bool(self.run(["ss", "--no-header", "--listening", f"--{protocol}", f"sport = :{port}"]))
 
     @abstractmethod
     def enter(self, argv: Sequence[str], env: Mapping[str, str]) -> tuple[Sequence[str], Mapping[str, str]]:

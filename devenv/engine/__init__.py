@@ -3,19 +3,3 @@
 from devenv.engine.ledger import Ledger
 from devenv.engine.steps import Change, Record, Step, Together, Wait, Work, only, planned
 from devenv.engine.waiting import A_DAY, NotYetError, last_lines, wait_for
-
-__all__ = [
-    "A_DAY",
-    "Change",
-    "Ledger",
-    "NotYetError",
-    "Record",
-    "Step",
-    "Together",
-    "Wait",
-    "Work",
-    "last_lines",
-    "only",
-    "planned",
-    "wait_for",
-]

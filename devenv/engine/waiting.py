@@ -30,34 +30,23 @@ def wait_for(
     evidence: Callable[[], str] = lambda: "",
 ) -> T:
     """Return the first true result of `probe`. `fact` completes "waiting for ..."; `evidence` is quoted on failure."""
-    with scope.waiting():
-        return _poll(fact, probe, time.monotonic() + timeout, interval, alive, evidence)
-
-
-def _poll(
-    fact: str,
-    probe: Callable[[], T | None],
-    deadline: float,
-    interval: float,
-    alive: Callable[[], bool],
-    evidence: Callable[[], str],
-) -> T:
     started, announced = time.monotonic(), False
-    while True:
-        try:
-            if result := probe():
-                return result
-            reason = ""
-        except NotYetError as error:
-            reason = f": {error.message}"
-        if not alive():
-            raise _failure(f"stopped waiting for {fact}, because its process ended", evidence())
-        if time.monotonic() > deadline:
-            raise _failure(f"waited {time.monotonic() - started:.0f} s for {fact}{reason}", evidence())
-        if not announced and time.monotonic() - started > SECONDS_BEFORE_TELLING:
-            scope.activity(f"waiting for {fact}")
-            announced = True
-        scope.checkpoint(interval)
+    with scope.waiting():
+        while True:
+            try:
+                if result := probe():
+                    return result
+                reason = ""
+            except NotYetError as error:
+                reason = f": {error.message}"
+            if not alive():
+                raise _failure(f"stopped waiting for {fact}, because its process ended", evidence())
+            if (waited := time.monotonic() - started) > timeout:
+                raise _failure(f"waited {waited:.0f} s for {fact}{reason}", evidence())
+            if not announced and waited > SECONDS_BEFORE_TELLING:
+                scope.activity(f"waiting for {fact}")
+                announced = True
+            scope.checkpoint(interval)
 
 
 def _failure(message: str, evidence: str) -> DevenvError:

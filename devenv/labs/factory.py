@@ -1,6 +1,7 @@
 """From settings to an assembled lab."""
 
 import importlib
+from typing import cast
 
 from devenv.backends import boot_images, machine
 from devenv.config import Settings
@@ -29,11 +30,9 @@ def assemble(settings: Settings, ledger: Ledger, *, online: bool = False, may_de
     domain_type = settings.libvirt_domain_type or ("qemu" if machine.why_no_kvm() else "kvm")
     lab, lab_id = LabSpec(settings, _agent(settings), domain_type), lab_id_of(ledger.folder)
     module = importlib.import_module(f"devenv.labs.{ASSEMBLERS[settings.bootstrap_cluster]}.assembly")
+    context = Context(lab, ledger, lab_id, Credentials(settings, lab_id), online, may_destroy)
     with using_proxies(lab):
-        assembly: Assembly = module.assemble(
-            Context(lab, ledger, lab_id, Credentials(settings, lab_id), online, may_destroy)
-        )
-    return assembly
+        return cast(Assembly, module.assemble(context))
 
 
 def _agent(settings: Settings) -> Agent:

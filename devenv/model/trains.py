@@ -52,7 +52,7 @@ class Train:
         """The published image, by tag."""
         settings, tag = self.settings, self.release(controller.project).ref
         if controller.project == "capi":
-            is_nightly = tag == MAIN and "devenv_capi_registry" not in settings.given
+            is_nightly = tag == MAIN and "DEVENV_CAPI_REGISTRY" not in settings.given
             return f"{NIGHTLY_REGISTRY if is_nightly else settings.devenv_capi_registry}/{controller.image_name}:{tag}"
         if controller is IRSO:
             tag = settings.irso_tag or tag

@@ -8,7 +8,7 @@ from functools import cached_property
 from devenv.backends.ironic_api import IronicNode
 from devenv.components.enrollment.host_status import ironic_name
 from devenv.components.nodes import bmc
-from devenv.core import Assembly
+from devenv.core import Assembly, OnLab
 from devenv.documents import SETTLED
 from devenv.errors import DevenvError
 from devenv.model import hosts
@@ -29,11 +29,12 @@ class Link:
         return f"{'OK' if self.ok else 'FAIL'} - {self.name}: {self.evidence}\n{self.remedy}".strip()
 
 
-class Chain:
+class Chain(OnLab):
     """Each link returns its evidence, or raises with it."""
 
     def __init__(self, assembly: Assembly, node: Node) -> None:
-        self._assembly, self._node = assembly, node
+        super().__init__(assembly)
+        self._node = node
 
     def follow(self) -> Iterator[Link]:
         for name, examine in self._links():
@@ -47,7 +48,7 @@ class Chain:
         yield "BMC", self._bmc
         if self._should_have_an_agent():
             yield "power", self._power
-            if self._assembly.lab.boots_agents and hosts.BOOT_INTERFACES[self._node.bmc.driver] == "ipxe":
+            if self.lab.boots_agents and hosts.BOOT_INTERFACES[self._node.bmc.driver] == "ipxe":
                 yield "DHCP", self._dhcp
                 yield "iPXE", self._ipxe
             yield "agent", self._agent
@@ -56,9 +57,9 @@ class Chain:
 
     @cached_property
     def _record(self) -> IronicNode | None:
-        known = self._assembly.ironic.nodes()
-        found = known.get(ironic_name(self._assembly.settings.namespace, self._node.name)) or known.get(self._node.name)
-        return found and self._assembly.ironic.node(found["uuid"])
+        known = self.ironic.nodes()
+        found = known.get(ironic_name(self.settings.namespace, self._node.name)) or known.get(self._node.name)
+        return found and self.ironic.node(found["uuid"])
 
     def _should_have_an_agent(self) -> bool:
         try:
@@ -69,25 +70,20 @@ class Chain:
 
     def _bmc(self) -> str:
         try:
-            return (
-                f"{self._node.bmc.address} answers; the node is {bmc.power_state(self._assembly.transport, self._node)}"
-            )
+            return f"{self._node.bmc.address} answers; the node is {bmc.power_state(self.transport, self._node)}"
         except DevenvError as error:
             raise DevenvError(error.message, hint="`devenv up` restores the BMC.") from error
 
     def _power(self) -> str:
         assert self._record is not None
-        if (
-            self._record["provision_state"] in AWAITS_AGENT
-            and bmc.power_state(self._assembly.transport, self._node) != "on"
-        ):
+        if self._record["provision_state"] in AWAITS_AGENT and bmc.power_state(self.transport, self._node) != "on":
             raise DevenvError("Ironic waits for the agent, but the node is off", hint="`devenv up` starts it again.")
         return "Ironic has switched the node on"
 
     def _dhcp(self) -> str:
-        for check in self._assembly.platform.liveness_checks():
+        for check in self.assembly.platform.liveness_checks():
             check.probe()
-        if "dnsmasq" not in self._assembly.provider.logs():
+        if "dnsmasq" not in self.assembly.provider.logs():
             return "this lab does not keep the DHCP server's log"
         # A DHCPv6 client may be known by its UUID, so any reply counts there.
         heard = self._lines("dnsmasq", f"DHCP[A-Z]+.*{self._node.mac}|DHCPREPLY")
@@ -99,7 +95,7 @@ class Chain:
         return heard[-1]
 
     def _ipxe(self) -> str:
-        log = self._assembly.platform.console_log(self._node)
+        log = self.assembly.platform.console_log(self._node)
         if log is None:
             return "the lab does not see its console"
         try:
@@ -146,28 +142,24 @@ class Chain:
 
     def _host(self) -> str:
         name = self._node.name
-        host = self._assembly.kubernetes.get(hosts.HOST_API, "BareMetalHost", name, self._assembly.settings.namespace)
+        host = self.kubernetes.get(hosts.HOST_API, "BareMetalHost", name, self.settings.namespace)
         if host is None:
             raise DevenvError(
                 f"there is no BareMetalHost {name}", hint="`devenv up` applies it, unless SKIP_APPLY_BMH."
             )
         if error := host.get("status", {}).get("errorMessage"):
             raise DevenvError(error, hint="`devenv logs bmo` has the details.")
-        state = self._assembly.registrar.states().get(name, "unregistered")
-        if (
-            state not in SETTLED
-            and "bmo" in self._assembly.provider.logs()
-            and (errors := self._lines("bmo", f'(?i)error.*"{name}"'))
-        ):
+        state = self.assembly.registrar.states().get(name, "unregistered")
+        if state not in SETTLED and (errors := self._lines("bmo", f'(?i)error.*"{name}"')):
             raise DevenvError(f"the host is `{state}`, and the operator says: {errors[-1]}")
         return f"the host is `{state}`"
 
     def _lines(self, log: str, pattern: str) -> list[str]:
-        text = logs.read(self._assembly, log) if log in self._assembly.provider.logs() else ""
+        text = logs.read(self.assembly, log) if log in self.assembly.provider.logs() else ""
         return [line.strip()[:500] for line in text.splitlines() if re.search(pattern, line)]
 
     def _console_tail(self) -> str:
-        return self._assembly.platform.console_tail(self._node, 8)
+        return self.assembly.platform.console_tail(self._node, 8)
 
 
 def broken_links(assembly: Assembly, most: int = 3) -> Iterator[tuple[Node, Link]]:

@@ -20,7 +20,6 @@ def build(target: Target) -> Path:
         ipxe.require_certificate()
         target.reporter.warn(ipxe.notices())
         names = {step.name for step in ipxe.steps()}
-        running.run(
-            target, assembly.lab, graph.part_of(all_steps(assembly), lambda step: step.name in names), logged=False
-        )
+        steps = graph.part_of(all_steps(assembly), lambda step: step.name in names)
+        running.run(target, assembly.lab, steps, logged=False)
     return ipxe.artifact.path

@@ -60,10 +60,8 @@ def _disk(assembly: Assembly) -> Finding:
 
 def _privileges(assembly: Assembly) -> Finding:
     way = privileged.way_to_root()
-    remedy = "install sudo, or run devenv as root"
-    return Finding(
-        "privileges", way or "neither", "root or sudo", remedy, bool(way) or not assembly.provider.needs_root()
-    )
+    ok = bool(way) or not assembly.provider.needs_root()
+    return Finding("privileges", way or "neither", "root or sudo", "install sudo, or run devenv as root", ok)
 
 
 def _virtualization(assembly: Assembly) -> Iterator[Finding]:

@@ -27,7 +27,7 @@ def _patience(assembly: Assembly) -> float:
     settings = assembly.settings
     if settings.skip_retries:
         return 0
-    if "test_max_time" in settings.given or "test_time_interval" in settings.given:
+    if "TEST_MAX_TIME" in settings.given or "TEST_TIME_INTERVAL" in settings.given:
         return settings.test_max_time * settings.test_time_interval
     return SECONDS_PER_CHECK
 
@@ -99,10 +99,8 @@ def _ironic_refuses(assembly: Assembly) -> None:
 def _agent_is_served(assembly: Assembly) -> None:
     """Files that the user placed elsewhere are not ours to check."""
     for url in assembly.settings.deploy_kernel_url, assembly.settings.deploy_ramdisk_url:
-        for server in assembly.lab.boot_server, assembly.lab.image_server:
-            if url.startswith(f"{server}/"):
-                with assembly.transport.http(server) as client:
-                    _require_status(client.head(url).status_code, 200)
+        if url.startswith((f"{assembly.lab.boot_server}/", f"{assembly.lab.image_server}/")):
+            _require_status(assembly.transport.ask("HEAD", url).status_code, 200)
 
 
 def _require_status(status: int, *allowed: int) -> None:

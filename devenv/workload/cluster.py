@@ -8,7 +8,7 @@ from pathlib import Path
 from devenv.backends.files import SECRET, File
 from devenv.backends.kube import KubernetesError, Object, name_of, status_of
 from devenv.components.enrollment.manifests import LAB_LABEL
-from devenv.core import Assembly, facts, kinds
+from devenv.core import Assembly, OnLab, facts, kinds
 from devenv.core.credentials import ssh_keys
 from devenv.engine import A_DAY, NotYetError, Record, Step, Wait, Work, only, wait_for
 from devenv.errors import UsageError
@@ -31,11 +31,11 @@ def kubeconfig_of(assembly: Assembly, cluster: str) -> Path:
     return assembly.layout.root / f"kubeconfig-{cluster}.yaml"
 
 
-class ClusterProvisioning:
+class ClusterProvisioning(OnLab):
     """With `fake_api`, which fake nodes imply, the hosts get the test image, and FKAS plays their Kubernetes."""
 
     def __init__(self, assembly: Assembly, *, fake_api: bool = False) -> None:
-        self._assembly = assembly
+        super().__init__(assembly)
         self._name = assembly.settings.cluster_name
         is_fake = fake_api or assembly.settings.nodes_platform == "fake"
         self._fkas = fkas_of(assembly) if is_fake else None
@@ -43,20 +43,20 @@ class ClusterProvisioning:
         self.kubeconfig = kubeconfig_of(assembly, self._name)
 
     def objects(self) -> list[Object]:
-        assembly, settings = self._assembly, self._assembly.settings
+        assembly, settings = self.assembly, self.settings
         real_endpoint = Endpoint(str(settings.cluster_apiendpoint_ip), settings.cluster_apiendpoint_port)
         endpoint = self._fkas.endpoint if self._fkas else real_endpoint
         labels = {LAB_LABEL: assembly.lab_id}
         return Workload(assembly.lab, self._image.served, endpoint, self._nics, ssh_keys(settings), labels).objects()
 
     def warnings(self) -> Iterator[str]:
-        yield from validation.key_warnings(self._assembly)
-        if self._assembly.settings.devenv_isolated and not self._fkas:
+        yield from validation.key_warnings(self.assembly)
+        if self.settings.devenv_isolated and not self._fkas:
             yield "the lab is isolated, so its machines can pull no container image"
 
     def steps(self) -> list[Step]:
         """Raises for what is known to go wrong."""
-        assembly = self._assembly
+        assembly = self.assembly
         if not self._fkas:
             validation.unfit_for_kubeadm(assembly)
         validation.impossible_counts(assembly)
@@ -83,7 +83,7 @@ class ClusterProvisioning:
     @cached_property
     def _nics(self) -> dict[str, str]:
         """As the first inspected host calls them. CAPM3 only uses the names to look up each host's MACs."""
-        assembly, names = self._assembly, usual_nic_names(self._assembly.lab)
+        assembly, names = self.assembly, usual_nic_names(self.lab)
         try:
             found = assembly.registrar.hosts() if facts.is_up(assembly.ledger) else {}
         except NotYetError:
@@ -97,7 +97,7 @@ class ClusterProvisioning:
         return names
 
     def _manifests(self) -> Work:
-        kubernetes, objects = self._assembly.kubernetes, self.objects()
+        kubernetes, objects = self.kubernetes, self.objects()
         changes = list(kubernetes.ensure_applied(objects))
         changed = {change.resource for change in changes}
         yield from (Wait(self._try_out, item) for item in objects if name_of(item) in changed)
@@ -106,7 +106,7 @@ class ClusterProvisioning:
     def _try_out(self, item: Object) -> None:
         """So that the webhooks' objections come before any change."""
         try:
-            self._assembly.kubernetes.apply(item, dry_run=True)
+            self.kubernetes.apply(item, dry_run=True)
         except KubernetesError as error:
             if error.status >= 500:
                 raise
@@ -114,10 +114,7 @@ class ClusterProvisioning:
             raise UsageError(error.message, hint=hint) from error
 
     def _kubeconfig(self) -> Work:
-        assembly = self._assembly
-        fetch = partial(
-            assembly.kubernetes.get, "v1", "Secret", f"{self._name}-kubeconfig", assembly.settings.namespace
-        )
+        fetch = partial(self.kubernetes.get, "v1", "Secret", f"{self._name}-kubeconfig", self.settings.namespace)
         secret = wait_for("the cluster's kubeconfig", fetch, timeout=900, interval=1)
-        yield Record(assembly.ledger.claim, kinds.PATH, self.kubeconfig)
+        yield Record(self.ledger.claim, kinds.PATH, self.kubeconfig)
         yield from File(self.kubeconfig, base64.b64decode(secret["data"]["value"]).decode(), SECRET).changes()

@@ -3,7 +3,7 @@
 from devenv.backends.files import ensure_absent
 from devenv.backends.kube import Object, labels_of, name_of
 from devenv.components.enrollment import manifests
-from devenv.core import Assembly
+from devenv.core import Assembly, OnLab
 from devenv.engine import A_DAY, NotYetError, Step, Together, Wait, Work, wait_for
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import GROUPS, Dialect
@@ -13,9 +13,9 @@ from devenv.workload.machines import Machines
 KINDS = (*GROUPS, "IPPool")
 
 
-class ClusterRemoval:
+class ClusterRemoval(OnLab):
     def __init__(self, assembly: Assembly) -> None:
-        self._assembly = assembly
+        super().__init__(assembly)
         self._dialect = Dialect("v1beta2", assembly.lab.train.capm3_api)
         self.names = sorted({labels_of(item)[CLUSTER_LABEL] for item in self._ours(*KINDS)})
 
@@ -26,29 +26,28 @@ class ClusterRemoval:
         ]
 
     def _ours(self, *kinds: str) -> list[Object]:
-        assembly = self._assembly
         return [
             item
             for kind in kinds
-            for item in assembly.kubernetes.present(self._dialect.api_version(kind), kind, assembly.settings.namespace)
-            if labels_of(item).get(manifests.LAB_LABEL) == assembly.lab_id and CLUSTER_LABEL in labels_of(item)
+            for item in self.kubernetes.present(self._dialect.api_version(kind), kind, self.settings.namespace)
+            if labels_of(item).get(manifests.LAB_LABEL) == self.assembly.lab_id and CLUSTER_LABEL in labels_of(item)
         ]
 
     def _clusters(self) -> Work:
         for cluster in self._ours("Cluster"):
-            machines = Machines(self._assembly, cluster["metadata"]["name"])
+            machines = Machines(self.assembly, cluster["metadata"]["name"])
             hosts = [host["metadata"]["name"] for host in machines.hosts()]
-            yield self._assembly.kubernetes.deletion(cluster)
+            yield self.kubernetes.deletion(cluster)
             # Left to itself, Cluster API would begin with the control plane only when the workers are gone.
-            yield from (self._assembly.kubernetes.deletion(item) for item in self._ours("KubeadmControlPlane"))
+            yield from (self.kubernetes.deletion(item) for item in self._ours("KubeadmControlPlane"))
             yield Wait(machines.wait_until_gone, hosts)
 
     def _leftovers(self) -> Work:
         """What the Cluster never came to own, or Kubernetes has not yet collected."""
-        yield Together(self._assembly.kubernetes.deletion(item) for item in self._ours(*KINDS))
+        yield Together(self.kubernetes.deletion(item) for item in self._ours(*KINDS))
         yield Wait(wait_for, "the cluster's objects to go", self._are_gone, timeout=300, interval=0.5)
-        yield from ensure_absent(kubeconfig_of(self._assembly, name) for name in self.names)
-        yield from fkas_of(self._assembly).ensure_removed()
+        yield from ensure_absent(kubeconfig_of(self.assembly, name) for name in self.names)
+        yield from fkas_of(self.assembly).ensure_removed()
 
     def _are_gone(self) -> bool:
         if left := self._ours(*KINDS):

@@ -14,7 +14,7 @@ from devenv.backends.kube import Object
 from devenv.backends.tools import tool
 from devenv.components import prepare
 from devenv.config import Settings
-from devenv.core import Assembly
+from devenv.core import Assembly, OnLab
 from devenv.engine import Change, NotYetError, Step, Work, wait_for
 from devenv.errors import DevenvError, InterruptError
 
@@ -23,11 +23,11 @@ MANIFEST = "manifest.yaml"
 SECONDS_TO_APPLY = 900
 
 
-class Cni:
+class Cni(OnLab):
     """Its manifest is made before any machine is, so that a wrong source costs no time."""
 
     def __init__(self, assembly: Assembly) -> None:
-        self._assembly = assembly
+        super().__init__(assembly)
         settings = assembly.settings
         source = settings.devenv_cni_source or _published(settings)
         local = Path(source.removeprefix("file://"))
@@ -42,11 +42,8 @@ class Cni:
 
     def ensure_installed(self, kubeconfig: Path) -> Work:
         """With kubectl, which can run on the lab's networks."""
-        argv: list[str | Path] = [
-            self._kubectl.path,
-            f"--kubeconfig={kubeconfig}",
-            f"--cache-dir={self._assembly.layout.services / 'kubectl'}",
-        ]
+        cache = self.layout.services / "kubectl"
+        argv: commands.Argv = [self._kubectl.path, f"--kubeconfig={kubeconfig}", f"--cache-dir={cache}"]
         manifest = f"--filename={self.artifact.path / MANIFEST}"
         apply = partial(self._succeeds, [*argv, "apply", "--server-side", "--force-conflicts", manifest])
         try:
@@ -54,11 +51,11 @@ class Cni:
         except NotYetError:
             # The API's address may be moving between machines, and a custom resource may have to wait for its CRD.
             insist = partial(wait_for, "the cluster to take the plugin", apply, timeout=SECONDS_TO_APPLY, interval=2)
-            yield Change("create", self._assembly.settings.cni_provider, insist)
+            yield Change("create", self.settings.cni_provider, insist)
 
     def _succeeds(self, argv: commands.Argv) -> bool:
         try:
-            self._assembly.transport.run(argv)
+            self.transport.run(argv)
         except InterruptError:
             raise
         except DevenvError as error:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from devenv.backends.kube import Object
+from devenv.backends.kube import Object, reference
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
-from devenv.core import Assembly, facts
+from devenv.core import OnLab, facts
 from devenv.engine import Change, Record, Step, Work
 from devenv.model.workload import Endpoint
 
@@ -26,18 +26,15 @@ READS = {
 }
 
 
-class Fkas(ABC):
+class Fkas(OnLab, ABC):
     """It keeps its clusters in memory, and one that is registered twice is spoilt. So the ledger says who was told."""
-
-    def __init__(self, assembly: Assembly) -> None:
-        self._assembly = assembly
 
     @property
     def endpoint(self) -> Endpoint:
-        known = self._assembly.ledger.get(facts.FKAS)
+        known = self.ledger.get(facts.FKAS)
         return Endpoint(known["host"], known["port"]) if known else USUAL_ENDPOINT
 
-    def validate(self) -> None:  # noqa: B027
+    def validate(self) -> None:
         """Raise for what is known to go wrong."""
 
     def steps(self) -> Iterator[Step]:
@@ -45,11 +42,8 @@ class Fkas(ABC):
 
     def ensure_removed(self) -> Work:
         yield from self._ensure_stopped()
-        kubernetes = self._assembly.kubernetes
-        for item in self._account():
-            if kubernetes.get(item["apiVersion"], item["kind"], NAME, self._assembly.settings.namespace):
-                yield self._assembly.kubernetes.deletion(item)
-        yield Record(self._assembly.ledger.forget, facts.FKAS)
+        yield from (self.kubernetes.deletion(item) for item in self._account() if self.kubernetes.current(item))
+        yield Record(self.ledger.forget, facts.FKAS)
 
     @abstractmethod
     def _ensure_running(self) -> Work: ...
@@ -65,26 +59,26 @@ class Fkas(ABC):
     def _post(self, path: str, body: Object) -> Object: ...
 
     def _work(self) -> Work:
-        settings = self._assembly.settings
-        yield from self._assembly.kubernetes.ensure_applied(self._account())
+        settings = self.settings
+        yield from self.kubernetes.ensure_applied(self._account())
         yield from self._ensure_running()
         told = facts.FkasCluster(instance=self._instance(), cluster=settings.cluster_name)
-        if not told.items() <= self._assembly.ledger.get(facts.FKAS).items():
+        if not told.items() <= self.ledger.get(facts.FKAS).items():
             yield Change("create", f"an API server for {settings.cluster_name}", partial(self._register, told))
 
     def _register(self, told: facts.FkasCluster) -> None:
-        answer = self._post("/register", {"cluster": told["cluster"], "namespace": self._assembly.settings.namespace})
-        self._assembly.ledger.set(facts.FKAS, told | facts.FkasCluster(host=answer["Host"], port=answer["Port"]))
+        answer = self._post("/register", {"cluster": told["cluster"], "namespace": self.settings.namespace})
+        self.ledger.set(facts.FKAS, told | facts.FkasCluster(host=answer["Host"], port=answer["Port"]))
 
     def _object(self, api_version: str, kind: str, **fields: Any) -> Object:
-        place = {} if kind.startswith("Cluster") else {"namespace": self._assembly.settings.namespace}
-        return {"apiVersion": api_version, "kind": kind, "metadata": {"name": NAME, **place}, **fields}
+        namespace = "" if kind.startswith("Cluster") else self.settings.namespace
+        return reference(api_version, kind, NAME, namespace) | fields
 
     def _account(self) -> list[Object]:
         rbac = "rbac.authorization.k8s.io"
         verbs = ["get", "list", "watch"]
         rules = [{"apiGroups": [group], "resources": kinds, "verbs": verbs} for group, kinds in READS.items()]
-        subject = {"kind": "ServiceAccount", "name": NAME, "namespace": self._assembly.settings.namespace}
+        subject = {"kind": "ServiceAccount", "name": NAME, "namespace": self.settings.namespace}
         role = {"apiGroup": rbac, "kind": "ClusterRole", "name": NAME}
         return [
             self._object("v1", "ServiceAccount"),

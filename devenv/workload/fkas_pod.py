@@ -12,29 +12,29 @@ class FkasPod(Fkas):
 
     def _ensure_running(self) -> Work:
         address = {"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}
-        common = {"image": self._assembly.settings.fkas_image, "imagePullPolicy": "IfNotPresent", "env": [address]}
+        common = {"image": self.settings.fkas_image, "imagePullPolicy": "IfNotPresent", "env": [address]}
         containers = [{"name": name, "command": [f"/{program}"], **common} for name, program in PROGRAMS.items()]
         spec = {"serviceAccountName": NAME, "containers": containers, "terminationGracePeriodSeconds": 1}
-        yield from self._assembly.kubernetes.ensure_applied([self._object("v1", "Pod", spec=spec)])
+        yield from self.kubernetes.ensure_applied([self._object("v1", "Pod", spec=spec)])
         yield Wait(wait_for, f"the pod {NAME}", self._answers, timeout=SECONDS_TO_START, interval=1)
 
     def _ensure_stopped(self) -> Work:
         if pod := self._pod():
-            yield self._assembly.kubernetes.deletion(pod)
+            yield self.kubernetes.deletion(pod)
             yield Wait(wait_for, f"the pod {NAME} to go", lambda: not self._pod(), timeout=120)
 
     def _instance(self) -> str:
         return str(self._containers()["fkas"]["containerID"])
 
     def _post(self, path: str, body: Object) -> Object:
-        return dict(self._assembly.kubernetes.request("POST", self._proxy + path, body))
+        return dict(self.kubernetes.request("POST", self._proxy + path, body))
 
     @property
     def _proxy(self) -> str:
-        return f"{self._assembly.kubernetes.path('v1', 'Pod', self._assembly.settings.namespace)}/{NAME}:{PORT}/proxy"
+        return f"{self.kubernetes.path('v1', 'Pod', self.settings.namespace)}/{NAME}:{PORT}/proxy"
 
     def _pod(self) -> Object | None:
-        return self._assembly.kubernetes.get("v1", "Pod", NAME, self._assembly.settings.namespace)
+        return self.kubernetes.get("v1", "Pod", NAME, self.settings.namespace)
 
     def _containers(self) -> dict[str, Object]:
         return {one["name"]: one for one in (self._pod() or {}).get("status", {}).get("containerStatuses", [])}
@@ -44,7 +44,7 @@ class FkasPod(Fkas):
             if waiting := container["state"].get("waiting"):
                 raise NotYetError(f"{waiting.get('reason')} {waiting.get('message', '')}".strip())
         try:
-            self._assembly.kubernetes.request("GET", f"{self._proxy}/register")
+            self.kubernetes.request("GET", f"{self._proxy}/register")
         except KubernetesError as error:
             return error.status == 405  # FKAS's own answer to anything but a POST.
         return False

@@ -17,6 +17,7 @@ from devenv.workload.fkas import NAME, PORT, PROGRAMS, Fkas
 
 SERVER = "fkas"
 LOOPBACK = "127.0.0.1"
+ORIGIN = f"http://{LOOPBACK}:{PORT}"
 
 
 class FkasProcesses(Fkas):
@@ -31,11 +32,11 @@ class FkasProcesses(Fkas):
 
     @property
     def _binaries(self) -> dict[str, Path | None]:
-        return {name: getattr(self._assembly.settings, _setting(name)) for name in PROGRAMS}
+        return {name: getattr(self.settings, _setting(name)) for name in PROGRAMS}
 
     @property
     def _folder(self) -> Path:
-        return self._assembly.layout.services / SERVER
+        return self.layout.services / SERVER
 
     @property
     def _account_folder(self) -> Path:
@@ -43,7 +44,7 @@ class FkasProcesses(Fkas):
 
     @cached_property
     def _image_root(self) -> Path:
-        settings, versions = self._assembly.settings, Versions(self._assembly.context)
+        settings, versions = self.settings, Versions(self.assembly.context)
         registry = Registry(settings.devenv_cache_dir, settings.local_container_platform)
         digest = versions.resolve(settings.fkas_image, partial(registry.digest, settings.fkas_image))
         image = registry.unpacked(settings.fkas_image, digest)
@@ -54,7 +55,7 @@ class FkasProcesses(Fkas):
     def _ensure_running(self) -> Work:
         if not (self._account_folder / "token").exists():
             yield Change("create", f"a token of the service account {NAME}", self._issue_token)
-        authority = File(self._account_folder / "ca.crt", authority_of(self._assembly.layout).certificate.read_text())
+        authority = File(self._account_folder / "ca.crt", authority_of(self.layout).certificate.read_text())
         env = {
             "POD_IP": LOOPBACK,
             "KUBERNETES_SERVICE_HOST": LOOPBACK,
@@ -64,11 +65,10 @@ class FkasProcesses(Fkas):
             program = binary or self._image_root / PROGRAMS[name]
             # Only a new reconciler tells a new server of the machines that exist.
             inputs = [stamp(program), "" if name == SERVER else self._instance()]
-            yield from self._services.ensure_running(
-                Service(name, [program], env, [authority], inputs, mounts={"/run": self._folder})
-            )
+            service = Service(name, [program], env, [authority], inputs, mounts={"/run": self._folder})
+            yield from self._services.ensure_running(service)
             if name == SERVER:
-                yield Wait(self._services.wait, SERVER, "the fake API server", self._answers)
+                yield Wait(self._services.wait, name, "the fake API server", partial(self.transport.ask, "GET", ORIGIN))
 
     def _ensure_stopped(self) -> Work:
         for name in reversed(PROGRAMS):
@@ -79,17 +79,12 @@ class FkasProcesses(Fkas):
         return str(next((status.pid for status in self._services.statuses() if status.name == SERVER), ""))
 
     def _post(self, path: str, body: Object) -> Object:
-        with self._assembly.transport.http(f"http://{LOOPBACK}:{PORT}") as client:
-            if (answer := client.post(path, json=body)).is_error:
-                raise DevenvError(f"FKAS refused {path}: {answer.text.strip()}", hint="See `devenv logs fkas`.")
-            return dict(answer.json())
-
-    def _answers(self) -> bool:
-        with self._assembly.transport.http(f"http://{LOOPBACK}:{PORT}") as client:
-            return bool(client.get("/"))
+        if (answer := self.transport.ask("POST", ORIGIN + path, json=body)).is_error:
+            raise DevenvError(f"FKAS refused {path}: {answer.text.strip()}", hint="See `devenv logs fkas`.")
+        return dict(answer.json())
 
     def _issue_token(self) -> None:
-        token = self._assembly.kubernetes.new_token(self._assembly.settings.namespace, NAME)
+        token = self.kubernetes.new_token(self.settings.namespace, NAME)
         File(self._account_folder / "token", token, SECRET).write()
 
 

@@ -4,7 +4,7 @@ import yaml
 
 from devenv.backends.files import ensure_absent
 from devenv.components.enrollment.via_bmo import ViaBmo
-from devenv.core import Assembly
+from devenv.core import Assembly, OnLab
 from devenv.core.credentials import ssh_keys
 from devenv.engine import Step, Work
 from devenv.errors import UsageError
@@ -15,16 +15,16 @@ from devenv.workload.via_ironic import IronicWriter
 from devenv.workload.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer
 
 
-class HostProvisioning:
+class HostProvisioning(OnLab):
     def __init__(self, assembly: Assembly, name: str) -> None:
-        self._assembly = assembly
+        super().__init__(assembly)
         self.node = assembly.lab.node(name)
         way = BmoWriter if isinstance(assembly.registrar, ViaBmo) else IronicWriter
         self._writer: Writer = way(assembly, self.node)
 
     def steps(self, source: str | None) -> list[Step]:
         """Raises for what is known to go wrong. Without a `source`, the host gets the test image."""
-        assembly, name = self._assembly, self.node.name
+        assembly, name = self.assembly, self.node.name
         image = images.BuiltInImage(assembly) if source is None else images.UsersImage(assembly, self.node, source)
         image.validate()
         self._writer.validate()
@@ -39,15 +39,15 @@ class HostProvisioning:
     def removal_steps(self) -> list[Step]:
         def work() -> Work:
             yield from self._writer.ensure_wiped()
-            yield from ensure_absent([images.folder_of(self._assembly, self.node)])
+            yield from ensure_absent([images.folder_of(self.assembly, self.node)])
 
         self._writer.validate()
         return [Step(self.node.name, "launch", work, timeout=2 * SECONDS_FOR_A_HOST)]
 
     def _config_drive(self) -> ConfigDrive:
         """The keys are in the metadata too, for systems with less than the whole of cloud-init."""
-        name, keys = self.node.name, ssh_keys(self._assembly.settings)
-        user = {"name": self._assembly.settings.image_username, "sudo": SUDO, "shell": "/bin/bash"}
+        name, keys = self.node.name, ssh_keys(self.settings)
+        user = {"name": self.settings.image_username, "sudo": SUDO, "shell": "/bin/bash"}
         users = [user | ({"ssh_authorized_keys": keys} if keys else {})]
         user_data = "#cloud-config\n" + yaml.safe_dump({"users": users}, sort_keys=False, width=2**20)
         public_keys = {f"key-{number}": key for number, key in enumerate(keys)}

@@ -13,7 +13,7 @@ from devenv.backends.downloads import download, file_name, shown
 from devenv.backends.files import make_public_folder, remove, stamp
 from devenv.components import prepare
 from devenv.components.images import boot_files, http_images
-from devenv.core import Assembly, kinds
+from devenv.core import Assembly, OnLab, kinds
 from devenv.engine import Change, Step, Wait, Work, scope
 from devenv.errors import UsageError
 from devenv.model.nodes import GIB, Node
@@ -26,10 +26,7 @@ FORMATS = ("raw", "qcow2", "vdi", "vmdk")
 SHARE_OF_MEMORY = 1 / 4
 
 
-class Image(ABC):
-    def __init__(self, assembly: Assembly) -> None:
-        self._assembly = assembly
-
+class Image(OnLab, ABC):
     @property
     @abstractmethod
     def path(self) -> Path:
@@ -48,21 +45,21 @@ class Image(ABC):
         listing = http_images.listing_of(self.path, self._algorithm)
         return DiskImage(self.url, self._url_of(listing), self._algorithm, self.format)
 
-    def validate(self) -> None:  # noqa: B027
+    def validate(self) -> None:
         """Raise for what is known to go wrong."""
 
     def steps(self) -> Iterator[Step]:
         yield Step(STEP, "launch", self._work, timeout=prepare.SLOW_NETWORK_SECONDS)
 
     def _work(self) -> Work:
-        yield from http_images.ensure_checksum_file(self._assembly.context, self.path, self._algorithm)
+        yield from http_images.ensure_checksum_file(self.assembly.context, self.path, self._algorithm)
 
     @property
     def _algorithm(self) -> str:
-        return self._assembly.settings.image_checksum_type
+        return self.settings.image_checksum_type
 
     def _url_of(self, path: Path) -> str:
-        return f"{self._assembly.lab.image_server}/{quote(str(path.relative_to(self._assembly.layout.html)))}"
+        return f"{self.lab.image_server}/{quote(str(path.relative_to(self.layout.html)))}"
 
 
 class BuiltInImage(Image):
@@ -72,7 +69,7 @@ class BuiltInImage(Image):
 
     @property
     def path(self) -> Path:
-        return self._assembly.layout.images / boot_files.TEST_IMAGE
+        return self.layout.images / boot_files.TEST_IMAGE
 
     def validate(self) -> None:
         if not self.path.exists():
@@ -95,7 +92,7 @@ class UsersImage(Image):
     @cached_property
     def path(self) -> Path:
         origin = f"{self._file} {stamp(self._file)}" if self._file else self._source
-        return folder_of(self._assembly, self._node) / fingerprint(origin.encode(errors="replace"))
+        return folder_of(self.assembly, self._node) / fingerprint(origin.encode(errors="replace"))
 
     @property
     def format(self) -> str:
@@ -115,7 +112,7 @@ class UsersImage(Image):
         yield from super()._work()
 
     def _take(self) -> None:
-        self._assembly.ledger.claim(kinds.PATH, self.path.parent.parent)
+        self.ledger.claim(kinds.PATH, self.path.parent.parent)
         remove(self.path.parent)
         make_public_folder(self.path.parent)
         with tempfile.TemporaryDirectory(dir=self.path.parent) as work:
@@ -144,15 +141,15 @@ class NodeImage(Image):
 
     @property
     def path(self) -> Path:
-        settings = self._assembly.settings
-        return self._assembly.layout.images / (settings.raw_image_name if self.format == "raw" else settings.image_name)
+        settings = self.settings
+        return self.layout.images / (settings.raw_image_name if self.format == "raw" else settings.image_name)
 
     @property
     def format(self) -> str:
-        return self._assembly.settings.image_format
+        return self.settings.image_format
 
     def _work(self) -> Work:
-        images = http_images.NodeImages(self._assembly.context, [self.path.name])
+        images = http_images.NodeImages(self.assembly.context, [self.path.name])
         if (artifact := images.artifact) and not artifact.ready:
             yield Change("create", f"{artifact.name} in the cache", artifact.ensure)
         yield Wait(self._refuse_unfit, images.source(self.path))
@@ -163,7 +160,7 @@ class NodeImage(Image):
         facts = node_image.describe(source)
         if self.format not in (facts["format"], "live-iso"):
             raise UsageError(f"IMAGE_FORMAT is {self.format}, but {self.path.name} is {facts['format']}")
-        refuse_too_large(self._assembly.settings.image_name, facts["virtual-size"], self._assembly.lab.nodes)
+        refuse_too_large(self.settings.image_name, facts["virtual-size"], self.lab.nodes)
 
 
 def refuse_too_large(name: str, size: int, nodes: Iterable[Node]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from devenv.backends.kube import Object, is_true, labels_of, status_of
 from devenv.components.enrollment.host_status import shown_state, state_of
-from devenv.core import Assembly
+from devenv.core import Assembly, OnLab
 from devenv.engine import scope, wait_for
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import CORE
@@ -19,11 +19,11 @@ HOSTS_AT_ONCE = 20
 MOST_EXPLAINED = 5
 
 
-class Machines:
+class Machines(OnLab):
     """Made before the cluster is changed, so that it knows the hosts' old errors from new ones."""
 
     def __init__(self, assembly: Assembly, cluster: str) -> None:
-        self._assembly = assembly
+        super().__init__(assembly)
         self._cluster = cluster
         self._before = assembly.registrar.hosts()
         self._watch = HostWatch(assembly, self._before.values())
@@ -42,27 +42,23 @@ class Machines:
         """`hosts` are those that must come back."""
 
         def is_gone() -> bool:
-            found = self._assembly.registrar.hosts()
+            found = self.assembly.registrar.hosts()
             mine = {name: found[name] for name in hosts if name in found}
             scope.states({name: shown_state(host) for name, host in mine.items()})
             self._watch.look(list(mine.values()), hint="BMO keeps trying, and the same command waits again.")
             are_free = all(state_of(h) == "available" and not h["spec"].get("consumerRef") for h in mine.values())
-            return are_free and not self._assembly.kubernetes.get(CAPI, "Cluster", self._cluster, self._namespace)
+            return are_free and not self.kubernetes.get(CAPI, "Cluster", self._cluster, self.settings.namespace)
 
         self._wait(f"the cluster {self._cluster} to go", is_gone)
 
-    @property
-    def _namespace(self) -> str:
-        return self._assembly.settings.namespace
-
     def _wait(self, fact: str, probe: Callable[[], bool]) -> None:
-        settings, nodes = self._assembly.settings, len(self._assembly.lab.nodes)
+        settings, nodes = self.settings, len(self.lab.nodes)
         rounds = settings.control_plane_machine_count + 1 + nodes // HOSTS_AT_ONCE
-        interval = seconds_between_looks(self._assembly)
+        interval = seconds_between_looks(self.assembly)
         wait_for(fact, probe, timeout=SECONDS_FOR_A_HOST * rounds, interval=interval, evidence=self._evidence)
 
     def _items(self, kind: str) -> list[Object]:
-        found = self._assembly.kubernetes.items(CAPI, kind, self._namespace)
+        found = self.kubernetes.items(CAPI, kind, self.settings.namespace)
         return [item for item in found if labels_of(item).get(CLUSTER_LABEL) == self._cluster]
 
     def _consumed(self, hosts: Mapping[str, Object], machines: list[Object]) -> dict[str, Object]:
@@ -72,8 +68,8 @@ class Machines:
         return {name: consumers[part] for name, part in parts.items() if part in consumers}
 
     def _all_are(self, is_done: Callable[[Object], bool]) -> bool:
-        settings, machines = self._assembly.settings, self._items("Machine")
-        hosts = self._consumed(self._assembly.registrar.hosts(), machines)
+        settings, machines = self.settings, self._items("Machine")
+        hosts = self._consumed(self.assembly.registrar.hosts(), machines)
         scope.states({m["metadata"]["name"]: _shown(m, hosts.get(m["metadata"]["name"])) for m in machines})
         self._watch.look(list(hosts.values()), hint="`devenv deprovision cluster` frees the hosts.")
         control_planes = [machine for machine in machines if CONTROL_PLANE_LABEL in labels_of(machine)]

@@ -41,7 +41,7 @@ def _lacks(assembly: Assembly, node: Node) -> list[str]:
     }
     own = assembly.settings.node_overrides.get(node.index, {})
     return [
-        f"{f'NODE_{node.index}_' * (name in own)}{name.upper()} is {has}, and must be at least {needs}"
+        f"{f'NODE_{node.index}_' if name in own else ''}{name.upper()} is {has}, and must be at least {needs}"
         for name, (has, needs) in sizes.items()
         if has < needs
     ]
@@ -66,10 +66,7 @@ def impossible_counts(assembly: Assembly) -> None:
 def lab_cannot_take(assembly: Assembly, objects: Sequence[Object]) -> None:
     require_controllers(assembly, [controller.name for controller in ALL])
     settings, hint = assembly.settings, "Delete it, or use another --lab."
-    for item in objects:
-        found = assembly.kubernetes.get(item["apiVersion"], item["kind"], item["metadata"]["name"], settings.namespace)
-        if found is None:
-            continue
+    for found in filter(None, map(assembly.kubernetes.current, objects)):
         if labels_of(found).get(LAB_LABEL) != assembly.lab_id:
             raise UsageError(f"devenv did not make {name_of(found)}, and will not change it", hint=hint)
         if (owner := labels_of(found).get(CLUSTER_LABEL)) != settings.cluster_name:

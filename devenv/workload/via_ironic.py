@@ -5,10 +5,10 @@ from dataclasses import asdict
 from functools import partial
 
 from devenv.backends.ironic_api import IronicError, IronicNode
-from devenv.engine import Change, NotYetError, Wait, Work, scope, wait_for
+from devenv.engine import Change, NotYetError, Wait, Work, scope
 from devenv.errors import DevenvError, UsageError
 from devenv.model.workload import DiskImage
-from devenv.workload.writer import SECONDS_FOR_A_HOST, ConfigDrive, Writer, seconds_between_looks
+from devenv.workload.writer import ConfigDrive, Writer
 
 HAS_AN_IMAGE = {"deploying", "wait call-back", "active"}
 FAILED = {"deploy failed", "clean failed", "error"}
@@ -44,7 +44,7 @@ class IronicWriter(Writer):
         if self._state == "deploying":  # Ironic cannot be interrupted in the middle of a step.
             yield Wait(self._wait, "between two steps", CAN_BE_UNDEPLOYED)
         if self._state in CAN_BE_UNDEPLOYED:
-            undeploy = partial(self._assembly.ironic.move, self._node.name, "deleted")
+            undeploy = partial(self.ironic.move, self._node.name, "deleted")
             yield Change("remove", f"the image of {self._node.name}", undeploy)
         yield Wait(self._wait, "available", {"available"})
 
@@ -53,15 +53,15 @@ class IronicWriter(Writer):
         return str(self._found()["provision_state"])
 
     def _found(self) -> IronicNode:
-        return self._assembly.ironic.node(self._node.name)
+        return self.ironic.node(self._node.name)
 
     def _deploy(self, image: DiskImage, drive: ConfigDrive) -> None:
         instance = {"image_source": image.url, "image_checksum": image.checksum, "image_disk_format": image.format}
-        self._assembly.ironic.update_node(self._node.name, {"instance_info": instance})
-        self._assembly.ironic.move(self._node.name, "active", configdrive=asdict(drive))
+        self.ironic.update_node(self._node.name, {"instance_info": instance})
+        self.ironic.move(self._node.name, "active", configdrive=asdict(drive))
 
     def _wait(self, fact: str, wanted: Collection[str]) -> None:
-        name, console = self._node.name, partial(self._assembly.platform.console_tail, self._node)
+        name = self._node.name
 
         def has_arrived() -> bool:
             found = self._found()
@@ -70,13 +70,9 @@ class IronicWriter(Writer):
             if state in wanted:
                 return True
             if state in FAILED:
-                raise DevenvError(
-                    f"{name} is `{state}` in Ironic: {found['last_error']}\n{console()}".strip(),
-                    hint="See `devenv logs ironic`. "
-                    + ("`devenv up`" if state == "clean failed" else "The same command")
-                    + " tries again.",
-                )
+                again = "`devenv up`" if state == "clean failed" else "The same command"
+                verdict = f"{name} is `{state}` in Ironic: {found['last_error']}\n{self._console()}".strip()
+                raise DevenvError(verdict, hint=f"See `devenv logs ironic`. {again} tries again.")
             raise NotYetError(f"it is `{state}`")
 
-        interval = seconds_between_looks(self._assembly)
-        wait_for(f"{name} to be {fact}", has_arrived, timeout=SECONDS_FOR_A_HOST, interval=interval, evidence=console)
+        self._wait_until(fact, has_arrived)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from devenv.backends.kube import Object, status_of
 from devenv.components.enrollment.host_status import ironic_name, shown_state, state_of
-from devenv.core import Assembly
+from devenv.core import Assembly, OnLab
 from devenv.engine import NotYetError, scope
 from devenv.errors import DevenvError, UsageError
 
@@ -27,11 +27,11 @@ def nudge(assembly: Assembly, item: Object) -> None:
         assembly.kubernetes.patch(item, {"metadata": {"annotations": {NUDGED: f"{time.time():.3f}"}}})
 
 
-class HostWatch:
+class HostWatch(OnLab):
     """Errors that the hosts had `before` are not this run's."""
 
     def __init__(self, assembly: Assembly, before: Iterable[Object]) -> None:
-        self._assembly = assembly
+        super().__init__(assembly)
         self._old_errors = {_error_of(host) for host in before}
         self._seen: dict[str, object] = {}
 
@@ -43,15 +43,13 @@ class HostWatch:
 
     def _verdict(self, host: Object) -> str:
         name = host["metadata"]["name"]
-        consoles = [
-            self._assembly.platform.console_tail(node) for node in self._assembly.lab.nodes if node.name == name
-        ]
+        consoles = [self.assembly.platform.console_tail(node) for node in self.lab.nodes if node.name == name]
         return "\n".join([f"{name} has a {shown_state(host)}: {status_of(host)['errorMessage']}", *consoles]).strip()
 
     def _nudge(self, hosts: Sequence[Object]) -> None:
         """BMO asks Ironic every ten seconds, which is most of a fake node's time. We tell it when there is news."""
         try:
-            nodes = self._assembly.ironic.nodes(["target_power_state", "provision_updated_at"]) if hosts else {}
+            nodes = self.ironic.nodes(["target_power_state", "provision_updated_at"]) if hosts else {}
         except NotYetError:
             return
         news = []
@@ -63,7 +61,7 @@ class HostWatch:
             if self._seen.get(name) != (now := (node["provision_updated_at"], node["power_state"])):
                 self._seen[name] = now
                 news.append(host)
-        scope.in_parallel(lambda host: nudge(self._assembly, host), news)
+        scope.in_parallel(lambda host: nudge(self.assembly, host), news)
 
 
 def _error_of(host: Object) -> tuple[object, ...]:

@@ -1,11 +1,12 @@
 """What the two ways of writing an image to a host have in common."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from devenv.core import Assembly
-from devenv.engine import Work
+from devenv.core import Assembly, OnLab
+from devenv.engine import Work, wait_for
 from devenv.model.nodes import Node
 from devenv.model.workload import DiskImage
 
@@ -18,9 +19,9 @@ class ConfigDrive:
     user_data: str
 
 
-class Writer(ABC):
+class Writer(OnLab, ABC):
     def __init__(self, assembly: Assembly, node: Node) -> None:
-        self._assembly = assembly
+        super().__init__(assembly)
         self._node = node
 
     @abstractmethod
@@ -37,6 +38,13 @@ class Writer(ABC):
     @abstractmethod
     def ensure_wiped(self) -> Work:
         """Ends when the host is available."""
+
+    def _console(self) -> str:
+        return self.assembly.platform.console_tail(self._node)
+
+    def _wait_until(self, state: str, probe: Callable[[], bool]) -> None:
+        fact, interval = f"{self._node.name} to be {state}", seconds_between_looks(self.assembly)
+        wait_for(fact, probe, timeout=SECONDS_FOR_A_HOST, interval=interval, evidence=self._console)
 
 
 def seconds_between_looks(assembly: Assembly) -> float:

@@ -30,9 +30,8 @@ class Ports:
         return cls(9450 + index, 9460 + index, 9470 + index)
 
     def is_ready(self, transport: Transport, ready_path: str) -> bool:
-        with transport.http(f"http://127.0.0.1:{self.health}") as client:
-            if not (answer := client.get(ready_path)).is_success:
-                raise NotYetError(f"{ready_path} answers {answer.status_code}")
+        if not (answer := transport.ask("GET", f"http://127.0.0.1:{self.health}{ready_path}")).is_success:
+            raise NotYetError(f"{ready_path} answers {answer.status_code}")
         return True
 
 
@@ -92,9 +91,8 @@ class Process(InContext):
             f'exec "$@" {shlex.join(arguments)}\n',
         ]
         script = File(self.folder / "run", "\n".join(lines), 0o700)
-        data = File(
-            self.folder / "run.json", as_json({"program": program, "args": arguments, "env": environment}), SECRET
-        )
+        command = {"program": program, "args": arguments, "env": environment}
+        data = File(self.folder / "run.json", as_json(command), SECRET)
         yield from ensure_written([script, data])
         yield from services.ensure_removed(self.controller.name)
         scope.notice(f"run it yourself with {script.path}; {data.path.name} beside it has the same for a debugger")
@@ -121,9 +119,7 @@ class Process(InContext):
 
     def _can_verify(self, ironic_url: str) -> bool:
         """A certificate that the user brought may lack its CA, or the loopback address."""
-        from devenv.backends.certificates import KeyPair
-
-        pair = KeyPair(self.settings.ironic_cert_file, self.settings.ironic_key_file)
+        pair = self.credentials.certificate
         is_covered = urlsplit(ironic_url).hostname != "127.0.0.1" or (bool(pair.pem) and pair.covers("127.0.0.1"))
         return self.settings.ironic_cacert_file.exists() and is_covered
 

@@ -4,7 +4,7 @@ import contextlib
 from functools import partial
 
 from devenv.backends.ironic_api import IronicApi, IronicError
-from devenv.backends.kube import Kubernetes, KubernetesError, Object, status_of
+from devenv.backends.kube import Kubernetes, KubernetesError, Object, reference, status_of
 from devenv.components.enrollment.host_status import ironic_name, state_of
 from devenv.engine import wait_for
 from devenv.model import hosts
@@ -23,7 +23,7 @@ def detach_and_delete(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -
     kubernetes.patch(host, {"metadata": {"annotations": {DETACHED: "", PAUSED: None}}})
     wait_for(
         f"BMO to detach {host['metadata']['name']}",
-        lambda: status_of(_current(kubernetes, host) or {}).get("operationalStatus") == "detached",
+        lambda: status_of(kubernetes.current(host) or {}).get("operationalStatus") == "detached",
         timeout=SECONDS_TO_LET_GO,
     )
     _delete_with_its_parts(kubernetes, host)
@@ -45,11 +45,7 @@ def abandon(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -> None:
 def _delete_with_its_parts(kubernetes: Kubernetes, host: Object) -> None:
     """A host of the same name may follow at once, and must not find its predecessor's Secret or hardware data."""
     metadata = host["metadata"]
-    secret: Object = {
-        "apiVersion": "v1",
-        "kind": "Secret",
-        "metadata": metadata | {"name": hosts.secret_name(metadata["name"])},
-    }
+    secret = reference("v1", "Secret", hosts.secret_name(metadata["name"]), metadata["namespace"])
     hardware: Object = host | {"kind": "HardwareData"}
     for item in host, hardware, secret:
         wait_for(f"{item['kind']} {item['metadata']['name']} to go", partial(_is_gone, kubernetes, item), timeout=60)
@@ -59,9 +55,4 @@ def _is_gone(kubernetes: Kubernetes, item: Object) -> bool:
     with contextlib.suppress(KubernetesError):  # It went meanwhile, or the next attempt will say so.
         kubernetes.patch(item, {"metadata": {"finalizers": None}})
     kubernetes.delete(item)
-    return _current(kubernetes, item) is None
-
-
-def _current(kubernetes: Kubernetes, item: Object) -> Object | None:
-    metadata = item["metadata"]
-    return kubernetes.get(item["apiVersion"], item["kind"], metadata["name"], metadata["namespace"])
+    return kubernetes.current(item) is None

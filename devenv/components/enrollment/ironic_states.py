@@ -1,12 +1,13 @@
 """Without the Bare Metal Operator, devenv itself takes the nodes through Ironic to `available`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import takewhile
 
 from devenv.backends.ironic_api import IronicApi, IronicNode
 from devenv.core import Context, Platform
-from devenv.engine import scope, wait_for
+from devenv.engine import Change, Together, scope, wait_for
 from devenv.errors import DevenvError
 from devenv.model import hosts
 from devenv.model.nodes import Node
@@ -19,6 +20,10 @@ ON_THE_WAY = {"enroll", "verifying", "manageable", "inspecting", "cleaning", *WA
 UNDEPLOYED = {"available", *ON_THE_WAY}
 SECONDS_PER_ROUND = 900
 SECONDS_FOR_A_HEARTBEAT = 30
+
+
+def removal(ironic: IronicApi, names: Iterable[str]) -> Together:
+    return Together((Change("remove", f"Ironic node {name}", partial(ironic.delete_node, name)) for name in names), 4)
 
 
 class Enrollment:
@@ -35,15 +40,9 @@ class Enrollment:
     def run(self) -> None:
         self._abort_the_stranded()
         in_flight = self.platform.nodes_in_flight
-        rounds = 1 + len(self._nodes) // in_flight
+        timeout = SECONDS_PER_ROUND * (1 + len(self._nodes) // in_flight)
         interval = min(0.3 + min(len(self._nodes), in_flight) / 50, 3)
-        wait_for(
-            "the nodes to be available",
-            self._advance,
-            timeout=SECONDS_PER_ROUND * rounds,
-            interval=interval,
-            evidence=self._stuck,
-        )
+        wait_for("the nodes to be available", self._advance, timeout=timeout, interval=interval, evidence=self._stuck)
 
     def _abort_the_stranded(self) -> None:
         """After a reboot, Ironic would wait half an hour for the agent of a node that is off."""
@@ -71,7 +70,7 @@ class Enrollment:
     def _step(self, node: Node, found: IronicNode | None) -> None:
         asked = self._asked.setdefault(node.name, set())
         if found is None:
-            self._register(node)
+            self.ironic.create_node(hosts.ironic_node(self.lab, node) | {"extra": {REVISION: self.lab.revision(node)}})
         elif found["reservation"] or (verb := self._next_verb(found)) is None:
             return
         elif verb in asked or (found["provision_state"] in FAILED and asked):
@@ -80,10 +79,6 @@ class Enrollment:
             self._prepare(node, found, verb)
             self.ironic.move(node.uuid, verb)
             asked.add(verb)
-
-    def _register(self, node: Node) -> None:
-        description = hosts.ironic_node(self.lab, node) | {"extra": {REVISION: self.lab.revision(node)}}
-        self.ironic.create_node(description)
 
     def _prepare(self, node: Node, found: IronicNode, verb: str) -> None:
         ironic = self.ironic

@@ -2,10 +2,11 @@
 
 import base64
 from collections.abc import Iterator
+from functools import partial
 
 from devenv.backends.files import SECRET, File, as_json, as_yaml, ensure_absent, ensure_written
-from devenv.backends.kube import DIGEST, Kubernetes, Object, annotations, labels_of
-from devenv.core import Context, Steps
+from devenv.backends.kube import DIGEST, Kubernetes, Object, annotations, by_name, labels_of
+from devenv.core import Check, Context, Steps
 from devenv.engine import NotYetError, Step, Work
 from devenv.model import hosts
 from devenv.model.lab import LabSpec
@@ -26,9 +27,8 @@ def files(lab: LabSpec) -> Iterator[File]:
 def inventory_step(lab: LabSpec) -> Step:
     def work() -> Work:
         wanted = list(files(lab))
-        yield from ensure_absent(
-            sorted(set(lab.layout.host_manifests.glob("node_*.yaml")) - {file.path for file in wanted})
-        )
+        found = set(lab.layout.host_manifests.glob("node_*.yaml"))
+        yield from ensure_absent(sorted(found - {file.path for file in wanted}))
         yield from ensure_written(wanted)
 
     return Step("inventory", "configure", work, (Steps.FOLDER,))
@@ -55,11 +55,14 @@ def surplus(context: Context, kubernetes: Kubernetes, api_version: str, kind: st
     ]
 
 
-def check_applied(context: Context, kubernetes: Kubernetes) -> None:
-    """Every BareMetalHost and Secret says what the inventory says."""
+def check(context: Context, kubernetes: Kubernetes) -> Check:
+    return Check("the BareMetalHosts and their Secrets match the inventory", partial(_compare, context, kubernetes))
+
+
+def _compare(context: Context, kubernetes: Kubernetes) -> None:
     place = context.settings.namespace
-    found_hosts = {item["metadata"]["name"]: item for item in kubernetes.items(hosts.HOST_API, "BareMetalHost", place)}
-    secrets = {item["metadata"]["name"]: item for item in kubernetes.items("v1", "Secret", place)}
+    found_hosts = by_name(kubernetes.items(hosts.HOST_API, "BareMetalHost", place))
+    secrets = by_name(kubernetes.items("v1", "Secret", place))
     for node in context.lab.registered_nodes:
         if node.name not in found_hosts:
             raise NotYetError(f"there is no BareMetalHost {node.name}")

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
 
-from devenv.backends.kube import Object, annotations, name_of, namespace, status_of
+from devenv.backends.kube import Object, annotations, by_name, name_of, namespace, status_of
 from devenv.components.enrollment import ironic_states, manifests
 from devenv.components.enrollment.detach_and_delete import detach_and_delete
 from devenv.components.enrollment.host_status import ON_THE_WAY, ironic_name, is_deployed, shown_state, state_of
@@ -46,10 +46,7 @@ class ViaBmo(Registrar):
         yield Step(Steps.HOSTS, "launch", self._hosts, ("host-manifests",), A_DAY)
 
     def checks(self) -> Iterator[Check]:
-        yield Check(
-            "the BareMetalHosts and their Secrets match the inventory",
-            partial(manifests.check_applied, self.context, self.kubernetes),
-        )
+        yield manifests.check(self.context, self.kubernetes)
         yield Check("every BareMetalHost is inspected and has no error", self._hosts_are_well)
 
     def variables(self) -> dict[str, str]:
@@ -72,36 +69,22 @@ class ViaBmo(Registrar):
         return list(ours)
 
     def _unenroll(self) -> Work:
-        if names := self._enrolled_directly():
-            delete = self.ironic.delete_node
-            yield Together((Change("remove", f"Ironic node {name}", partial(delete, name)) for name in names), 4)
+        yield ironic_states.removal(self.ironic, self._enrolled_directly())
 
     def _manifests(self) -> Work:
         kubernetes = self.kubernetes
         yield from kubernetes.ensure_applied([namespace(self.settings.namespace)])
-        found = self._found()
+        found = by_name(kubernetes.present(hosts.HOST_API, "BareMetalHost", self.settings.namespace, whole=True))
         surplus = manifests.surplus(self.context, kubernetes, hosts.HOST_API, "BareMetalHost")
         remove = partial(detach_and_delete, kubernetes, self.ironic)
-        stale = [self._whole(host) for host in surplus] + list(self._to_redo(found))
+        stale = [kubernetes.current(host) or host for host in surplus] + list(self._to_redo(found))
         yield Together((Change("remove", name_of(host), partial(remove, host)) for host in stale), 4)
-        yield Together(
-            kubernetes.deletion(item) for item in manifests.surplus(self.context, kubernetes, "v1", "Secret")
-        )
+        yield Together(map(kubernetes.deletion, manifests.surplus(self.context, kubernetes, "v1", "Secret")))
         pairs = {node: manifests.objects(self.context, node) for node in self.nodes}
         yield Together(kubernetes.ensure_applied(secret for secret, _ in pairs.values()))
         # A deployed host keeps its record, so that it is inspected anew once it is free.
         kept = [node for node in pairs if self._is_outdated(node, found) and is_deployed(found[node.name])]
         yield Together(kubernetes.ensure_applied(host for node, (_, host) in pairs.items() if node not in kept))
-
-    def _found(self) -> dict[str, Object]:
-        try:
-            return self.hosts()
-        except NotYetError:
-            return {}
-
-    def _whole(self, host: Object) -> Object:
-        metadata = host["metadata"]
-        return self.kubernetes.get(hosts.HOST_API, host["kind"], metadata["name"], metadata["namespace"]) or host
 
     def _is_outdated(self, node: Node, found: dict[str, Object]) -> bool:
         revision = self.lab.revision(node)
@@ -141,6 +124,5 @@ class ViaBmo(Registrar):
         for node in self.nodes:
             host = found.get(node.name, {})
             if state_of(host) in ON_THE_WAY or status_of(host).get("operationalStatus") == "error":
-                raise NotYetError(
-                    f"{node.name} is {shown_state(host)} {status_of(host).get('errorMessage', '')}".strip()
-                )
+                message = status_of(host).get("errorMessage", "")
+                raise NotYetError(f"{node.name} is {shown_state(host)} {message}".strip())

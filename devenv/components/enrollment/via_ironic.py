@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from devenv.backends.ironic_api import IronicNode
-from devenv.backends.kube import namespace
-from devenv.components.enrollment import manifests
+from devenv.backends.kube import by_name, namespace
+from devenv.components.enrollment import ironic_states, manifests
 from devenv.components.enrollment.ironic_states import FIELDS, ON_THE_WAY, REVISION, UNDEPLOYED, Enrollment
 from devenv.core import Check, Registrar, Steps, facts
 from devenv.engine import A_DAY, Change, NotYetError, Record, Step, Together, Wait, Work, wait_for
@@ -24,27 +24,13 @@ class ViaIronic(Registrar):
     reason: str = field(default="", kw_only=True)
 
     def steps(self) -> Iterator[Step]:
-        yield Step(
-            "host-manifests",
-            "launch",
-            self._manifests,
-            (Steps.KUBERNETES, Steps.BMCS),
-            after=(Steps.CONTROLLER_REMOVAL,),
-        )
-        yield Step(
-            Steps.HOSTS,
-            "launch",
-            self._hosts,
-            (Steps.IRONIC, Steps.BMCS, Steps.IMAGES),
-            A_DAY,
-            (Steps.DHCP, Steps.NETWORKS, Steps.CONTROLLER_REMOVAL),
-        )
+        removal = Steps.CONTROLLER_REMOVAL
+        yield Step("host-manifests", "launch", self._manifests, (Steps.KUBERNETES, Steps.BMCS), after=(removal,))
+        needs = Steps.IRONIC, Steps.BMCS, Steps.IMAGES
+        yield Step(Steps.HOSTS, "launch", self._hosts, needs, A_DAY, after=(Steps.DHCP, Steps.NETWORKS, removal))
 
     def checks(self) -> Iterator[Check]:
-        yield Check(
-            "the BareMetalHosts and their Secrets match the inventory",
-            partial(manifests.check_applied, self.context, self.kubernetes),
-        )
+        yield manifests.check(self.context, self.kubernetes)
         yield Check("every node is available or deployed in Ironic", self._nodes_are_settled)
 
     def warnings(self) -> Iterator[str]:
@@ -69,21 +55,14 @@ class ViaIronic(Registrar):
     def _manifests(self) -> Work:
         kubernetes = self.kubernetes
         yield from kubernetes.ensure_applied([namespace(self.settings.namespace)])
-        existing = [crd for crd in kubernetes.present(*CRD) if crd["metadata"]["name"] == hosts.HOST_CRD]
-        if not existing:
+        if hosts.HOST_CRD not in by_name(kubernetes.present(*CRD)):
             yield from kubernetes.ensure_applied([hosts.minimal_host_crd()])
-        yield Wait(wait_for, "Kubernetes to serve BareMetalHosts", self._crd_is_served, timeout=60)
-        surplus = [
-            *manifests.surplus(self.context, kubernetes, hosts.HOST_API, "BareMetalHost"),
-            *manifests.surplus(self.context, kubernetes, "v1", "Secret"),
-        ]
-        yield Together(kubernetes.deletion(item) for item in surplus)
-        yield Together(
-            kubernetes.ensure_applied(item for node in self.nodes for item in manifests.objects(self.context, node))
-        )
-
-    def _crd_is_served(self) -> bool:
-        return bool(self.kubernetes.path(hosts.HOST_API, "BareMetalHost"))
+        is_served = partial(kubernetes.path, hosts.HOST_API, "BareMetalHost")
+        yield Wait(wait_for, "Kubernetes to serve BareMetalHosts", is_served, timeout=60)
+        for kind in (hosts.HOST_API, "BareMetalHost"), ("v1", "Secret"):
+            yield Together(map(kubernetes.deletion, manifests.surplus(self.context, kubernetes, *kind)))
+        objects = (item for node in self.nodes for item in manifests.objects(self.context, node))
+        yield Together(kubernetes.ensure_applied(objects))
 
     def _hosts(self) -> Work:
         found = self.ironic.nodes_in_reach(*FIELDS)
@@ -92,20 +71,13 @@ class ViaIronic(Registrar):
         wanted = {node.name: node for node in self.lab.nodes}
         ours = {name: node for name, node in found.items() if REVISION in node["extra"]}
         stale = [name for name, node in ours.items() if name not in wanted or self._is_outdated(wanted[name], node)]
-        yield Together(
-            (Change("remove", f"Ironic node {name}", partial(self.ironic.delete_node, name)) for name in stale), 4
-        )
+        yield ironic_states.removal(self.ironic, stale)
 
-        pending = [
-            node
-            for node in self.nodes
-            if node.name in stale or found.get(node.name, {}).get("provision_state", "enroll") in ON_THE_WAY
-        ]
-        if pending:
+        states = {name: node["provision_state"] for name, node in found.items() if name not in stale}
+        if pending := [node for node in self.nodes if states.get(node.name, "enroll") in ON_THE_WAY]:
             names = ", ".join(node.name for node in pending) if len(pending) <= 10 else f"({len(pending)})"
-            yield Change(
-                "create", f"Ironic nodes {names}", Enrollment(self.context, self.ironic, self.platform, pending).run
-            )
+            enrollment = Enrollment(self.context, self.ironic, self.platform, pending)
+            yield Change("create", f"Ironic nodes {names}", enrollment.run)
         yield Record(self.ledger.set, facts.ENROLLED, [node.name for node in self.nodes])
 
     def _is_outdated(self, node: Node, found: IronicNode) -> bool:

@@ -29,17 +29,11 @@ class AvailabilityWait:
         self._pending: dict[Node, Object] = {}
 
     def wait(self, operator_runs: Callable[[], bool]) -> None:
-        rounds = 1 + len(self._nodes) // min(self._platform.nodes_in_flight, 20)
-        wait_for(
-            "BMO to make the hosts available",
-            self._have_arrived,
-            timeout=SECONDS_PER_ROUND * rounds,
-            interval=min(0.3 + len(self._nodes) / 100, 5),
-            alive=operator_runs,
-            evidence=self._evidence,
-        )
+        timeout = SECONDS_PER_ROUND * (1 + len(self._nodes) // min(self._platform.nodes_in_flight, 20))
+        fact, interval = "BMO to make the hosts available", min(0.3 + len(self._nodes) / 100, 5)
+        wait_for(fact, self._are_done, timeout=timeout, interval=interval, alive=operator_runs, evidence=self._evidence)
 
-    def _have_arrived(self) -> bool:
+    def _are_done(self) -> bool:
         found = self._registrar.hosts()
         mine = {node: found.get(node.name, {}) for node in self._nodes}
         scope.states({node.name: shown_state(host) for node, host in mine.items()})

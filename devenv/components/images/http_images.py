@@ -46,7 +46,8 @@ def ensure_checksum_file(context: Context, image: Path, algorithm: str, original
     def write() -> None:
         known = listing_of(original, algorithm) if original and is_copy(original, image) else None
         time = image.stat().st_mtime_ns
-        File(listing, known.read_text() if known and known.exists() else digest_of(image, algorithm) + "\n").write()
+        text = known.read_text() if known and known.exists() else digest_of(image, algorithm) + "\n"
+        File(listing, text).write()
         os.utime(listing, ns=(time, time))
 
     def changes() -> Iterator[Change]:

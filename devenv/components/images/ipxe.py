@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from devenv.backends import git
 from devenv.backends.cache import Artifact, fingerprint
+from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
 from devenv.backends.containers import Container, Containers, Engine, Images, Mount
 from devenv.backends.files import ensure_copied
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
@@ -16,9 +16,6 @@ from devenv.core import Part, Steps, facts, kinds
 from devenv.engine import Change, Record, Step, Work, scope
 from devenv.errors import UsageError
 from devenv.model.lab import IPXE_TLS_PORT
-
-if TYPE_CHECKING:
-    from devenv.backends.certificates import KeyPair
 
 BUILDER = "IPXE_BUILDER"
 OUTPUT = "/shared/custom_ipxe_firmware"
@@ -33,9 +30,7 @@ class IpxeBuild(Part):
     engine: Callable[[], Engine]
 
     @property
-    def certificate(self) -> "KeyPair":
-        from devenv.backends.certificates import KeyPair
-
+    def certificate(self) -> KeyPair:
         return KeyPair(self.settings.ipxe_cert_file, self.settings.ipxe_key_file, for_ipxe=True)
 
     @property
@@ -95,8 +90,6 @@ class IpxeBuild(Part):
             yield Record(self._clone.record)
 
     def _ensure_built(self) -> Work:
-        from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
-
         settings = self.settings
         if settings.ipxe_enable_tls:
             issuer = KeyPair(settings.ipxe_cacert_file, settings.ipxe_cakey_file, for_ipxe=True)

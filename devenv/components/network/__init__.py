@@ -1,1 +1,1 @@
-"""The lab's links, VLANs and DHCP server."""
+"""The lab's links and VLANs."""

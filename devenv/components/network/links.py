@@ -11,6 +11,7 @@ from devenv.model.networks import EXTERNAL, PROVISIONING
 Links = dict[str, dict[str, Any]]
 
 ENDPOINT_PEER = "ironic-peer"
+TFTP_PORT = 69  # libvirt's DHCP servers hold the DHCP ports too, so this port is the sign of the lab's own.
 TAGGED_TAP, UNTAGGED_TAP = "external-tagged", "external-plain"
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
 from devenv.backends.commands import CommandError
 from devenv.backends.files import SECRET, File, ensure_absent
 from devenv.backends.templates import render
@@ -55,8 +56,6 @@ def sushy_files(context: Context, libvirt_uri: str, seen_at: Path, pool: str = "
 
 def ensure_redfish_certificate(lab: LabSpec) -> Iterator[Change]:
     """cert.pem and key.pem in `sushy_folder`. Nobody is told to trust the issuer, as with a real BMC."""
-    from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
-
     folder = sushy_folder(lab)
     issuer = KeyPair.named(folder, "ca")
     yield from ensure_authority(issuer, "BMC CA")
@@ -69,10 +68,8 @@ def power_state(transport: Transport, node: Node) -> str:
 
 
 def _redfish_power(transport: Transport, node: Node) -> str:
-    bmc = node.bmc
-    with transport.http(
-        bmc.origin, auth=(bmc.username, bmc.password), authority=bmc.verifies, follow_redirects=True
-    ) as client:
+    bmc, account = node.bmc, (node.bmc.username, node.bmc.password)
+    with transport.http(bmc.origin, auth=account, authority=bmc.verifies, follow_redirects=True) as client:
 
         def document(path: str) -> Any:
             response = client.get(path)
@@ -107,20 +104,14 @@ def all_answer(
     """`wait` is that of the lab's services or containers, and watches what `emulator_of` names."""
 
     def answers(node: Node) -> None:
-        wait(
-            emulator_of(node),
-            f"the BMC of {node.name}",
-            partial(power_state, transport, node),
-            timeout=SECONDS_TO_ANSWER,
-        )
+        probe = partial(power_state, transport, node)
+        wait(emulator_of(node), f"the BMC of {node.name}", probe, timeout=SECONDS_TO_ANSWER)
 
     return Wait(scope.in_parallel, answers, nodes)
 
 
 def check(transport: Transport, nodes: Sequence[Node]) -> Check:
-    return Check(
-        "every BMC tells its power state", lambda: scope.in_parallel(lambda n: power_state(transport, n), nodes)
-    )
+    return Check("every BMC tells its power state", lambda: scope.in_parallel(partial(power_state, transport), nodes))
 
 
 def power_states(transport: Transport, nodes: Sequence[Node]) -> dict[str, str]:

@@ -59,20 +59,15 @@ class Disks:
             yield Change("remove", f"disk {volume}", (self._folder / volume).unlink)
         recipes = {volume: _recipe(disk) for volume, disk in self._wanted.items()}
         yield Record(self._ledger.set, facts.DISKS, recipes)
-        missing = [
-            disk for name, disk in self._wanted.items() if name in outdated or not (self._folder / name).exists()
-        ]
+        missing = [one for name, one in self._wanted.items() if name in outdated or not (self._folder / name).exists()]
         if missing or outdated:
-            refresh = Record(libvirt.refresh_pool, POOL)
-            yield refresh
-            yield from (
-                Change("create", f"disk {d.volume}", partial(self._create, libvirt, d))
-                for d in missing
-                if not d.filesystem
-            )
-            if formatted := [disk for disk in missing if disk.filesystem]:
-                yield Together(Change("create", f"disk {d.volume}", partial(self._format, d)) for d in formatted)
-                yield refresh
+            yield Record(libvirt.refresh_pool, POOL)
+        for disk in missing:
+            if not disk.filesystem:
+                yield Change("create", f"disk {disk.volume}", partial(self._create, libvirt, disk))
+        if formatted := [disk for disk in missing if disk.filesystem]:
+            yield Together(Change("create", f"disk {disk.volume}", partial(self._format, disk)) for disk in formatted)
+            yield Record(libvirt.refresh_pool, POOL)
 
     def is_replaced(self, disks: tuple[Disk, ...]) -> bool:
         outdated = self._outdated()

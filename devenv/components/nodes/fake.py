@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
 from devenv.backends.files import SECRET, File
 from devenv.backends.services import Service, Services
 from devenv.components.images import boot_files, http_images
@@ -100,24 +101,18 @@ class SimulatedNodes(Platform):
         return File(self._folder / "config.json", config.model_dump_json(indent=2) + "\n", SECRET)
 
     def _simulator(self) -> Work:
-        from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
-
         config = self._config()
         issuer, server = KeyPair.named(self._folder, "ca"), KeyPair.named(self._folder, "nodes")
         yield from ensure_authority(issuer, "Simulator CA")
         yield from ensure_issued(server, issuer, SIMULATOR, hosts=[config.address])
         file = self._file_of(config)
         yield from file.changes()
-        settings = self.settings
         service = Service(
             SIMULATOR,
             [sys.executable, "-I", "-m", "devenv.fake", file.path],
             files=[File(config.certificate, server.pem + issuer.pem)],
             # Without the nodes, which it can take on while it runs.
-            inputs=[
-                config.model_dump_json(exclude={"nodes"}),
-                KeyPair(settings.ironic_cacert_file, settings.ironic_cakey_file).pem,
-            ],
+            inputs=[config.model_dump_json(exclude={"nodes"}), self.credentials.authority.pem],
             on_host_network=self.on_host_network,
         )
         yield from self.services.ensure_running(service)

@@ -46,13 +46,8 @@ class LibvirtObjects:
         return self._define("domain", self.lab.revision(node), **values)
 
     def network(self, network: Network) -> Definition:
-        definition = self._define(
-            "network",
-            network=network,
-            uuid=stable_uuid(self.lab_id, f"network/{network.name}"),
-            managed=self._is_managed(network),
-            resolver=self.resolver,
-        )
+        uuid, managed = stable_uuid(self.lab_id, f"network/{network.name}"), self._is_managed(network)
+        definition = self._define("network", network=network, uuid=uuid, managed=managed, resolver=self.resolver)
         # The reservations are no part of the revision, since nodes come and go while the network runs.
         reservations = (self._reservations(network, subnet) for subnet in network.subnets)
         xml = re.sub(_RESERVATIONS, lambda _: "".join(next(reservations)), definition.xml)
@@ -123,14 +118,10 @@ class LibvirtObjects:
         return bool(network.subnets) and network.name not in self.plain_bridges
 
     def _reservations(self, network: Network, subnet: Subnet) -> list[str]:
-        nic = self.lab.networks.index(network)
+        nic, hostname = self.lab.networks.index(network), self.lab.settings.node_hostname_format
+        reservation = partial(render, "libvirt/reservation.xml")
         return [
-            render(
-                "libvirt/reservation.xml",
-                mac=node.nics[nic].mac,
-                hostname=self.lab.settings.node_hostname_format % node.index,
-                address=subnet.first_lease + node.index,
-            )
+            reservation(mac=node.nics[nic].mac, hostname=hostname % node.index, address=subnet.first_lease + node.index)
             for node in self.lab.nodes[: subnet.leases]
         ]
 

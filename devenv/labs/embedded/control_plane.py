@@ -3,10 +3,10 @@
 import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
 from devenv.backends.commands import Argv
 from devenv.backends.files import SECRET, File, as_yaml
 from devenv.backends.kube import Kubernetes
@@ -18,9 +18,6 @@ from devenv.engine import Step, Wait, Work
 from devenv.labs.embedded.namespaces import API_SERVER_PORT, Namespaces
 from devenv.model.layout import Layout
 
-if TYPE_CHECKING:
-    from devenv.backends.certificates import KeyPair
-
 # Without credentials, since only the lab's own processes share this loopback.
 ETCD = "http://127.0.0.1:2379"
 TOOLS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
@@ -28,14 +25,12 @@ TOOLS = ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl")
 CONTROLLERS = ("garbage-collector", "namespace", "serviceaccount", "clusterrole-aggregation")
 
 
-def authority_of(layout: Layout) -> "KeyPair":
+def authority_of(layout: Layout) -> KeyPair:
     """The lab's CA for Kubernetes, its users and its webhooks."""
-    from devenv.backends.certificates import KeyPair
-
     return KeyPair.named(layout.certs / "kubernetes", "ca")
 
 
-def client_credentials(pair: "KeyPair") -> dict[str, str]:
+def client_credentials(pair: KeyPair) -> dict[str, str]:
     return {"client-certificate-data": _embedded(pair.certificate), "client-key-data": _embedded(pair.key)}
 
 
@@ -68,29 +63,22 @@ class ControlPlane(Part):
     def kubeconfig(self, path: Path, user: dict[str, str]) -> File:
         """For the given credentials. It works inside the lab and on the host."""
         name = f"devenv-{self.lab.name}"
-        cluster = {
-            "server": f"https://127.0.0.1:{self.port}",
-            "certificate-authority-data": _embedded(authority_of(self.layout).certificate),
-        }
+        authority = _embedded(authority_of(self.layout).certificate)
+        cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority-data": authority}
+        context = {"cluster": name, "user": name, "namespace": self.settings.namespace}
         document = {
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": name, "cluster": cluster}],
             "users": [{"name": name, "user": user}],
-            "contexts": [
-                {"name": name, "context": {"cluster": name, "user": name, "namespace": self.settings.namespace}}
-            ],
+            "contexts": [{"name": name, "context": context}],
             "current-context": name,
         }
         return File(path, as_yaml(document), SECRET)
 
     def _kubernetes(self) -> Work:
-        from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
-
         ca = authority_of(self.layout)
-        server, admin, tokens = (
-            KeyPair.named(ca.key.parent, name) for name in ("apiserver", "admin", "service-accounts")
-        )
+        server, admin, tokens = map(partial(KeyPair.named, ca.key.parent), ("apiserver", "admin", "service-accounts"))
         yield from self.services.ensure_running(self._etcd())
         yield from ensure_authority(ca, "Kubernetes CA")
         yield from ensure_issued(server, ca, "kube-apiserver", hosts=["127.0.0.1", "localhost"])
@@ -121,10 +109,9 @@ class ControlPlane(Part):
         return Service("etcd", argv)
 
     def _etcd_is_healthy(self) -> bool:
-        with self.transport.http(ETCD) as client:
-            return client.get("/health").is_success
+        return self.transport.ask("GET", f"{ETCD}/health").is_success
 
-    def _api_server(self, ca: "KeyPair", server: "KeyPair", tokens: "KeyPair") -> Service:
+    def _api_server(self, ca: KeyPair, server: KeyPair, tokens: KeyPair) -> Service:
         flags = {
             "etcd-servers": ETCD,
             "bind-address": "127.0.0.1",

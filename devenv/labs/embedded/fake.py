@@ -17,9 +17,8 @@ class EmbeddedFakes(SimulatedNodes):
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
-        yield Step(
-            Steps.LINKS, "configure", partial(self.services.sandbox.links, self._wanted_links()), (Steps.NAMESPACES,)
-        )
+        work = partial(self.services.sandbox.links, self._wanted_links())
+        yield Step(Steps.LINKS, "configure", work, (Steps.NAMESPACES,))
 
     def checks(self) -> Iterator[Check]:
         yield Check("the bridges are up", partial(self.services.sandbox.require_links, self._wanted_links()))

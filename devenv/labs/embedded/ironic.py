@@ -50,8 +50,7 @@ def _kernel_arguments(lab: LabSpec) -> str:
 
 
 def serves(transport: Transport, origin: str) -> bool:
-    with transport.http(origin) as client:
-        return client.head("/images/").is_success
+    return transport.ask("HEAD", f"{origin}/images/").is_success
 
 
 def _users_options(lab: LabSpec) -> Iterator[File]:
@@ -89,12 +88,8 @@ class EmbeddedIronic(Part):
         hosts = [str(self.lab.ironic_address), *LOOPBACK_NAMES]
         yield Step(Steps.CREDENTIALS, "launch", partial(self.credentials.ensure_saved, hosts), (Steps.FOLDER,))
         yield Step("file-servers", "configure", self._file_servers, (Steps.LINKS,))
-        yield Step(
-            Steps.IRONIC,
-            "launch",
-            self._ironic,
-            (Steps.IRONIC_ENVIRONMENT, Steps.CREDENTIALS, Steps.LINKS, "file-servers"),
-        )
+        needs = Steps.IRONIC_ENVIRONMENT, Steps.CREDENTIALS, Steps.LINKS, "file-servers"
+        yield Step(Steps.IRONIC, "launch", self._ironic, needs)
         yield Step("clouds.yaml", "launch", self._clouds, (Steps.CREDENTIALS, Steps.PORT_FORWARDER))
 
     def files(self) -> Iterator[File]:
@@ -135,8 +130,6 @@ class EmbeddedIronic(Part):
             yield Wait(self.services.wait, name, origin, partial(serves, self.transport, origin))
 
     def _ironic(self) -> Work:
-        from devenv.backends.certificates import KeyPair
-
         settings, home, environment = self.settings, folder(self.lab), self.environment.path
         yield from ensure_folder(home / "tmp")
         yield from ensure_folder(tftp_root(self.lab))
@@ -156,7 +149,7 @@ class EmbeddedIronic(Part):
                 "DEVENV_IRONIC_BMC_KEEP_ALIVE": str(not self.lab.has_vms),
             },
             files=[*configs, File(home / "bin/mkisofs", MKISOFS, 0o755)],
-            inputs=[self.credentials.htpasswd.text, KeyPair(settings.ironic_cert_file, settings.ironic_key_file).pem],
+            inputs=[self.credentials.htpasswd.text, self.credentials.certificate.pem],
             cwd=home,
         )
         yield from self.services.ensure_running(service)
@@ -188,9 +181,7 @@ class EmbeddedIronic(Part):
             yield Change("update", str(database), upgrade)
 
     def _clouds(self) -> Work:
-        from devenv.backends.certificates import KeyPair
-
-        pair = KeyPair(self.settings.ironic_cert_file, self.settings.ironic_key_file)
+        pair = self.credentials.certificate
         endpoint = f"{self.lab.ironic_scheme}://127.0.0.1:{self.namespaces.ports['ironic']}"
         # A certificate that the user brought need not name the loopback address.
         verify = not pair.pem or pair.covers("127.0.0.1")

@@ -15,7 +15,7 @@ from devenv.backends.packages import expected_host_file
 from devenv.backends.services import Service, Services
 from devenv.backends.templates import render
 from devenv.components.images.ipxe import IpxeBuild
-from devenv.components.network import dhcp, links
+from devenv.components.network import links
 from devenv.components.nodes import bmc
 from devenv.components.nodes.libvirt_objects import LibvirtObjects
 from devenv.components.nodes.vms import Vms
@@ -52,12 +52,8 @@ class EmbeddedVms(Vms):
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
-        yield Step(
-            Steps.LIBVIRT,
-            "configure",
-            partial(libvirtd.ensure_running, self.context, self.services),
-            (Steps.NAMESPACES,),
-        )
+        daemon = partial(libvirtd.ensure_running, self.context, self.services)
+        yield Step(Steps.LIBVIRT, "configure", daemon, (Steps.NAMESPACES,))
         yield Step(Steps.LINKS, "configure", self._links, (Steps.NAMESPACES,))
         yield Step(Steps.VLANS, "configure", self._vlans, (Steps.NETWORKS,))
         yield Step(Steps.BMCS, "configure", self._bmcs, (Steps.IRONIC_ENVIRONMENT, Steps.NETWORKS, Steps.VMS))
@@ -153,7 +149,7 @@ class EmbeddedVms(Vms):
         config, services = self._dnsmasq_config(), self.services
         argv = ["dnsmasq", "--keep-in-foreground", f"--conf-file={config.path}"]
         yield from services.ensure_running(Service("dnsmasq", argv, files=[config], as_root=True))
-        yield Wait(services.wait, "dnsmasq", "the DHCP server", partial(dhcp.listens, self.transport))
+        yield Wait(services.wait, "dnsmasq", "the DHCP server", partial(self.transport.listens, "udp", links.TFTP_PORT))
 
     def _tls_boot_server(self) -> Work:
         lab, services, name = self.lab, self.services, "tls-boot-server"

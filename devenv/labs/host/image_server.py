@@ -39,9 +39,8 @@ class ImageServer(HostPart):
 
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step("node-image", [self.node_images.artifact])
-        yield Step(
-            "served-image", "configure", self.node_images.ensure_served, ("node-image", Steps.FOLDER, Steps.IMAGES)
-        )
+        needs = "node-image", Steps.FOLDER, Steps.IMAGES
+        yield Step("served-image", "configure", self.node_images.ensure_served, needs)
         yield Step(Steps.IMAGE_SERVER, "configure", self._server, (self.catalog.ironic.step, Steps.FOLDER, Steps.LINKS))
 
     def checks(self) -> Iterator[Check]:
@@ -67,5 +66,4 @@ class ImageServer(HostPart):
         yield Wait(self.runtime.wait, (HTTPD,), self.lab.image_server, self._answers)
 
     def _answers(self) -> bool:
-        with self.transport.http(self.lab.image_server) as client:
-            return bool(client.head("/images/"))
+        return bool(self.transport.ask("HEAD", f"{self.lab.image_server}/images/"))

@@ -17,12 +17,9 @@ from devenv.labs.host.part import HostPart, Image, Listener
 from devenv.labs.host.runtime import Runtime
 
 REGISTRY, IPV6_REGISTRY = "registry", "registry-ipv6"
-MANIFEST_TYPES = ",".join(
-    f"application/vnd.{kind}+json"
-    for kind in (
-        *("oci.image.manifest.v1", "oci.image.index.v1"),
-        *("docker.distribution.manifest.v2", "docker.distribution.manifest.list.v2"),
-    )
+MANIFEST_TYPES = (
+    "application/vnd.oci.image.manifest.v1+json,application/vnd.oci.image.index.v1+json,"
+    "application/vnd.docker.distribution.manifest.v2+json,application/vnd.docker.distribution.manifest.list.v2+json"
 )
 
 
@@ -43,9 +40,9 @@ class LabRegistry(HostPart):
     def digest(self, image: Image) -> str | None:
         """What the lab's registry holds under that name."""
         repository, tag = split_reference(self.catalog.path(image))
+        url = f"http://{self._loopback}/v2/{repository}/manifests/{tag}"
         try:
-            with self.transport.http(f"http://{self._loopback}") as client:
-                answer = client.head(f"/v2/{repository}/manifests/{tag}", headers={"Accept": MANIFEST_TYPES})
+            answer = self.transport.ask("HEAD", url, headers={"Accept": MANIFEST_TYPES})
         except NotYetError:
             return None
         return str(answer.headers["Docker-Content-Digest"]) if answer.is_success else None
@@ -55,9 +52,8 @@ class LabRegistry(HostPart):
 
     def steps(self) -> Iterator[Step]:
         for image in self.all.values():
-            yield Step(
-                image.step, "prepare", partial(self._ensure_on_engine, image), (Steps.ENGINE,), SLOW_NETWORK_SECONDS
-            )
+            work = partial(self._ensure_on_engine, image)
+            yield Step(image.step, "prepare", work, (Steps.ENGINE,), SLOW_NETWORK_SECONDS)
         yield Step(REGISTRY, "launch", self._registry, (self._registry_image.step, Steps.BRIDGES))
         # Compressing takes processors, so what no pod waits for gives way to the starting cluster.
         for name, users, after in (
@@ -85,26 +81,16 @@ class LabRegistry(HostPart):
             yield from build.warnings()
 
     def variables(self) -> dict[str, str]:
-        return {
-            f"{name}_IMAGE": self.catalog.mirrored(self.all[name])
-            for name in self.catalog.local_builds.keys() & self.all
-        }
+        built = self.catalog.local_builds.keys() & self.all
+        return {f"{name}_IMAGE": self.catalog.mirrored(self.all[name]) for name in built}
 
     def _ensure_on_engine(self, image: Image) -> Work:
         """A published image that the engine has is not pulled again."""
-        runtime, platform = self.runtime, self.settings.local_container_platform
+        runtime, name, platform = self.runtime, image.published, self.settings.local_container_platform
         if build := self.catalog.build_of(image):
             yield from build.changes()
-        elif not runtime.answers or runtime.store.id(image.published) is None:
-            yield Change(
-                "create", f"image {image.published}", lambda: runtime.store.pull(image.published, platform=platform)
-            )
-
-    def _ensure_pushed(self, image: Image) -> Iterator[Change]:
-        runtime = self.runtime
-        now = [runtime.store.id(self.catalog.reference(image)), self.digest(image)] if runtime.answers else []
-        if self.ledger.get(facts.MIRRORED.of(image.name)) != now:
-            yield Change("create", f"image {self.catalog.mirrored(image)}", partial(self._push, image))
+        elif not runtime.answers or runtime.store.id(name) is None:
+            yield Change("create", f"image {name}", lambda: runtime.store.pull(name, platform=platform))
 
     @property
     def _registry_image(self) -> Image:
@@ -121,8 +107,7 @@ class LabRegistry(HostPart):
 
     def _registry(self) -> Work:
         def answers(origin: str) -> bool:
-            with self.transport.http(f"http://{origin}") as client:
-                return client.get("/v2/").is_success
+            return self.transport.ask("GET", f"http://{origin}/v2/").is_success
 
         runtime, image = self.runtime, self.catalog.reference(self._registry_image)
         registry = Container(REGISTRY, image, ports=self._ports(), restarts=True)
@@ -143,14 +128,16 @@ class LabRegistry(HostPart):
         env = {"REGISTRY_HTTP_ADDR": f"'[{outer.address}]:{outer.host}'", "REGISTRY_HTTP_DEBUG_ADDR": "127.0.0.1:0"}
         yield from ensure_folder(folder)
         yield from self.runtime.ensure_running(registry)
-        yield from self.runtime.ensure_running(
-            replace(registry, name=IPV6_REGISTRY, ports=(), host_network=True, env=env)
-        )
+        twin = replace(registry, name=IPV6_REGISTRY, ports=(), host_network=True, env=env)
+        yield from self.runtime.ensure_running(twin)
 
     def _mirror(self, images: list[Image]) -> Work:
         """In turn, so that a layer that they share is compressed only once."""
+        runtime = self.runtime
         for image in images:
-            yield from self._ensure_pushed(image)
+            now = [runtime.store.id(self.catalog.reference(image)), self.digest(image)] if runtime.answers else []
+            if self.ledger.get(facts.MIRRORED.of(image.name)) != now:
+                yield Change("create", f"image {self.catalog.mirrored(image)}", partial(self._push, image))
 
     def _push(self, image: Image) -> None:
         store, source = self.runtime.store, self.catalog.reference(image)

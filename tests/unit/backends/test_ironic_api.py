@@ -20,7 +20,8 @@ def answering(*answers):
             raise NotYetError("no answer")
         return httpx.Response(reply[0], text=reply[1])
 
-    return IronicApi(httpx.Client(base_url="http://ironic.invalid", transport=httpx.MockTransport(answer))), left
+    client = httpx.Client(base_url="http://ironic.invalid", transport=httpx.MockTransport(answer))
+    return IronicApi(lambda: client), left
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from devenv.cli.main import main
 from tests.support.labs import CHECKOUT, Lab
 
 
@@ -95,8 +96,7 @@ def test_completion_offers_commands_and_labs(lab):
 
 def test_the_manual_has_every_command(lab):
     manual = (CHECKOUT / "docs/commands.md").read_text()
-    commands = [path.stem for path in (CHECKOUT / "devenv/cli/commands").glob("[a-z]*.py")]
-    assert [name for name in commands if f"`{name}" not in manual] == []
+    assert [name for name in main.commands if f"`{name}" not in manual] == []
 
 
 def test_doctor_and_up_report_every_problem_of_the_host_at_once(lab):

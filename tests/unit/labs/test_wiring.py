@@ -23,7 +23,7 @@ NODES = [
     {"NODES_PLATFORM": "libvirt"},
     {"NODES_PLATFORM": "fake"},
     {"NODES_PLATFORM": "fake", "FAKE_IPA_IMAGE": "fake-ipa:1"},
-    {"NODES_PLATFORM": "baremetal", "NODES_FILE": "servers.json"},
+    {"NODES_PLATFORM": "baremetal", "NODES_FILE": "servers.json", "PRO_IF": "eth1"},
 ]
 CONTROLLERS = [{"DEVENV_CONTROLLERS": choice} for choice in ("none", "bmo", "all")]
 EXTRAS = [

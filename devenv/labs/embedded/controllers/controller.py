@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from devenv.backends import machine
+from devenv.backends.certificates import KeyPair, ensure_issued
 from devenv.backends.files import ensure_written
 from devenv.components.controllers import expansion
 from devenv.components.controllers.parsing import ParsedManifest
@@ -59,9 +60,8 @@ class EmbeddedController(InContext):
         name = self.name
         cached = partial(Step, phase="prepare", needs=(Steps.CLONES,), timeout=SLOW_NETWORK_SECONDS)
         yield cached(f"{name}-manifest", work=self._parsed.ensure_fetched)
-        yield cached(
-            f"{name}-program", work=self.program.ensure_renewed if self.is_reload else self.program.ensure_fetched
-        )
+        build = self.program.ensure_renewed if self.is_reload else self.program.ensure_fetched
+        yield cached(f"{name}-program", work=build)
         needs = [Steps.KUBERNETES, f"{name}-manifest"]
         if self.was_started:  # If a rebuild fails, the old process keeps its old CRDs.
             needs.append(f"{name}-program")
@@ -140,13 +140,10 @@ class EmbeddedController(InContext):
         if not self._parsed.is_fetched:
             yield planned(f"{self.name}'s CRDs, roles and webhooks")
         elif not self._has_same_objects:
-            yield from self._installation.ensure_applied(
-                self._parsed, self._webhook_origin, authority_of(self.layout).pem
-            )
+            authority = authority_of(self.layout).pem
+            yield from self._installation.ensure_applied(self._parsed, self._webhook_origin, authority)
 
     def _ensure_running(self) -> Work:
-        from devenv.backends.certificates import KeyPair, ensure_issued
-
         services, name = self.services, self.name
         if not (self._parsed.is_fetched and self.program.is_fetched):
             yield planned(f"service {name}", "update" if services.is_running(name) else "create")
@@ -206,12 +203,7 @@ class EmbeddedController(InContext):
         request = {"forwards": [forward], "towards": "host"}
         ironic = self.control_plane.namespaces.endpoints()["ironic"]
         yield from self._process.ensure_handed_over(services, f"{ironic}/v1/", outside)
-        yield from services.ensure_running(
-            services.of_helper(relay_of(self.name), "gateway", request, on_host_network=True)
-        )
-        yield Wait(services.wait, relay_of(self.name), "the way out for webhook calls", self._relay_listens)
-
-    def _relay_listens(self) -> bool:
-        return bool(
-            self.transport.run(["ss", "--no-header", "--listening", "--tcp", f"sport = :{self._ports.webhook}"])
-        )
+        relay = services.of_helper(relay_of(self.name), "gateway", request, on_host_network=True)
+        yield from services.ensure_running(relay)
+        listens = partial(self.transport.listens, "tcp", self._ports.webhook)
+        yield Wait(services.wait, relay.name, "the way out for webhook calls", listens)

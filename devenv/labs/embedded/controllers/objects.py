@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from devenv.backends.files import File, as_json, ensure_absent
-from devenv.backends.kube import Kubernetes, Object, namespace, patiently
+from devenv.backends.kube import Kubernetes, Object, namespace, patiently, reference
 from devenv.components.controllers.parsing import ParsedManifest
 from devenv.engine import Together, Wait, Work, wait_for
 from devenv.model.controllers_manifest import CRD, conversion_webhook, stored_kind
@@ -61,6 +61,5 @@ def _identity(item: Object) -> tuple[Any, ...]:
 
 
 def _entry(item: Object) -> Object:
-    metadata = {key: value for key, value in item["metadata"].items() if key in ("name", "namespace")}
-    entry = {"apiVersion": item["apiVersion"], "kind": item["kind"], "metadata": metadata}
+    entry = reference(item["apiVersion"], *_identity(item))
     return entry | ({"converts": stored_kind(item)} if conversion_webhook(item) else {})

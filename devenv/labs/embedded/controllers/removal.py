@@ -7,13 +7,13 @@ from pathlib import Path
 
 from devenv.backends.files import ensure_absent
 from devenv.backends.ironic_api import IronicApi
-from devenv.backends.kube import Kubernetes, Object, labels_of, name_of
+from devenv.backends.kube import Kubernetes, labels_of, name_of
 from devenv.backends.services import Services
 from devenv.components.enrollment import manifests
 from devenv.components.enrollment.detach_and_delete import abandon
 from devenv.components.enrollment.host_status import is_deployed
 from devenv.core import Part, Steps
-from devenv.engine import Change, NotYetError, Step, Together, Work
+from devenv.engine import Change, Step, Together, Work
 from devenv.errors import UsageError
 from devenv.labs.embedded.controllers.controller import relay_of
 from devenv.labs.embedded.controllers.objects import HOLD_USERS_OBJECTS, Installation
@@ -44,30 +44,22 @@ class Removal(Part):
     def validate(self) -> None:
         for controller, folder in self._folders.items():
             kinds = [entry["converts"] for entry in Installation(self.kubernetes, folder).listed if "converts" in entry]
-            in_use = [item for kind in kinds for item in self._items(*kind)]
+            in_use = [item for kind in kinds for item in self.kubernetes.present(*kind, whole=True)]
             if controller is BMO:
-                in_use += filter(is_deployed, self._items(hosts.HOST_API, "BareMetalHost"))
+                in_use += filter(is_deployed, self.kubernetes.present(hosts.HOST_API, "BareMetalHost", whole=True))
             if in_use:
                 raise UsageError(
                     f"the lab still needs {controller.name}, for {', '.join(map(name_of, in_use[:MOST_NAMED]))}",
                     hint="Deprovision or delete those first, or start anew with `devenv down`.",
                 )
 
-    def _items(self, api_version: str, kind: str) -> list[Object]:
-        try:
-            return self.kubernetes.items(api_version, kind)
-        except NotYetError:
-            return []
-
     def _work(self) -> Work:
         self.validate()  # The API may not have been up for the first look.
         for controller, folder in reversed(self._folders.items()):
             for service in controller.name, relay_of(controller.name):
                 yield from self.services.ensure_removed(service)
-            installation = Installation(self.kubernetes, folder)
-            entries = [
-                item for item in installation.listed if item["kind"] not in HOLD_USERS_OBJECTS or "converts" in item
-            ]
+            listed = Installation(self.kubernetes, folder).listed
+            entries = [item for item in listed if item["kind"] not in HOLD_USERS_OBJECTS or "converts" in item]
             yield Together(map(self.kubernetes.deletion, entries), 4)
             if controller is BMO:
                 yield Together(self._hosts_abandoned(), 4)
@@ -75,6 +67,6 @@ class Removal(Part):
 
     def _hosts_abandoned(self) -> Iterator[Change]:
         """They come back without a status, as a lab without BMO has them."""
-        for host in self._items(hosts.HOST_API, "BareMetalHost"):
+        for host in self.kubernetes.present(hosts.HOST_API, "BareMetalHost", whole=True):
             if labels_of(host).get(manifests.LAB_LABEL) == self.lab_id:
                 yield Change("remove", name_of(host), partial(abandon, self.kubernetes, self.ironic, host))

@@ -37,12 +37,8 @@ def of_node(lab: LabSpec) -> list[Attachment]:
     settings = lab.settings
     own = f"{settings.initial_bare_metal_provisioner_bridge_ip}/{settings.bare_metal_provisioner_cidr}"
     external = tuple(f"{subnet.cidr[EXTERNAL_HOST]}/{subnet.cidr.prefixlen}" for subnet in lab.external_subnets)
-    return [
-        Attachment(
-            PROVISIONING, stable_mac(lab.name, NO_NODES_INDEX, 0), settings.bare_metal_provisioner_interface, (own,)
-        ),
-        Attachment(EXTERNAL, stable_mac(lab.name, NO_NODES_INDEX, 1), "", external),
-    ]
+    mac, bridge = partial(stable_mac, lab.name, NO_NODES_INDEX), settings.bare_metal_provisioner_interface
+    return [Attachment(PROVISIONING, mac(0), bridge, (own,)), Attachment(EXTERNAL, mac(1), "", external)]
 
 
 def ensure_on_container(wanted: list[Attachment], context: Context, pid: int) -> Iterator[Change]:

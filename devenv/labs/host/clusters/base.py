@@ -82,9 +82,17 @@ class OwnCluster(Cluster):
     @abstractmethod
     def is_running(self) -> bool: ...
 
-    def ensure_attached(self) -> Work:
-        """Gives the running node those of its `attachments` that it lacks."""
-        yield from ()
+    def container_pid(self) -> int | None:
+        """None if the node is a VM, and 0 while its container does not run."""
+        return None
+
+    def root_work(self) -> Work:
+        return self._ensure_attached()
+
+    def _ensure_attached(self) -> Work:
+        """Gives the node's container the `attachments` that it lacks."""
+        if (pid := self.container_pid()) is not None:
+            yield from attachments.ensure_on_container(self.attachments, self.context, pid)
 
     @property
     def attachments(self) -> list[Attachment]:
@@ -93,12 +101,9 @@ class OwnCluster(Cluster):
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
-        yield Step(
-            "context", "launch", partial(contexts.ensure_shared, self.context, self.kube_context), (Steps.KUBERNETES,)
-        )
-        yield Step(
-            Steps.CLUSTER, "launch", self._cluster, (Steps.KUBERNETES, *([Steps.BRIDGES] if self.attachments else []))
-        )
+        needs = (Steps.KUBERNETES,)
+        yield Step("context", "launch", partial(contexts.ensure_shared, self.context, self.kube_context), needs)
+        yield Step(Steps.CLUSTER, "launch", self._cluster, (*needs, Steps.BRIDGES) if self.attachments else needs)
 
     def validate(self) -> None:
         contexts.validate(self.context)
@@ -127,11 +132,8 @@ class OwnCluster(Cluster):
         def node_is_ready() -> bool:
             return any(is_true(node, "Ready") for node in self.kubernetes.items("v1", "Node"))
 
-        is_new = False
-        for change in self.ensure_attached():
-            is_new = True
-            yield change
-        if is_new or self._node_revision() != revision:
+        yield from (attached := list(self._ensure_attached()))
+        if attached or self._node_revision() != revision:
             command = "sh", "-ec", f"{script}\necho {revision} >{NODE_REVISION}", "set-up-node.sh", *arguments
             yield Change("update", "the node's mirror and networks", partial(self.run, *command))
         yield Wait(self.wait, "the cluster's node to be ready", node_is_ready)

@@ -55,9 +55,8 @@ class ExistingCluster(Cluster):
 
     def confirmations(self) -> Iterator[Confirmation]:
         text = f"it adds to the cluster of the context {self.kube_context} ({self._users.server_of(self.kube_context)})"
-        yield Confirmation(
-            f"context {self.kube_context}", lambda: f"{text}; `down` removes that, with the namespaces it made"
-        )
+        text += "; `down` removes that, with the namespaces it made"
+        yield Confirmation(f"context {self.kube_context}", lambda: text)
 
     @property
     def _users(self) -> Kubeconfig:
@@ -82,14 +81,11 @@ class ExistingCluster(Cluster):
             yield planned(str(self.layout.kubeconfig))
             return
         options = f"--kubeconfig={self._users.path}", f"--context={self.kube_context}", "--minify", "--flatten"
-        yield from File(
-            self.layout.kubeconfig, commands.run([self.kubectl.path, "config", "view", *options]), SECRET
-        ).changes()
+        text = commands.run([self.kubectl.path, "config", "view", *options])
+        yield from File(self.layout.kubeconfig, text, SECRET).changes()
         yield Record(self._claim)
 
     def _claim(self) -> None:
         found = wait_for("Kubernetes", partial(identity, self.kubernetes), timeout=60)
-        file, listing = str(self._users.path), str(self._listing)
-        self.ledger.claim(
-            kinds.APPLIED_OBJECTS, self.kube_context, {"file": file, "listing": listing, "identity": found}
-        )
+        details = {"file": str(self._users.path), "listing": str(self._listing), "identity": found}
+        self.ledger.claim(kinds.APPLIED_OBJECTS, self.kube_context, details)

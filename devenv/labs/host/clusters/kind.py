@@ -14,7 +14,6 @@ from devenv.core import Steps, facts, kinds
 from devenv.core.proxies import proxies
 from devenv.engine import Change, Step, Wait, Work
 from devenv.errors import HostError
-from devenv.labs.host.clusters import attachments
 from devenv.labs.host.clusters.base import OwnCluster
 from devenv.labs.host.part import Image
 from devenv.model.trains import pins
@@ -57,11 +56,8 @@ class KindCluster(OwnCluster):
         if (train.kind == pinned["kind"]) != train.kind_node_image.endswith(f":{pinned['kind_node']}"):
             yield f"kind {train.kind} and {train.kind_node_image} are an untested pair; the train has both pinned"
 
-    def root_work(self) -> Work:
-        return self.ensure_attached()
-
-    def ensure_attached(self) -> Work:
-        return attachments.ensure_on_container(self.attachments, self.context, (self._state() or {}).get("Pid", 0))
+    def container_pid(self) -> int:
+        return (self._state() or {}).get("Pid", 0)
 
     def run(self, *argv: str) -> str:
         return self._kind.run(*argv)

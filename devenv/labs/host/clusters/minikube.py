@@ -17,7 +17,6 @@ from devenv.core import Finding, Steps, facts, kinds
 from devenv.core.proxies import proxies
 from devenv.engine import Change, Step, Wait, Work, scope
 from devenv.errors import HostError
-from devenv.labs.host.clusters import attachments
 from devenv.labs.host.clusters.attachments import Attachment
 from devenv.labs.host.clusters.base import OwnCluster
 from devenv.labs.host.part import Image
@@ -61,9 +60,8 @@ class MinikubeCluster(OwnCluster):
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step("minikube", [self.program.artifact], needs=())
         needs = "minikube", Steps.FOLDER, *(image.step for image in self.images())
-        yield Step(
-            Steps.KUBERNETES, "launch", self._kubernetes, needs, ATTEMPTS * 1200, (Steps.LIBVIRT, "minikube-driver")
-        )
+        after = Steps.LIBVIRT, "minikube-driver"
+        yield Step(Steps.KUBERNETES, "launch", self._kubernetes, needs, ATTEMPTS * 1200, after)
         yield from super().steps()
 
     def validate(self) -> None:
@@ -144,16 +142,9 @@ class MinikubeInContainer(MinikubeCluster):
         return self.runtime.answers and self.runtime.engine.state_of(PROFILE) is not None
 
     def is_running(self) -> bool:
-        return bool(self._pid)
+        return bool(self.container_pid())
 
-    def root_work(self) -> Work:
-        return self.ensure_attached()
-
-    def ensure_attached(self) -> Work:
-        return attachments.ensure_on_container(self.attachments, self.context, self._pid)
-
-    @property
-    def _pid(self) -> int:
+    def container_pid(self) -> int:
         state = self.runtime.engine.state_of(PROFILE) if self.runtime.answers else None
         return int(state["Pid"]) if state and state["Running"] else 0
 
@@ -170,9 +161,8 @@ class MinikubeInVm(MinikubeCluster):
         return {"LIBVIRT_DEFAULT_URI": self.settings.libvirt_default_uri}
 
     def steps(self) -> Iterator[Step]:
-        yield Step(
-            "minikube-driver", "configure", self.root_work, (Steps.PACKAGES, Steps.BRIDGES), after=(Steps.LIBVIRT,)
-        )
+        needs = Steps.PACKAGES, Steps.BRIDGES
+        yield Step("minikube-driver", "configure", self.root_work, needs, after=(Steps.LIBVIRT,))
         yield from super().steps()
 
     def root_work(self) -> Work:

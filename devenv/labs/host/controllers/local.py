@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from devenv.backends.files import SECRET, File
-from devenv.backends.kube import Kubernetes, Object
+from devenv.backends.kube import Kubernetes, Object, by_name
 from devenv.backends.services import Service, Services
 from devenv.components.controllers.process import Ports, Process, ensure_no_handover
 from devenv.components.controllers.programs import Build
@@ -45,9 +45,8 @@ class LocalProcess(InContext):
     def ensure_removed(self, manifest: Manifest) -> Work:
         """For a controller that is to run as a pod again."""
         yield from self.services.ensure_removed(self.pod.name)
-        for item in self.kubernetes.present(*SLICES, manifest.namespace):
-            if item["metadata"]["name"] == self._slice_name:
-                yield self.kubernetes.deletion(item)
+        if found := by_name(self.kubernetes.present(*SLICES, manifest.namespace)).get(self._slice_name):
+            yield self.kubernetes.deletion(found)
 
     @property
     def _slice_name(self) -> str:
@@ -55,11 +54,7 @@ class LocalProcess(InContext):
 
     def _certificate(self, manifest: Manifest) -> dict[str, str]:
         name = manifest.of_kind("Certificate")[0]["spec"]["secretName"]
-        if name not in (
-            item["metadata"]["name"] for item in self.kubernetes.present("v1", "Secret", manifest.namespace)
-        ):
-            return {}
-        secret = self.kubernetes.get("v1", "Secret", name, manifest.namespace) or {}
+        secret = by_name(self.kubernetes.present("v1", "Secret", manifest.namespace, whole=True)).get(name, {})
         return {key: base64.b64decode(value).decode() for key, value in secret.get("data", {}).items()}
 
     def _endpoints(self, manifest: Manifest) -> Object:
@@ -72,15 +67,14 @@ class LocalProcess(InContext):
             "kubernetes.io/service-name": service["metadata"]["name"],
             "endpointslice.kubernetes.io/managed-by": "devenv",
         }
+        port = {"name": service["spec"]["ports"][0].get("name", ""), "port": Ports.of(self.pod.controller).webhook}
         return {
             "apiVersion": SLICES[0],
             "kind": SLICES[1],
             "metadata": {"name": self._slice_name, "namespace": manifest.namespace, "labels": labels},
             "addressType": f"IPv{address.version}",
             "endpoints": [{"addresses": [str(address)]}],
-            "ports": [
-                {"name": service["spec"]["ports"][0].get("name", ""), "port": Ports.of(self.pod.controller).webhook}
-            ],
+            "ports": [port],
         }
 
     def _process(self, manifest: Manifest) -> Process:

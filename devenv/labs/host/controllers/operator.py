@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from devenv.backends.cache import fingerprint
-from devenv.backends.kube import Object, patiently, secret
+from devenv.backends.kube import Object, patiently, reference, secret
 from devenv.components.controllers.process import bmo_variables
 from devenv.components.enrollment import manifests
 from devenv.core import InContext
@@ -44,9 +44,8 @@ class Operator(InContext):
 
     def wait_for_webhook(self) -> None:
         """It may refuse connections just after its pod is ready."""
-        metadata = {"name": "devenv-probe", "namespace": self.settings.ironic_namespace}
-        host = {"apiVersion": hosts.HOST_API, "kind": "BareMetalHost", "metadata": metadata, "spec": {"online": False}}
-        attempt = partial(self.cluster.kubernetes.apply, host, dry_run=True)
+        host = reference(hosts.HOST_API, "BareMetalHost", "devenv-probe", self.settings.ironic_namespace)
+        attempt = partial(self.cluster.kubernetes.apply, host | {"spec": {"online": False}}, dry_run=True)
         patiently(Change("create", "a host", attempt), installing.WEBHOOK_STARTS, 120).apply()
 
     @property

@@ -9,7 +9,7 @@ from pathlib import Path
 from devenv.backends import clusterctl, clusterctl_config
 from devenv.backends.cache import fingerprint
 from devenv.backends.files import File, as_yaml, ensure_written
-from devenv.backends.kube import Object, annotations
+from devenv.backends.kube import Object, annotations, by_name, reference
 from devenv.backends.tools import Tool
 from devenv.components.controllers.sources import METADATA
 from devenv.components.enrollment.manifests import REVISION
@@ -34,8 +34,7 @@ def _provider(pod: Pod) -> ClusterctlProvider:
 
 def _objects(pod: Pod) -> list[Object]:
     """What clusterctl creates for a provider."""
-    metadata = {"name": _provider(pod).label, "namespace": pod.manifest.namespace}
-    return [*pod.manifest.objects, {"apiVersion": INVENTORY[0], "kind": INVENTORY[1], "metadata": metadata}]
+    return [*pod.manifest.objects, reference(*INVENTORY, _provider(pod).label, pod.manifest.namespace)]
 
 
 def _option(pod: Pod) -> str:
@@ -47,11 +46,8 @@ def _place(root: Path, pod: Pod) -> Path:
 
 
 def _entry(root: Path, pod: Pod) -> dict[str, str]:
-    return {
-        "name": _provider(pod).name,
-        "type": _provider(pod).type,
-        "url": str(_place(root, pod) / pod.controller.asset),
-    }
+    provider = _provider(pod)
+    return {"name": provider.name, "type": provider.type, "url": str(_place(root, pod) / pod.controller.asset)}
 
 
 def _release(root: Path, pod: Pod, *, for_this_cluster: bool) -> Iterator[File]:
@@ -76,9 +72,8 @@ class Providers(InContext):
         release = train.release("capi")
         tag = release.ref if release.is_published else pins()[train.name]["capi"]
         url = f"{settings.devenv_releases_url.rstrip('/')}/{settings.capi_base_url}/releases/download/{tag}"
-        return clusterctl.program(
-            settings.devenv_cache_dir, tag, f"{url}/clusterctl-linux-amd64", settings.clusterctl_sha256
-        )
+        cache = settings.devenv_cache_dir
+        return clusterctl.program(cache, tag, f"{url}/clusterctl-linux-amd64", settings.clusterctl_sha256)
 
     def ensure_installed(self) -> Work:
         if not (self.certificates.artifact.ready and all(pod.parsed.is_fetched for pod in self.pods)):
@@ -88,11 +83,8 @@ class Providers(InContext):
         inventory = self._inventory()
         if missing := [pod for pod in self.pods if _provider(pod).label not in inventory]:
             yield Change("create", f"providers {', '.join(pod.name for pod in missing)}", partial(self._init, missing))
-        ours = [
-            pod
-            for pod in self.pods
-            if pod not in missing and not self.cluster.is_foreign(inventory[_provider(pod).label])
-        ]
+        installed = [pod for pod in self.pods if pod not in missing]
+        ours = [pod for pod in installed if not self.cluster.is_foreign(inventory[_provider(pod).label])]
         outdated = [pod for pod in ours if self._is_outdated(pod, inventory)]
         yield Together(Change("update", f"provider {pod.name}", partial(self._update, pod)) for pod in outdated)
 
@@ -126,9 +118,8 @@ class Providers(InContext):
     def _clusterctl(self) -> clusterctl.Clusterctl:
         variables = {name: value for pod in self.pods for name, value in pod.parsed.variables.items()}
         variables |= self.cluster.proxies()
-        return clusterctl.Clusterctl(
-            self.program.path, self._root / "clusterctl.yaml", self.layout.kubeconfig, variables
-        )
+        config = self._root / "clusterctl.yaml"
+        return clusterctl.Clusterctl(self.program.path, config, self.layout.kubeconfig, variables)
 
     def _files(self) -> Iterator[File]:
         version = self.certificates.version
@@ -142,7 +133,7 @@ class Providers(InContext):
         yield from (file for pod in self.pods for file in _release(self._root, pod, for_this_cluster=True))
 
     def _inventory(self) -> dict[str, Object]:
-        return {item["metadata"]["name"]: item for item in self.cluster.kubernetes.present(*INVENTORY)}
+        return by_name(self.cluster.kubernetes.present(*INVENTORY))
 
     def _revision(self, pod: Pod) -> str:
         return fingerprint(pod.parsed.key, pod.reference, pod.source.version, str(pod.runs_locally))

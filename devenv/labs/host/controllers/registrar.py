@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from devenv.backends import git
+from devenv.backends.kube import by_name
 from devenv.backends.services import Services
 from devenv.backends.tools import Tool
 from devenv.components import prepare
@@ -145,16 +146,8 @@ class PodControllers(ViaBmo, HostPart):
                 hint=f"Set {' or '.join(f'{pod.source.setting(way)}=true' for way in ways)}, and run `devenv up`.",
             )
         installer = "providers" if pod.controller.provider else "operator"
-        wanted = {
-            pod.step,
-            pod.image.step,
-            Steps.POD_MIRROR,
-            f"{pod.name}-build",
-            installer,
-            "clusterctl.yaml",
-            pod.name,
-        }
         renewed = {f"{pod.name}-build": self._processes[pod].program.ensure_renewed}
+        wanted = {pod.step, pod.image.step, Steps.POD_MIRROR, *renewed, installer, "clusterctl.yaml", pod.name}
         steps = graph.part_of(steps, lambda step: step.name in wanted)
         return [replace(step, work=renewed.get(step.name, step.work)) for step in steps]
 
@@ -206,6 +199,6 @@ class PodControllers(ViaBmo, HostPart):
         self.ledger.set(facts.HAD_CONTROLLERS, True)
 
     def _crds_exist(self) -> None:
-        found = {item["metadata"]["name"] for item in self.kubernetes.present("apiextensions.k8s.io/v1", CRD)}
+        found = by_name(self.kubernetes.present("apiextensions.k8s.io/v1", CRD))
         if missing := [crd for c in self.lab.controllers for crd in CRDS.get(c.name, []) if crd not in found]:
             raise NotYetError(f"there is no {', '.join(missing)}")

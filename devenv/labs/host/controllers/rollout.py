@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from devenv.backends.kube import Kubernetes, KubernetesError, Object
+from devenv.backends.kube import Kubernetes, KubernetesError, Object, status_of
 from devenv.engine import NotYetError, wait_for
 from devenv.model.controllers_manifest import Manifest
 
@@ -74,9 +74,7 @@ class Rollout:
 
     def _troubles(self, deployment: Object) -> Iterator[str]:
         """Why a pod is not made, not placed or not started, none of which shows in a log."""
-        conditions = [
-            one for item in (deployment, *self._pods()) for one in item.get("status", {}).get("conditions", [])
-        ]
+        conditions = [one for item in (deployment, *self._pods()) for one in status_of(item).get("conditions", [])]
         obstacles = [one for one in conditions if (one["type"], one["status"]) in OBSTACLES]
         waits = filter(None, (container["state"].get("waiting") for container in self._containers()))
         return (f"{one.get('reason')} {one.get('message', '')}".rstrip() for one in (*obstacles, *waits))

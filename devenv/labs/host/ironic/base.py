@@ -47,8 +47,12 @@ class HostIronic(HostPart, ABC):
 
     @property
     def keepalived_image(self) -> Image:
-        users = self.catalog.ironic.users
-        return Image("IRONIC_KEEPALIVED", self.settings.ironic_keepalived_image, users)
+        return Image("IRONIC_KEEPALIVED", self.settings.ironic_keepalived_image, self.catalog.ironic.users)
+
+    @property
+    def keepalived_variables(self) -> dict[str, str]:
+        interface = self.settings.bare_metal_provisioner_interface
+        return {"PROVISIONING_IP": str(self.lab.ironic_address), "PROVISIONING_INTERFACE": interface}
 
     def images(self) -> Iterator[Image]:
         yield from (self.catalog.ironic, self.keepalived_image)

@@ -6,19 +6,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from devenv.backends import host_links
+from devenv.backends import files, host_links
 from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
-from devenv.backends.files import (
-    PRIVATE,
-    SECRET,
-    File,
-    ensure_absent,
-    ensure_folder,
-    ensure_public_folder,
-    ensure_written,
-)
-from devenv.components.network import dhcp
+from devenv.backends.files import PRIVATE, SECRET, File
+from devenv.components.network.links import TFTP_PORT
 from devenv.core import Steps, kinds
 from devenv.core.proxies import proxies
 from devenv.engine import Record, Step, Together, Wait, Work
@@ -40,7 +32,7 @@ class IronicContainers(HostIronic):
     def listeners(self) -> Iterator[Listener]:
         address, settings = self.lab.ironic_address, self.settings
         yield from (Listener(HTTPD, address, port) for port in (settings.http_port, settings.ironic_api_port))
-        yield Listener(DNSMASQ, address, dhcp.TFTP_PORT, "udp")
+        yield Listener(DNSMASQ, address, TFTP_PORT, "udp")
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
@@ -62,7 +54,7 @@ class IronicContainers(HostIronic):
             return any(a.partition("/")[0] == address for a in host_links.addresses_by_interface().get(interface, []))
 
         # In memory, because after a restart the daemon would take its own old process id for a rival's.
-        env = {"PROVISIONING_IP": address, "PROVISIONING_INTERFACE": interface, "CUSTOM_DATA_DIR": "/dev/shm"}
+        env = self.keepalived_variables | {"CUSTOM_DATA_DIR": "/dev/shm"}
         container = replace(self._container(KEEPALIVED, self.keepalived_image), env=env, privileged=True)
         yield from self.runtime.ensure_running(container)
         yield Wait(self.runtime.wait, (KEEPALIVED,), f"the address {address}", holds_the_address)
@@ -80,9 +72,9 @@ class IronicContainers(HostIronic):
 
     def _sqlite(self) -> Work:
         wanted = [] if self.settings.ironic_use_mariadb else [self._sqlite_folder]
-        yield from ensure_absent(set(self._sqlite_folder.parent.glob("*")) - {*wanted})
+        yield from files.ensure_absent(set(self._sqlite_folder.parent.glob("*")) - {*wanted})
         for path in wanted:
-            yield from ensure_folder(path, PRIVATE)  # It holds the BMCs' passwords.
+            yield from files.ensure_folder(path, PRIVATE)  # It holds the BMCs' passwords.
 
     def _service(self, name: str) -> Container:
         settings, certificates = self.settings, self._certificates()
@@ -114,20 +106,17 @@ class IronicContainers(HostIronic):
     def _ironic(self) -> Work:
         shared = self.layout.ironic
         yield Record(self._claim, [shared / name for name in MADE_IN_SHARED])
-        yield from ensure_written([*self.files(), *self._certificates()])
-        yield from ensure_folder(shared / "tmp")
-        yield from ensure_public_folder(self.layout.virtual_media)
+        yield from files.ensure_written([*self.files(), *self._certificates()])
+        yield from files.ensure_folder(shared / "tmp")
+        yield from files.ensure_public_folder(self.layout.virtual_media)
         yield from self._sqlite()
         if self.settings.build_ipxe:
             yield Record(self._claim, [shared / FIRMWARE])
             yield from self.ipxe.ensure_installed(shared / FIRMWARE)
         elif self.ledger.owns(kinds.PATH, shared / FIRMWARE):
-            yield from ensure_absent([shared / FIRMWARE])
-        log_watch = replace(
-            self._container(LOG_WATCH, self.catalog.ironic),
-            entrypoint=("/bin/runlogwatch.sh",),
-            mounts=(Mount(shared, "/shared"),),
-        )
+            yield from files.ensure_absent([shared / FIRMWARE])
+        log_watch = self._container(LOG_WATCH, self.catalog.ironic)
+        log_watch = replace(log_watch, entrypoint=("/bin/runlogwatch.sh",), mounts=(Mount(shared, "/shared"),))
         containers = (*map(self._service, (IRONIC, HTTPD, DNSMASQ)), log_watch)
         yield Together(change for container in containers for change in self.runtime.ensure_running(container))
         yield Wait(self.runtime.wait, (IRONIC, HTTPD), "Ironic's conductor", self.is_ready, timeout=500)
@@ -138,4 +127,4 @@ class IronicContainers(HostIronic):
                 self.ledger.claim(kinds.PATH, path)
 
     def _dhcp(self) -> Work:
-        yield Wait(self.runtime.wait, (DNSMASQ,), "the DHCP server", partial(dhcp.listens, self.transport))
+        yield Wait(self.runtime.wait, (DNSMASQ,), "the DHCP server", partial(self.transport.listens, "udp", TFTP_PORT))

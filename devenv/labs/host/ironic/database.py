@@ -49,9 +49,8 @@ class Database(HostPart):
             yield Listener(MARIADB, self.address, PORT)
 
     def steps(self) -> Iterator[Step]:
-        yield Step(
-            Steps.DATABASE, "launch", self._ensure_running, (Steps.LINKS, *(image.step for image in self.images()))
-        )
+        needs = Steps.LINKS, *(image.step for image in self.images())
+        yield Step(Steps.DATABASE, "launch", self._ensure_running, needs)
 
     def validate(self) -> None:
         if self.settings.ironic_use_mariadb:

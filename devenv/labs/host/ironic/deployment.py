@@ -1,16 +1,8 @@
 """Ironic as a Deployment of our own, under upstream's name."""
 
-from devenv.backends.kube import Object
+from devenv.backends.kube import Object, by_name
 from devenv.engine import Wait, Work
-from devenv.labs.host.ironic.pod import (
-    ACCOUNT,
-    CERTIFICATE,
-    DATABASE_ACCOUNT,
-    NETWORKING,
-    SHARED,
-    IronicPod,
-    environment,
-)
+from devenv.labs.host.ironic.pod import ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT, NETWORKING, SHARED, IronicPod, as_env
 
 
 class IronicDeployment(IronicPod):
@@ -45,15 +37,12 @@ class IronicDeployment(IronicPod):
         }
 
     def _keepalived(self) -> Object:
-        address = {
-            "PROVISIONING_IP": str(self.lab.ironic_address),
-            "PROVISIONING_INTERFACE": self.settings.bare_metal_provisioner_interface,
-        }
         image = self.catalog.for_pods(self.keepalived_image)
-        return {"name": "keepalived", "image": image, "env": environment(address), "securityContext": NETWORKING}
+        env = as_env(self.keepalived_variables)
+        return {"name": "keepalived", "image": image, "env": env, "securityContext": NETWORKING}
 
     def _volumes(self) -> list[Object]:
-        present = {item["metadata"]["name"] for item in self.secrets()}
+        present = by_name(self.secrets())
         secrets = {ACCOUNT: ACCOUNT, "cert-ironic": CERTIFICATE, DATABASE_ACCOUNT: DATABASE_ACCOUNT}
         volumes = [{"name": name, "secret": {"secretName": one}} for name, one in secrets.items() if one in present]
         return [{"name": SHARED["name"], "emptyDir": {}}, *volumes]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 from devenv.backends.files import File, as_yaml
-from devenv.backends.kube import Object, patiently
+from devenv.backends.kube import Object, patiently, reference, status_of
 from devenv.core import Check, Steps
 from devenv.core.credentials import ramdisk_ssh_key
 from devenv.engine import NotYetError, Record, Step, Wait, Work, planned, wait_for
@@ -84,14 +84,11 @@ class IrsoIronic(IronicPod):
         yield Wait(lambda: Rollout.of(self.cluster.kubernetes, pod.manifest).wait(pod.reference, timeout=600))
 
     def _resource(self) -> Object:
-        settings, images = self.settings, self.catalog
+        settings, for_pods = self.settings, self.catalog.for_pods
         spec: Object = {
             "version": irso.ironic_version(settings),
             "apiCredentialsName": ACCOUNT,
-            "images": {
-                "ironic": images.for_pods(self.catalog.ironic),
-                "keepalived": images.for_pods(self.keepalived_image),
-            },
+            "images": {"ironic": for_pods(self.catalog.ironic), "keepalived": for_pods(self.keepalived_image)},
             "networking": self._networking(),
             "deployRamdisk": {
                 "disableDownloader": True,
@@ -109,8 +106,7 @@ class IrsoIronic(IronicPod):
             spec["database"] = {"host": host, "name": database.NAME, "credentialsName": DATABASE_ACCOUNT}
         if settings.build_ipxe:  # The operator's own dnsmasq sees neither the firmware nor its certificate.
             spec["overrides"]["containers"] = [*map(self.service, ("ironic", "httpd", "dnsmasq"))]
-        metadata = {"name": NAME, "namespace": settings.ironic_namespace}
-        return {"apiVersion": API, "kind": KIND, "metadata": metadata, "spec": spec}
+        return reference(API, KIND, NAME, settings.ironic_namespace) | {"spec": spec}
 
     def _networking(self) -> Object:
         settings, lab = self.settings, self.lab
@@ -142,14 +138,10 @@ class IrsoIronic(IronicPod):
             ("inspector", "power_off"): str(not settings.ironic_fast_track).lower(),
         }
 
-    def _conditions(self) -> tuple[int, list[Object]]:
-        """The resource's generation, and its conditions."""
+    def _is_reconciled(self) -> bool:
         if (found := self.cluster.kubernetes.get(API, KIND, NAME, self.settings.ironic_namespace)) is None:
             raise NotYetError("there is no Ironic resource")
-        return found["metadata"]["generation"], found.get("status", {}).get("conditions", [])
-
-    def _is_reconciled(self) -> bool:
-        generation, conditions = self._conditions()
+        generation, conditions = found["metadata"]["generation"], status_of(found).get("conditions", [])
         for entry in conditions:
             if (entry["type"], entry["status"], entry.get("observedGeneration")) == ("Ready", "True", generation):
                 return self.rollout.is_complete()

@@ -35,7 +35,7 @@ NETWORKING = {"capabilities": {"add": ["NET_ADMIN", "NET_BIND_SERVICE", "NET_BRO
 IRONIC_USER = {"runAsUser": 997, "runAsGroup": 994}
 
 
-def environment(variables: dict[str, str]) -> list[Object]:
+def as_env(variables: dict[str, str]) -> list[Object]:
     """Kubernetes would expand a $(NAME) in a value."""
     return [{"name": name, "value": value.replace("$", "$$")} for name, value in variables.items()]
 
@@ -66,17 +66,9 @@ class IronicPod(HostIronic):
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
         yield Step("firmware", "launch", self._firmware, (Steps.FOLDER,), after=(Steps.IPXE,))
-        needs = (
-            Steps.CLUSTER,
-            Steps.POD_MIRROR,
-            Steps.CREDENTIALS,
-            Steps.DATABASE,
-            Steps.IMAGES,
-            Steps.IMAGE_SERVER,
-            "firmware",
-            Steps.FIREWALL,
-        )
-        yield Step(Steps.IRONIC, "launch", self._ironic, (*needs, *self.needs), 2 * self.timeout + 600)
+        served = Steps.IMAGES, Steps.IMAGE_SERVER, "firmware", Steps.FIREWALL  # The pod downloads from the host.
+        needs = Steps.CLUSTER, Steps.POD_MIRROR, Steps.CREDENTIALS, Steps.DATABASE, *served, *self.needs
+        yield Step(Steps.IRONIC, "launch", self._ironic, needs, 2 * self.timeout + 600)
         yield Step(Steps.DHCP, "launch", only(), (Steps.IRONIC, Steps.VLANS))
 
     def statuses(self) -> Iterator[ServiceStatus]:
@@ -143,7 +135,7 @@ class IronicPod(HostIronic):
         if name == "ironic" and settings.ironic_use_mariadb:
             mounts.append({"name": DATABASE_ACCOUNT, "mountPath": "/auth/mariadb"})
             variables |= {"MARIADB_HOST": self.database.host, "MARIADB_DATABASE": database.NAME}
-        container = self._container(name, f"/bin/run{name}") | {"env": environment(variables), "volumeMounts": mounts}
+        container = self._container(name, f"/bin/run{name}") | {"env": as_env(variables), "volumeMounts": mounts}
         if name == "dnsmasq":
             container["securityContext"] = IRONIC_USER | NETWORKING
         if name == "httpd":

@@ -33,10 +33,8 @@ class HostSimulator(SimulatedNodes, HostPart):
 class FakeIpaNodes(HostPlatform):
     @property
     def _images(self) -> dict[str, Image]:
-        return {
-            SUSHY_TOOLS: Image("SUSHY_TOOLS", self.settings.sushy_tools_image),
-            FAKE_IPA: Image("FAKE_IPA", self.settings.fake_ipa_image or ""),
-        }
+        sushy = Image("SUSHY_TOOLS", self.settings.sushy_tools_image)
+        return {SUSHY_TOOLS: sushy, FAKE_IPA: Image("FAKE_IPA", self.settings.fake_ipa_image or "")}
 
     def images(self) -> Iterator[Image]:
         yield from self._images.values()
@@ -65,7 +63,7 @@ class FakeIpaNodes(HostPlatform):
 
     def _containers(self) -> Work:
         lab, settings, runtime, home = self.lab, self.settings, self.runtime, fake_ipa.folder(self.lab)
-        authority = settings.ironic_cacert_file
+        authority, agents = settings.ironic_cacert_file, fake_ipa.agents_origin(lab)
         files = [*self.files(), File(home / "ironic-ca.crt", authority.read_text() if authority.exists() else "")]
         yield Record(self.ledger.claim, kinds.PATH, home)
         yield from bmc.ensure_redfish_certificate(lab)
@@ -81,7 +79,7 @@ class FakeIpaNodes(HostPlatform):
         yield Together(change for container in containers for change in runtime.ensure_running(container))
         for node in lab.nodes[:1]:
             yield Wait(runtime.wait, (SUSHY_TOOLS,), "the BMCs", partial(bmc.power_state, self.transport, node))
-        yield Wait(runtime.wait, (FAKE_IPA,), "the agents", self._agents_answer)
+        yield Wait(runtime.wait, (FAKE_IPA,), "the agents", lambda: self.transport.ask("GET", agents))
 
     def _listing(self) -> Work:
         """For scripts that read it. A file that is there and is not the lab's stays."""
@@ -89,7 +87,3 @@ class FakeIpaNodes(HostPlatform):
         if not path.exists() or ledger.owns(kinds.PATH, path):
             yield Record(ledger.claim, kinds.PATH, path)
             yield from File(path, f"{fake_ipa.systems(self.lab)!r}\n").changes()
-
-    def _agents_answer(self) -> bool:
-        with self.transport.http(fake_ipa.agents_origin(self.lab)) as client:
-            return bool(client.get("/"))

@@ -45,10 +45,8 @@ class HostVms(Vms, HostPlatform):
 
     @property
     def _emulators(self) -> dict[str, Image]:
-        return {
-            VBMC: Image("VBMC", self.settings.vbmc_image),
-            SUSHY_TOOLS: Image("SUSHY_TOOLS", self.settings.sushy_tools_image),
-        }
+        sushy = Image("SUSHY_TOOLS", self.settings.sushy_tools_image)
+        return {VBMC: Image("VBMC", self.settings.vbmc_image), SUSHY_TOOLS: sushy}
 
     def images(self) -> Iterator[Image]:
         yield from self._emulators.values()
