@@ -117,14 +117,8 @@ class Services:
     def start_supervisor(self) -> None:
         sandbox, log = self.sandbox, self.log("supervisor")
         sandbox.start(log)
-        wait_for(
-            "the lab's supervisor",
-            partial(self._call, "getState"),
-            timeout=60,
-            interval=0.02,
-            alive=lambda: sandbox.running,
-            evidence=partial(last_lines, log),
-        )
+        probe, end = partial(self._call, "getState"), partial(last_lines, log)
+        wait_for("the lab's supervisor", probe, timeout=60, interval=0.02, alive=lambda: sandbox.running, evidence=end)
 
     def _describe(self, service: Service) -> File:
         inputs = json.dumps([*(file.text for file in service.files), *service.inputs])

@@ -1,60 +1,52 @@
 """What a run reports. The progress display, JSON and the log are views of this one stream."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Started:
+class Started(NamedTuple):
     step: str
 
 
-@dataclass(frozen=True)
-class Changed:
+class Changed(NamedTuple):
     step: str
     action: str
     resource: str
 
 
-@dataclass(frozen=True)
-class Activity:
+class Activity(NamedTuple):
     """What a step is doing or waiting for just now."""
 
     step: str
     text: str
 
 
-@dataclass(frozen=True)
-class Transfer:
+class Transfer(NamedTuple):
     step: str
     name: str
     done: int
     total: int | None
 
 
-@dataclass(frozen=True)
-class States:
+class States(NamedTuple):
     """The state of each thing that a step watches, by name."""
 
     step: str
     states: Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(NamedTuple):
     step: str
     name: str
     failure: str | None
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
     step: str
     text: str
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     """`waited` is the part of `seconds` that the step spent waiting for other programs."""
 
     step: str

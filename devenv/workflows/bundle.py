@@ -16,6 +16,7 @@ from devenv.backends.packages import distribution
 from devenv.core import Assembly, facts
 from devenv.engine.atomic import write_atomically
 from devenv.errors import DevenvError
+from devenv.model.controllers_manifest import CRD, stored_kind
 from devenv.workflows import env, logs, status
 
 MOST_LINES_PER_LOG = 20_000
@@ -76,18 +77,14 @@ def _settings(assembly: Assembly) -> str:
 
 def _versions(assembly: Assembly) -> str:
     system = {"system": distribution().title, "kernel": platform.release(), "python": platform.python_version()}
-    libraries = {library.name: library.version for library in metadata.distributions()}
-    return as_json(
-        system | {"resolved": assembly.ledger.get(facts.VERSIONS), "libraries": dict(sorted(libraries.items()))}
-    )
+    libraries = dict(sorted((library.name, library.version) for library in metadata.distributions()))
+    return as_json(system | {"resolved": assembly.ledger.get(facts.VERSIONS), "libraries": libraries})
 
 
 def _kubernetes_objects(assembly: Assembly) -> str:
     """Every custom resource, and no Secret."""
     kubernetes, kinds = assembly.kubernetes, list(KINDS_WORTH_KEEPING)
-    for crd in kubernetes.items("apiextensions.k8s.io/v1", "CustomResourceDefinition"):
-        stored = next(version["name"] for version in crd["spec"]["versions"] if version["storage"])
-        kinds.append((f"{crd['spec']['group']}/{stored}", crd["spec"]["names"]["kind"]))
+    kinds += map(stored_kind, kubernetes.items("apiextensions.k8s.io/v1", CRD))
     items = [item for kind in kinds for item in kubernetes.items(*kind)]
     for item in items:
         item["metadata"].pop("managedFields", None)

@@ -1,10 +1,17 @@
 """The commands that build a lab, or say what building it would do, and the one that removes it."""
 
+from functools import partial
 from typing import Any
 
 import click
 
 from devenv.cli import options, output
+
+PHASES = {
+    "prepare": "Install missing packages, and fill the cache.",
+    "configure": "Prepare, then make the networks, nodes and BMCs.",
+    "launch": "Configure, then start Ironic and Kubernetes, and register the hosts.",
+}
 
 
 @click.command()
@@ -14,40 +21,8 @@ from devenv.cli import options, output
 @options.yes_option
 @options.json_option
 @click.option("--timeline", type=click.Path(dir_okay=False), help="Draw the steps over time in this SVG file.")
-def up(**given: Any) -> None:
+def up(target: "options.Target", until: str, as_json: bool, **given: Any) -> None:
     """Build the lab, or whatever of it is missing, until every host is available."""
-    _up(**given)
-
-
-@click.command()
-@options.shape_options
-@options.recreate_option
-@options.json_option
-def prepare(**given: Any) -> None:
-    """Install missing packages, and fill the cache."""
-    _up(until="prepare", **given)
-
-
-@click.command()
-@options.shape_options
-@options.recreate_option
-@options.json_option
-def configure(**given: Any) -> None:
-    """Prepare, then make the networks, nodes and BMCs."""
-    _up(until="configure", **given)
-
-
-@click.command()
-@options.shape_options
-@options.recreate_option
-@options.yes_option
-@options.json_option
-def launch(**given: Any) -> None:
-    """Configure, then start Ironic and Kubernetes, and register the hosts."""
-    _up(until="launch", **given)
-
-
-def _up(target: "options.Target", until: str, as_json: bool, **given: Any) -> None:
     from devenv.workflows.up import up
 
     status = up(target, until=until, **given)
@@ -57,6 +32,14 @@ def _up(target: "options.Target", until: str, as_json: bool, **given: Any) -> No
         output.say("")
         output.print_status(status)
         output.say(f'\nTo use it from your shell: eval "$(devenv env{output.lab_flag(target.lab)})"')
+
+
+def _phase(name: str) -> click.Command:
+    """`up --until NAME`, as a command of its own."""
+    assert up.callback
+    left_out = {"until", "timeline"} if name == "launch" else {"until", "timeline", "yes"}
+    params = [option for option in up.params if option.name not in left_out]
+    return click.Command(name, callback=partial(up.callback, until=name), params=params, help=PHASES[name])
 
 
 @click.command()
@@ -137,4 +120,4 @@ def down(target: "options.Target", purge: bool) -> None:
     down(target, purge=purge)
 
 
-COMMANDS = up, prepare, configure, launch, plan, render, fetch, ipxe, verify, down
+COMMANDS = up, *map(_phase, PHASES), plan, render, fetch, ipxe, verify, down

@@ -33,13 +33,10 @@ def ensure_running(context: Context, services: Services) -> Work:
         yield from ensure_folder(folder)
     probes = _ProbeCache(context.settings.devenv_cache_dir / "libvirt", mounts["/var/cache/libvirt"] / CAPABILITIES)
     yield Record(probes.seed)
-    configs = [
-        File(mounts["/etc/libvirt"] / name, render(name, uid=os.getuid(), gid=os.getgid()))
-        for name in ("libvirtd.conf", "qemu.conf")
-    ]
-    yield from services.ensure_running(
-        Service("libvirtd", ["libvirtd"], files=configs, as_root=True, mounts=mounts, lend_kvm=True)
-    )
+    owner = {"uid": os.getuid(), "gid": os.getgid()}
+    configs = [File(mounts["/etc/libvirt"] / name, render(name, **owner)) for name in ("libvirtd.conf", "qemu.conf")]
+    daemon = Service("libvirtd", ["libvirtd"], files=configs, as_root=True, mounts=mounts, lend_kvm=True)
+    yield from services.ensure_running(daemon)
     yield Wait(services.wait, "libvirtd", "libvirt", partial(hypervisor.answers, uri(services.sandbox)))
     yield Record(probes.keep, services.sandbox)
 

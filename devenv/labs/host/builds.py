@@ -176,10 +176,9 @@ class ControllerBuild(CheckoutBuild):
             return {}
         makefile = (code / "Makefile").read_text() if (code / "Makefile").is_file() else ""
         values = dict(re.findall(r"^(GO_VERSION|GO_CONTAINER_IMAGE) \?= *(\S+)", makefile, re.MULTILINE))
+        builder = values.get("GO_CONTAINER_IMAGE", "").replace("$(GO_VERSION)", values.get("GO_VERSION", ""))
         return {
-            "builder_image": values.get("GO_CONTAINER_IMAGE", "").replace(
-                "$(GO_VERSION)", values.get("GO_VERSION", "")
-            ),
+            "builder_image": builder,
             "ARCH": self.settings.local_container_platform.split("/")[-1],
             "package": f"./{self.source.package.relative_to(code)}",
         }
