@@ -20,10 +20,10 @@ def verify(target: Target, listener: events.Listener) -> None:
 
 
 def step(assembly: Assembly, needs: tuple[str, ...] = ()) -> Step:
-    return Step("verify", "verify", only(Wait(_run, assembly)), needs, timeout=_patience(assembly) + 600)
+    return Step("verify", "verify", only(Wait(_run, assembly)), needs, timeout=patience(assembly) + 600)
 
 
-def _patience(assembly: Assembly) -> float:
+def patience(assembly: Assembly) -> float:
     settings = assembly.settings
     if settings.skip_retries:
         return 0
@@ -34,7 +34,7 @@ def _patience(assembly: Assembly) -> float:
 
 def _run(assembly: Assembly) -> None:
     checks = [*_common_checks(assembly), *(check for part in assembly.parts for check in part.checks())]
-    failures = scope.in_parallel(partial(_failure_of, patience=_patience(assembly)), checks, limit=len(checks))
+    failures = scope.in_parallel(partial(_failure_of, patience=patience(assembly)), checks, limit=len(checks))
     for check, failure in zip(checks, failures, strict=True):
         scope.checked(check.name, failure)
     if count := sum(failure is not None for failure in failures):

@@ -51,3 +51,9 @@ def test_settings_override_images(settings):
 def test_an_unknown_series_is_refused(settings):
     with pytest.raises(UsageError, match="matches none of the pinned releases"):
         Train(settings(CAPI_RELEASE_PREFIX="v0.3.")).release("capi")
+
+
+def test_a_nightly_build_comes_from_the_users_registry_if_they_name_one(settings):
+    assert Train(settings(CAPI_NIGHTLY_BUILD="true")).image(KCP).startswith(trains.NIGHTLY_REGISTRY)
+    mirrored = Train(settings(CAPI_NIGHTLY_BUILD="true", DEVENV_CAPI_REGISTRY="mine.test"))
+    assert mirrored.image(KCP) == "mine.test/kubeadm-control-plane-controller:main"
