@@ -1,31 +1,31 @@
 """The operating system's image for nodes: downloaded, verified, unpacked and converted to raw."""
 
-import bz2
 import functools
 import json
-import lzma
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from devenv.backends import commands
+from devenv.backends import commands, compression, oci_artifacts
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.checksums import digest_of
-from devenv.backends.downloads import CHUNK, NotPublishedError, download, download_checked_if_possible
+from devenv.backends.downloads import NotPublishedError, download, download_checked_if_possible
 from devenv.backends.files import ensure_copied, stamp
 from devenv.engine import Change, scope
-from devenv.errors import DevenvError
+from devenv.errors import DevenvError, UsageError
 
-UNPACKERS = {".xz": lzma.LZMAFile, ".bz2": bz2.BZ2File}
 CHECKSUM_SUFFIXES = (".sha256sum", ".sha256", ".DIGESTS")
+# Release 9fcde1f took these for raw images, and what it cached of them must not be used.
+ONCE_MISREAD = (".gz", ".zst", ".zstd")
 
 
 def node_image(cache: Path, location: str, name: str, raw_name: str, *, check: bool = True) -> Artifact:
     """A folder with the image, its raw form and a .sha256sum of each. A local file is read again when it changes."""
     url = f"{location.rstrip('/')}/{name}"
     local = Path(url.removeprefix("file://"))
-    key = f"node-image-{fingerprint(url, stamp(local) if local.is_file() else '')}"
-    build = functools.partial(_build, url, check, cache / "downloads" / key, name, raw_name)
+    inputs = [url, stamp(local) if local.is_file() else "", *(["unpacked"] if name.endswith(ONCE_MISREAD) else [])]
+    key = f"node-image-{fingerprint(*inputs)}"
+    build = functools.partial(_build, cache, url, check, name, raw_name)
     return Artifact(name, cache / "images" / key, build)
 
 
@@ -38,46 +38,51 @@ def describe(image: Path) -> dict[str, Any]:
     return facts
 
 
+def refuse_packed(image: Path, name: str) -> None:
+    """qemu-img would take an archive for a raw image."""
+    if packing := compression.packing_of(image):
+        raise UsageError(
+            f"{name} is packed with {packing}",
+            hint="Unpack it, and name the image. devenv undoes one layer of gzip, xz, bzip2 or zstd.",
+        )
+
+
 def ensure_sparse_copy(source: Path, target: Path) -> Iterator[Change]:
     """Copy a raw image without filling in its holes, which are most of it."""
     cp = ["cp", "--reflink=auto", "--sparse=always", "--preserve=timestamps"]
     return ensure_copied(source, target, lambda original, copy: commands.run([*cp, original, copy]))
 
 
-def _build(url: str, check: bool, downloaded: Path, name: str, raw_name: str, folder: Path) -> None:
-    try:
-        if check:
-            download_checked_if_possible(url, downloaded, CHECKSUM_SUFFIXES)
-        else:
-            download(url, downloaded)
-    except NotPublishedError as error:
-        hint = "Check IMAGE_LOCATION and IMAGE_NAME, or set SKIP_NODE_IMAGE_PREPULL=true."
-        raise DevenvError(error.message, hint=hint) from error
-    image = downloaded.rename(folder / name)
-    unpacked = _unpack(image)
-    if unpacked.name != raw_name:
-        _convert(unpacked, folder / raw_name)
-        if unpacked != image:
-            unpacked.unlink()
+def _build(cache: Path, url: str, check: bool, name: str, raw_name: str, folder: Path) -> None:
+    downloaded = cache / "downloads" / folder.name
+    _fetch(cache, url, check, downloaded)
+    image = unpacked = downloaded.rename(folder / name)
+    if compression.is_compressed(image):
+        compression.decompress(image, unpacked := folder / ".unpacked", name)
+    refuse_packed(unpacked, name)
+    if unpacked != image and describe(unpacked)["format"] == "raw":
+        unpacked.replace(folder / raw_name)
+    elif unpacked.name != raw_name:
+        _convert(unpacked, folder / raw_name, name)
+    (folder / ".unpacked").unlink(missing_ok=True)
     for path in {image, folder / raw_name}:
         path.with_name(f"{path.name}.sha256sum").write_text(digest_of(path, "sha256") + "\n")
 
 
-def _unpack(image: Path) -> Path:
-    if image.suffix not in UNPACKERS:
-        return image
-    scope.activity(f"unpacking {image.name}")
+def _fetch(cache: Path, url: str, check: bool, destination: Path) -> None:
     try:
-        with UNPACKERS[image.suffix](image) as reader, image.with_suffix("").open("wb") as writer:
-            while chunk := reader.read(CHUNK):
-                writer.write(chunk)
-                scope.checkpoint()
-    except (OSError, EOFError, lzma.LZMAError) as error:
-        raise DevenvError(f"cannot unpack {image.name}: {error}") from error
-    return image.with_suffix("")
+        if oci_artifacts.is_oci(url):
+            oci_artifacts.find_disk(cache, url).download(destination)
+        elif check:
+            download_checked_if_possible(url, destination, CHECKSUM_SUFFIXES)
+        else:
+            download(url, destination)
+    except NotPublishedError as error:
+        hint = "Check IMAGE_LOCATION and IMAGE_NAME, or set SKIP_NODE_IMAGE_PREPULL=true."
+        raise DevenvError(error.message, hint=hint) from error
 
 
-def _convert(image: Path, raw: Path) -> None:
+def _convert(image: Path, raw: Path, name: str) -> None:
     facts = describe(image)
-    scope.activity(f"converting {image.name} to raw")
+    scope.activity(f"converting {name} to raw")
     commands.run(["qemu-img", "convert", "-f", facts["format"], "-O", "raw", image, raw], timeout=3600)

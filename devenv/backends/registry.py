@@ -7,7 +7,7 @@ from pathlib import Path
 
 from devenv.backends import archives
 from devenv.backends.cache import Artifact, fingerprint
-from devenv.backends.commands import CommandError, run
+from devenv.backends.commands import Argv, CommandError, run
 from devenv.backends.tools import tool
 from devenv.errors import DevenvError
 
@@ -62,11 +62,16 @@ class Registry:
             (folder / "root" / name).mkdir(exist_ok=True)
 
     def _crane(self, reference: str, verb: str, *more: Path) -> str:
-        crane = tool("crane", self.cache).ensure()
-        try:
-            return run([crane, verb, f"--platform={self.platform}", reference, *more], timeout=3600)
-        except CommandError as error:
-            raise DevenvError(
-                f"cannot pull {reference}: {error.output.strip().rpartition('Error: ')[2]}",
-                hint="Check CONTAINER_REGISTRY, your proxy and your registry login; see docs/controllers.md.",
-            ) from error
+        hint = "Check CONTAINER_REGISTRY, your proxy and your registry login; see docs/controllers.md."
+        return crane(self.cache, verb, reference, *more, f"--platform={self.platform}", hint=hint)
+
+
+def crane(cache: Path, verb: str, reference: str, *more: str | Path, hint: str, output: Path | None = None) -> str:
+    """What crane prints, unless that is to go to the file `output`."""
+    redirection: Argv = ["sh", "-c", 'exec "$@" >"$0"', output] if output else []
+    argv: Argv = [*redirection, tool("crane", cache).ensure(), verb, reference, *more]
+    try:
+        return run(argv, timeout=3600)
+    except CommandError as error:
+        reason = error.output.strip().rpartition("Error: ")[2]
+        raise DevenvError(f"cannot pull {reference}: {reason}", hint=hint) from error

@@ -7,20 +7,22 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
-from devenv.backends import commands, node_image
+from devenv.backends import commands, compression, iso, node_image, oci_artifacts
 from devenv.backends.cache import fingerprint
 from devenv.backends.downloads import download, file_name, shown
 from devenv.backends.files import make_public_folder, remove, stamp
 from devenv.components import prepare
 from devenv.components.images import boot_files, http_images
 from devenv.core import Assembly, OnLab, kinds
+from devenv.core.proxies import using_proxies
 from devenv.engine import Change, Step, Wait, Work, scope
 from devenv.errors import UsageError
 from devenv.model.nodes import GIB, Node
 from devenv.model.workload import DiskImage
+from devenv.workload.deployment import LIVE_ISO
+from devenv.workload.live_iso import refuse_unbootable, tell_of_live_boot
 
 STEP = "image"
-PACKED = (".xz", ".bz2", ".gz", ".zst", ".zip")
 FORMATS = ("raw", "qcow2", "vdi", "vmdk")
 # The agent streams a raw image to the disk, but holds any other in memory, beside its own system.
 SHARE_OF_MEMORY = 1 / 4
@@ -80,60 +82,88 @@ class BuiltInImage(Image):
 
 
 class UsersImage(Image):
-    """A file or a URL, for one node. Its served name changes when the source does."""
+    """A file, a URL or an OCI artifact, for one node. Its served name changes when the source does."""
 
     def __init__(self, assembly: Assembly, node: Node, source: str) -> None:
         super().__init__(assembly)
         self._node = node
         self._source = source
+        self._name = source if oci_artifacts.REFERENCE.fullmatch(source) else shown(source)
         local = unquote(urlsplit(source).path) if source.startswith("file://") else source
         self._file = None if "://" in local else Path(local).resolve()
 
     @cached_property
     def path(self) -> Path:
+        if self._blob:
+            return folder_of(self.assembly, self._node) / fingerprint(self._blob.digest)
         origin = f"{self._file} {stamp(self._file)}" if self._file else self._source
-        return folder_of(self.assembly, self._node) / fingerprint(origin.encode(errors="replace"))
+        # Some BMCs take no virtual media with another ending.
+        suffix = ".iso" if ".iso" in Path(file_name(self._source).lower()).suffixes else ""
+        return folder_of(self.assembly, self._node) / (fingerprint(origin.encode(errors="replace")) + suffix)
 
     @property
     def format(self) -> str:
-        return str(node_image.describe(self.path)["format"])
+        return format_of(self.path)
 
     def validate(self) -> None:
-        if file_name(self._source).endswith(PACKED):
-            raise UsageError(f"{shown(self._source)} is compressed", hint="Unpack it, and name the result.")
         if self._file and not self._file.is_file():
             raise UsageError(f"{self._source} is not a file")
-        if self._file:
+        if self._file and not compression.is_compressed(self._file):
             self._refuse_unfit(self._file)
+
+    @cached_property
+    def _blob(self) -> oci_artifacts.Blob | None:
+        if not oci_artifacts.is_oci(self._source):
+            return None
+        with using_proxies(self.lab):
+            return oci_artifacts.find_disk(self.settings.devenv_cache_dir, self._source)
 
     def _work(self) -> Work:
         if not self.path.exists():
-            yield Change("create", f"a served copy of {shown(self._source)}", self._take)
-        yield from super()._work()
+            yield Change("create", f"a served copy of {self._name}", self._take)
+        if self.format == LIVE_ISO:
+            yield Wait(tell_of_live_boot, self._name, self.path, [self._node])
+        else:
+            yield from super()._work()
 
     def _take(self) -> None:
         self.ledger.claim(kinds.PATH, self.path.parent.parent)
         remove(self.path.parent)
         make_public_folder(self.path.parent)
         with tempfile.TemporaryDirectory(dir=self.path.parent) as work:
-            source, ready = self._file or Path(work, "download"), Path(work, "ready")
-            if not self._file:
-                download(self._source, source)
-                self._refuse_unfit(source)
-            found = node_image.describe(source)["format"]
-            if found != "raw" and source.stat().st_size > self._node.memory_mib * 2**20 * SHARE_OF_MEMORY:
+            source, ready = self._unpacked(Path(work)), Path(work, "ready")
+            self._refuse_unfit(source)
+            found = format_of(source)
+            is_large = source.stat().st_size > self._node.memory_mib * 2**20 * SHARE_OF_MEMORY
+            if is_large and found not in ("raw", LIVE_ISO):
                 scope.activity("converting the image to raw")
                 commands.run(["qemu-img", "convert", "-f", found, "-O", "raw", source, ready], timeout=3600)
             else:
                 for change in node_image.ensure_sparse_copy(source, ready):
                     change.apply()
+            ready.chmod(0o644)
             ready.replace(self.path)
 
+    def _unpacked(self, work: Path) -> Path:
+        file = self._file or work / "download"
+        if self._blob:
+            self._blob.download(file)
+        elif not self._file:
+            download(self._source, file)
+        if not compression.is_compressed(file):
+            return file
+        compression.decompress(file, work / "unpacked", self._name)
+        return work / "unpacked"
+
     def _refuse_unfit(self, path: Path) -> None:
-        facts, name = node_image.describe(path), shown(self._source)
+        node_image.refuse_packed(path, self._name)
+        if iso.is_iso(path):
+            refuse_unbootable(self.lab, self._name, path, [self._node])
+            return
+        facts = node_image.describe(path)
         if facts["format"] not in FORMATS or not facts["virtual-size"]:
-            raise UsageError(f"{name} is not a disk image in one of the formats {', '.join(FORMATS)}")
-        refuse_too_large(name, facts["virtual-size"], [self._node])
+            raise UsageError(f"{self._name} is not an ISO, or a disk image in one of the formats {', '.join(FORMATS)}")
+        refuse_too_large(self._name, facts["virtual-size"], [self._node])
 
 
 class NodeImage(Image):
@@ -142,7 +172,8 @@ class NodeImage(Image):
     @property
     def path(self) -> Path:
         settings = self.settings
-        return self.layout.images / (settings.raw_image_name if self.format == "raw" else settings.image_name)
+        is_raw = self.format in ("raw", LIVE_ISO)
+        return self.layout.images / (settings.raw_image_name if is_raw else settings.image_name)
 
     @property
     def format(self) -> str:
@@ -157,10 +188,24 @@ class NodeImage(Image):
         yield from super()._work()
 
     def _refuse_unfit(self, source: Path) -> None:
-        facts = node_image.describe(source)
-        if self.format not in (facts["format"], "live-iso"):
-            raise UsageError(f"IMAGE_FORMAT is {self.format}, but {self.path.name} is {facts['format']}")
-        refuse_too_large(self.settings.image_name, facts["virtual-size"], self.lab.nodes)
+        name = self.settings.image_name
+        if self.path.name != self.settings.raw_image_name and compression.is_compressed(source):
+            hint = "Unset IMAGE_FORMAT, and devenv unpacks it and serves it as a raw image."
+            raise UsageError(f"IMAGE_FORMAT is {self.format}, but {name} is compressed", hint=hint)
+        node_image.refuse_packed(source, self.path.name)
+        if (found := format_of(source)) != self.format:
+            hint = f"Set IMAGE_FORMAT={found}, or name another image." if found in (*FORMATS, LIVE_ISO) else ""
+            raise UsageError(f"IMAGE_FORMAT is {self.format}, but {self.path.name} is {found}", hint=hint)
+        if found == LIVE_ISO:
+            refuse_unbootable(self.lab, name, source, self.lab.nodes)
+            tell_of_live_boot(name, source, self.lab.nodes)
+        else:
+            refuse_too_large(name, node_image.describe(source)["virtual-size"], self.lab.nodes)
+
+
+def format_of(image: Path) -> str:
+    """In BMO's words."""
+    return LIVE_ISO if iso.is_iso(image) else str(node_image.describe(image)["format"])
 
 
 def refuse_too_large(name: str, size: int, nodes: Iterable[Node]) -> None:
