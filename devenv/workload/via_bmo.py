@@ -9,6 +9,7 @@ from devenv.engine import Change, NotYetError, Wait, Work, scope
 from devenv.errors import UsageError
 from devenv.model import hosts
 from devenv.model.workload import DiskImage
+from devenv.workload import deployment
 from devenv.workload.watching import HostWatch, require_controllers
 from devenv.workload.writer import ConfigDrive, Writer
 
@@ -37,8 +38,7 @@ class BmoWriter(Writer):
             texts = {"metaData": json.dumps(drive.meta_data), "userData": drive.user_data}
             yield from kubernetes.ensure_applied([self._secret | {"stringData": texts}])
             secret = self._secret["metadata"]
-            source = {"url": image.url, "checksum": image.checksum, "checksumType": image.checksum_type}
-            spec = {"image": source | {"format": image.format}, "userData": secret, "metaData": secret}
+            spec = {"image": deployment.host_image(image), "userData": secret, "metaData": secret}
             changes = {"spec": {**spec, **self._without_lost_network_data(host), "online": True}}
             yield Change("update", name_of(host), partial(kubernetes.patch, host, changes))
         yield Wait(self._wait, watch, "provisioned")

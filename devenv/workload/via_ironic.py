@@ -1,13 +1,13 @@
 """Writing an image in a lab that has no Bare Metal Operator."""
 
 from collections.abc import Collection
-from dataclasses import asdict
 from functools import partial
 
 from devenv.backends.ironic_api import IronicError, IronicNode
 from devenv.engine import Change, NotYetError, Wait, Work, scope
 from devenv.errors import DevenvError, UsageError
 from devenv.model.workload import DiskImage
+from devenv.workload import deployment
 from devenv.workload.writer import ConfigDrive, Writer
 
 HAS_AN_IMAGE = {"deploying", "wait call-back", "active"}
@@ -30,7 +30,7 @@ class IronicWriter(Writer):
 
     def image_url(self) -> str | None:
         found = self._found()
-        return found["instance_info"].get("image_source", "") if found["provision_state"] in HAS_AN_IMAGE else None
+        return deployment.image_url(found) if found["provision_state"] in HAS_AN_IMAGE else None
 
     def ensure_written(self, image: DiskImage, drive: ConfigDrive) -> Work:
         # An agent that has failed would report that failure again, so a failed node is wiped first too.
@@ -47,6 +47,7 @@ class IronicWriter(Writer):
             undeploy = partial(self.ironic.move, self._node.name, "deleted")
             yield Change("remove", f"the image of {self._node.name}", undeploy)
         yield Wait(self._wait, "available", {"available"})
+        yield from deployment.ensure_default_interface(self.ironic, self._node.name)
 
     @property
     def _state(self) -> str:
@@ -56,9 +57,7 @@ class IronicWriter(Writer):
         return self.ironic.node(self._node.name)
 
     def _deploy(self, image: DiskImage, drive: ConfigDrive) -> None:
-        instance = {"image_source": image.url, "image_checksum": image.checksum, "image_disk_format": image.format}
-        self.ironic.update_node(self._node.name, {"instance_info": instance})
-        self.ironic.move(self._node.name, "active", configdrive=asdict(drive))
+        deployment.deploy(self.ironic, self._node.name, image, drive)
 
     def _wait(self, fact: str, wanted: Collection[str]) -> None:
         name = self._node.name
