@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import releases
+from tests.support.registry import serving_repository
 from tests.support.rig.paths import BUILDS
 from tests.support.web import serving_folder
 from tests.support.workload import lab_with_key
@@ -14,6 +15,12 @@ def served(tmp_path):
     """The URL of `tmp_path`."""
     with serving_folder(tmp_path) as server:
         yield server.base
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    with serving_repository(tmp_path_factory.mktemp("registry")) as repository:
+        yield repository
 
 
 @pytest.fixture(scope="session", params=releases.RELEASES)

@@ -3,17 +3,15 @@
 import contextlib
 import functools
 import os
-import subprocess
 
-import bcrypt
 import pytest
-import yaml
 
 from devenv.backends import machine
 from devenv.model import trains
 from devenv.model.controllers import ALL
 from tests.support import widgets
-from tests.support.labs import changed_steps, eventually
+from tests.support.labs import changed_steps
+from tests.support.registry import registry
 from tests.support.web import serving_folder
 from tests.support.widgets import crane
 
@@ -24,25 +22,6 @@ REPOSITORIES = {
     "ipam": "metal3-io/ip-address-manager",
     "capi": "kubernetes-sigs/cluster-api",
 }
-
-
-@contextlib.contextmanager
-def registry(folder, port):
-    (folder / "htpasswd").write_bytes(b"user:" + bcrypt.hashpw(b"password", bcrypt.gensalt(4)))
-    settings = {
-        "version": "0.1",
-        "storage": {"filesystem": {"rootdirectory": str(folder / "registry")}},
-        "http": {"addr": f"127.0.0.1:{port}"},
-        "auth": {"htpasswd": {"realm": "test", "path": str(folder / "htpasswd")}},
-    }
-    (folder / "registry.yaml").write_text(yaml.safe_dump(settings))
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(["docker-registry", "serve", folder / "registry.yaml"], **quiet) as server:
-        try:
-            eventually(lambda: machine.port_answers(port))
-            yield
-        finally:
-            server.kill()
 
 
 @contextlib.contextmanager

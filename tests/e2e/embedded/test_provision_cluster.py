@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.support import metal3_controllers
+from tests.support.images import PACKERS, make_iso
 from tests.support.labs import changed_steps, states
 from tests.support.workload import KEY, VARIANTS, lab_with_key, real_settings, rendered_text
 
@@ -62,6 +63,18 @@ def test_a_control_plane_and_a_worker_run_and_go(lab):
 
 def test_a_host_is_provisioned_through_its_bare_metal_host(lab):
     provisions_a_host(lab)
+
+
+def test_an_iso_boots_live_and_the_host_takes_a_disk_image_afterwards(lab, tmp_path, served):
+    (tmp_path / "tools.iso.gz").write_bytes(PACKERS[".gz"](make_iso(tmp_path / "tools.iso", "UEFI").read_bytes()))
+    lab.run("provision", "host", "node-0", "--image", f"{served}/tools.iso.gz")
+    status = lab.objects("bmh", "node-0")["status"]["provisioning"]
+    assert (status["state"], status["image"]["format"]) == ("provisioned", "live-iso")
+    node = lab.ironic().get_node(status["ID"])
+    assert (node.deploy_interface, node.instance_info["boot_iso"]) == ("ramdisk", status["image"]["url"])
+    lab.run("deprovision", "host", "node-0")
+    provisions_a_host(lab)
+    assert lab.ironic().get_node(status["ID"]).deploy_interface == "direct"
 
 
 def provisions_a_host(lab):
