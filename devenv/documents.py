@@ -95,3 +95,23 @@ class FaultEntry(TypedDict):
 class Faults(TypedDict):
     schema: int
     faults: list[FaultEntry]
+
+
+class CacheEntry(TypedDict):
+    name: str
+    bytes: int
+    used_by: list[str]
+
+
+class CacheContents(TypedDict):
+    schema: int
+    folder: str
+    entries: list[CacheEntry]
+
+
+class Pruning(TypedDict):
+    schema: int
+    folder: str
+    dry_run: bool
+    removed: list[CacheEntry]
+    kept: list[CacheEntry]
