@@ -1,14 +1,20 @@
 """Downloads and builds, shared by all labs and named by their inputs."""
 
+import contextlib
 import fcntl
 import hashlib
+import os
+import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from devenv.backends import cache_use
 from devenv.engine import wait_for
+
+COMPLETE = ".complete"
 
 
 def fingerprint(*inputs: str | bytes | Path) -> str:
@@ -36,24 +42,38 @@ class Artifact:
 
     @property
     def ready(self) -> bool:
-        return (self.path / ".complete").exists()
+        cache_use.hold(self.path, self._purpose)
+        return (self.path / COMPLETE).exists()
 
     def ensure(self) -> Path:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.with_name(f".{self.path.name}.lock").open("w") as lock:
-            wait_for(f"another command to finish {self.name}", lambda: _try_lock(lock), timeout=3600)
+        with wait_for(f"another command to finish {self.name}", self._try_lock, timeout=3600):
             if not self.ready:
                 # Built in place, because environments record their own path.
                 shutil.rmtree(self.path, ignore_errors=True)
                 self.path.mkdir(exist_ok=True)
+                cache_use.hold(self.path, self._purpose)
                 self.build(self.path)
-                (self.path / ".complete").touch()
+                (self.path / COMPLETE).touch()
         return self.path
 
+    @property
+    def _purpose(self) -> str:
+        """What stays the same when the inputs change: the folder's name without its last key, or else our name."""
+        stem = re.sub(r"(^|-)[0-9a-f]{16,}(?=(-parsed)?$)", "", self.path.name)
+        return f"{self.path.parent.name}/{stem or self.name}"
 
-def _try_lock(file: IO[str]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    def _try_lock(self) -> IO[str] | None:
+        path = lock_file(self.path)
+        lock = path.open("w")
+        with contextlib.suppress(BlockingIOError, FileNotFoundError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.path.samestat(os.fstat(lock.fileno()), path.stat()):  # A prune removes the file with its entry.
+                return lock
+        lock.close()
+        return None
+
+
+def lock_file(folder: Path) -> Path:
+    """Held by whoever fills the folder, or removes it."""
+    return folder.with_name(f".{folder.name}.lock")
