@@ -3,11 +3,13 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from devenv.backends import privileged
+from devenv.backends import cache_use, privileged
+from devenv.core import facts
 from devenv.core.proxies import using_proxies
 from devenv.engine import Step, events, runner
 from devenv.engine.ledger import locked
 from devenv.engine.lines import Lines
+from devenv.errors import DevenvError
 from devenv.model.lab import LabSpec
 from devenv.workflows.target import Target
 
@@ -15,8 +17,15 @@ from devenv.workflows.target import Target
 @contextlib.contextmanager
 def changing(target: Target) -> Iterator[None]:
     """Holds the lab's lock. The privileged helper, if anything starts it meanwhile, ends afterwards."""
-    with locked(target.state_folder), privileged.session(target.state_folder):
+    folder = target.state_folder
+    with locked(folder), privileged.session(folder), cache_use.session(folder, was_up=_may_be_up(target)):
         yield
+
+
+def _may_be_up(target: Target) -> bool:
+    with contextlib.suppress(DevenvError):  # `down` works with a damaged ledger.
+        return facts.is_up(facts.read_ledger(target.state_folder))
+    return True
 
 
 def run(target: Target, lab: LabSpec, steps: Sequence[Step], *listeners: events.Listener, logged: bool = True) -> None:

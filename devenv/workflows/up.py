@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from devenv.backends import hypervisor, privileged
+from devenv.backends import cache_use, hypervisor, privileged
 from devenv.backends.files import File, as_json
 from devenv.backends.templates import render
 from devenv.core import Assembly, Steps, facts
@@ -101,6 +101,7 @@ def _recorded(convergence: Convergence, agreed: list[str]) -> Iterator[None]:
         assembly.ledger.update(facts.AGREED, lambda earlier: earlier + agreed)
     try:
         yield
+        cache_use.seen_all()
     finally:
         assembly.ledger.set(facts.SERVICES, [service.name for service in assembly.provider.service_statuses()])
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from devenv.backends import go
+from devenv.backends import cache_use, go
 from devenv.backends.cache import fingerprint
 from devenv.backends.files import File, stamp
 from devenv.backends.registry import Registry, UnpackedImage
@@ -126,7 +126,9 @@ class Build(Program):
 
     @property
     def _folder(self) -> Path:
-        return self.settings.devenv_cache_dir / "builds" / f"{self._name}-{fingerprint(str(self._source.package))}"
+        folder = self.settings.devenv_cache_dir / "builds" / f"{self._name}-{fingerprint(str(self._source.package))}"
+        cache_use.hold(folder, f"builds/{self._name}")
+        return folder
 
     @property
     def _built_from(self) -> File:
