@@ -14,12 +14,13 @@ from devenv.backends.commands import CommandError
 from devenv.config import catalog, places
 from devenv.config.retired import RENAMED
 from devenv.core import facts
-from devenv.documents import Diagnosis, FaultEntry, Faults, Labs, Plan, Status
+from devenv.documents import CacheContents, Diagnosis, FaultEntry, Faults, Labs, Plan, Pruning, Status
 from devenv.engine import events
 from devenv.engine.lines import Lines, describe_check
 from devenv.errors import DevenvError, UsageError
 from devenv.workflows import (
     bundle,
+    cache,
     console,
     doctor,
     down,
@@ -179,6 +180,16 @@ class Lab:
         fetch.fetch(self._target, update=update)
 
     @_verb
+    def cache_list(self) -> CacheContents:
+        """The entries of the cache that this lab's settings name, and who uses each."""
+        return cache.contents(self._target)
+
+    @_verb
+    def cache_prune(self, *, dry_run: bool = False) -> Pruning:
+        """Remove from that cache what no lab uses; or, with `dry_run`, only report it."""
+        return cache.prune(self._target, dry_run=dry_run)
+
+    @_verb
     def status(self) -> Status:
         """The lab's nodes, services and endpoints."""
         return status.status(self._target)
@@ -241,7 +252,7 @@ class Lab:
 
     @_verb
     def provision_host(self, node: str, image: StrPath | None = None) -> None:
-        """Write a whole-disk image, a file or a URL, to a node. The default is the built-in test image."""
+        """Write a disk image to a node, or boot an ISO: a file or a URL. The default is the built-in test image."""
         provision.provision_host(self._target, node, None if image is None else os.fspath(image))
 
     @_verb

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from devenv.cli.commands import fault, inspection, lifecycle, workload
+from devenv.cli.commands import cache, fault, inspection, lifecycle, workload
 from devenv.errors import DevenvError, InterruptError
 
 
@@ -67,5 +67,5 @@ def completion(shell: str) -> None:
     click.echo(completer(main, {}, "devenv", "_DEVENV_COMPLETE").source())
 
 
-for _command in *lifecycle.COMMANDS, *inspection.COMMANDS, *workload.COMMANDS, fault.fault:
+for _command in *lifecycle.COMMANDS, *inspection.COMMANDS, *workload.COMMANDS, fault.fault, cache.cache:
     main.add_command(_command)

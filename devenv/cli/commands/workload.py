@@ -15,7 +15,7 @@ def provision() -> None:
 @provision.command("host")
 @options.lab_options
 @click.argument("node")
-@click.option("--image", metavar="FILE_OR_URL", help="A whole-disk image.  [default: the built-in test image]")
+@click.option("--image", metavar="FILE_OR_URL", help="A disk image, or an ISO to boot.  [default: the test image]")
 def provision_host(target: "options.Target", node: str, image: str | None) -> None:
     """Write an image to NODE, with your SSH key on its config drive."""
     from devenv.workflows.provision import provision_host
