@@ -55,6 +55,7 @@ def lab_options(command: Command) -> Command:
         given = {setting: options.pop(option, None) for option, setting in SETTING_OF.items()}
         flags = {setting: str(value).lower() for setting, value in given.items() if value is not None}
         target = Target(lab_name(lab, os.environ), Path(config) if config else None, flags, reporter=Terminal())
+        click.get_current_context().meta["lab"] = target.lab
         command(target=target, **options)
 
     return with_target
