@@ -29,9 +29,9 @@ class HostError(DevenvError):
 
 
 class InterruptError(DevenvError):
-    """The user asked us to stop."""
+    """The user asked us to stop. What to do next depends on the command, so the hint is the caller's to add."""
 
     exit_status = 130
 
     def __init__(self) -> None:
-        super().__init__("interrupted", hint="Run `devenv up` to finish the lab, or `devenv down` to remove it.")
+        super().__init__("interrupted")

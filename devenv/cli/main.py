@@ -1,39 +1,51 @@
 """The `devenv` command."""
 
-import signal
 import sys
 from typing import Any
 
 import click
 
+from devenv.cli import interrupts
 from devenv.cli.commands import fault, inspection, lifecycle, workload
 from devenv.errors import DevenvError, InterruptError
+
+LEFT_TO_CLICK = click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError, SystemExit
 
 
 class Devenv(click.Group):
     """Turns every failure into a message and an exit status."""
 
+    _interrupts = interrupts.Interrupts()
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        self._interrupts.take_over()
+        return super().main(*arguments, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
-        for stop in signal.SIGINT, signal.SIGTERM:  # A script's background job starts with SIGINT ignored.
-            signal.signal(stop, signal.default_int_handler)
         try:
-            return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
-            raise
-        except (Exception, KeyboardInterrupt) as error:
+            with self._interrupts.raised():
+                return super().invoke(ctx)
+        except BaseException as error:
+            if isinstance(error, LEFT_TO_CLICK) and not self._interrupts.seen:
+                raise
             if ctx.meta.get("debug"):
                 import traceback
 
                 traceback.print_exc()
-            sys.exit(_report(_explained(error)))
+            sys.exit(_report(_interruption(error, ctx) if self._interrupts.seen else _explained(error)))
+
+
+def _interruption(error: BaseException, ctx: click.Context) -> InterruptError:
+    """Any error that follows an interrupt is its consequence."""
+    interruption = error if isinstance(error, InterruptError) else InterruptError()
+    interruption.hint = interruption.hint or interrupts.advice(ctx.invoked_subcommand, ctx.meta.get("lab"))
+    return interruption
 
 
 def _explained(error: BaseException) -> DevenvError:
     match error:
         case DevenvError():
             return error
-        case KeyboardInterrupt():
-            return InterruptError()
         case OSError():
             return DevenvError(str(error))
         case _:

@@ -4,12 +4,14 @@ import contextvars
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from graphlib import TopologicalSorter
+from queue import SimpleQueue
 
-from devenv.engine import events, graph, scope
+from devenv.engine import events, graph, interrupts, scope
 from devenv.engine.steps import Change, Record, Step, Together, Wait
-from devenv.errors import DevenvError, InterruptError
+from devenv.errors import DevenvError
 
 
 def plan(steps: Sequence[Step]) -> Iterator[tuple[Step, Change]]:
@@ -39,19 +41,19 @@ class _Run:
 
     def to_the_end(self) -> list[events.Finished]:
         finished: list[events.Finished] = []
-        running: set[Future[events.Finished]] = set()
+        # None stands for an interrupt. This kind of queue may be written to from a signal's handler.
+        ended: SimpleQueue[Future[events.Finished] | None] = SimpleQueue()
         self._graph.prepare()
-        with ThreadPoolExecutor(len(self._steps) or 1) as pool:
+        with interrupts.deferred(partial(ended.put, None)), ThreadPoolExecutor(len(self._steps) or 1) as pool:
             try:
                 while self._graph.is_active():
                     for name in self._graph.get_ready():
-                        running.add(pool.submit(contextvars.copy_context().run, self._perform, self._steps[name]))
-                    done, running = wait(running, return_when=FIRST_COMPLETED)
-                    for future in done:
-                        finished.append(future.result())
-                        self._graph.done(finished[-1].step)
-            except KeyboardInterrupt:
-                raise InterruptError from None
+                        started = pool.submit(contextvars.copy_context().run, self._perform, self._steps[name])
+                        started.add_done_callback(ended.put)
+                    if (future := ended.get()) is None:
+                        break
+                    finished.append(future.result())
+                    self._graph.done(finished[-1].step)
             finally:
                 self._cancelled.set()
         return sorted(finished, key=lambda result: result.start)

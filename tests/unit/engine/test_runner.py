@@ -1,3 +1,4 @@
+import signal
 import threading
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from devenv.engine import events, graph, runner, scope
 from devenv.engine.steps import Change, Record, Step, Together, Wait
 from devenv.engine.waiting import NotYetError, last_lines, wait_for
-from devenv.errors import DevenvError
+from devenv.errors import DevenvError, InterruptError
 
 
 def step(name, *items, needs=(), after=(), timeout=30):
@@ -133,3 +134,15 @@ def test_a_wait_ends_with_its_process_and_quotes_the_log(tmp_path):
 
 def test_parallel_work_keeps_its_order():
     assert scope.in_parallel(str, range(50), limit=7) == [str(number) for number in range(50)]
+
+
+def test_ctrl_c_stops_the_steps_and_leaves_the_callers_handler_in_place():
+    def interrupt():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(InterruptError):
+            run(step("waits", change(interrupt), Wait(lambda: wait_for("ever", lambda: False, timeout=3600))))
+    finally:
+        assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
