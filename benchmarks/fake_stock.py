@@ -13,7 +13,7 @@ import psutil
 from devenv.backends.files import File, ensure_written
 from devenv.backends.ironic_environment import ironic_environment
 from devenv.backends.services import Service
-from devenv.components.enrollment.ironic_states import FAILED, Enrollment
+from devenv.components.enrollment.wait_ironic import Enrollment
 from devenv.components.nodes import bmc, fake_ipa
 from devenv.components.nodes.fake import SIMULATOR
 from devenv.engine.waiting import wait_for
@@ -51,18 +51,11 @@ def start(lab):
 
 def enrol(assembly):
     """As `devenv up` does, but going on without the nodes that fail. Returns how many became available."""
-    nodes = assembly.lab.nodes
-    while True:
-        try:
-            Enrollment(assembly.context, assembly.ironic, assembly.platform, nodes).run()
-        except DevenvError as error:
-            print(f"  lost: {error.message[:200]}", flush=True)
-            found = assembly.ironic.nodes()
-            lost = {name for name, node in found.items() if node["provision_state"] in FAILED or node["last_error"]}
-            if any(node.name in lost for node in nodes):
-                nodes = [node for node in nodes if node.name not in lost]
-                continue
-        return Counter(node["provision_state"] for node in assembly.ironic.nodes().values())["available"]
+    try:
+        Enrollment(assembly.registrar, assembly.lab.nodes).run()
+    except DevenvError as error:
+        print(f"  lost: {error.message[:600]}", flush=True)
+    return Counter(node["provision_state"] for node in assembly.ironic.nodes().values())["available"]
 
 
 def _replace_simulator(assembly, source):

@@ -35,6 +35,7 @@ from devenv.workflows import (
     provision,
     reload,
     render,
+    restart,
     status,
     up,
     verify,
@@ -158,6 +159,11 @@ class Lab:
             error.message += "".join(f"\n  {describe_check(check)}" for check in checks if check.failure)
             raise
         return [check.name for check in checks]
+
+    @_verb
+    def restart(self, service: str) -> None:
+        """Restart one of the services that `status` lists, and wait until it answers."""
+        restart.restart(self._target, service)
 
     @_verb
     def down(self, *, purge: bool = False) -> None:

@@ -3,8 +3,6 @@
 from typing import Any, NotRequired, TypedDict
 
 SCHEMA = 1
-# The states in which a node counts as ready.
-SETTLED = {"available", "active", "provisioned", "externally provisioned"}
 
 
 class NodeStatus(TypedDict):
@@ -46,6 +44,7 @@ class Status(TypedDict):
     lab: str
     cluster: str
     ready: bool
+    problems: list[str]  # Why the lab is not ready.
     warnings: list[str]
     endpoints: dict[str, str]
     services: list[ServiceEntry]
@@ -60,6 +59,7 @@ class LabSummary(TypedDict):
     nodes: int
     state: str
     working_dir: str
+    not_answering: list[str]
 
 
 class Labs(TypedDict):

@@ -2,20 +2,23 @@
 
 import contextlib
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from types import ModuleType
 from typing import Any
 from xml.etree import ElementTree
 
 from devenv.backends.templates import render
-from devenv.engine import NotYetError
+from devenv.engine import NotYetError, Question
 from devenv.errors import DevenvError, HostError
 
 LABEL_NAMESPACE = "urn:metal3:devenv"
+SECONDS_TO_ANSWER = 60
 
 
+@cache
 def bindings() -> ModuleType:
     try:
         import libvirt
@@ -25,8 +28,23 @@ def bindings() -> ModuleType:
             hint="Install a C compiler, pkg-config and libvirt's headers, then devenv with its `libvirt` extra.",
         ) from error
     libvirt.registerErrorHandler(lambda *_: None, None)  # Else every error is printed as well as raised.
+    libvirt.virEventRegisterDefaultImpl()
+    threading.Thread(target=_run_events, args=[libvirt], daemon=True).start()
     module: ModuleType = libvirt
     return module
+
+
+def _run_events(libvirt: ModuleType) -> None:
+    """Without an event loop there is no keepalive, and without keepalive a call to a frozen daemon never ends."""
+    while True:
+        libvirt.virEventRunDefaultImpl()
+
+
+def _open(uri: str) -> Any:
+    connection = Question(partial(bindings().open, uri), SECONDS_TO_ANSWER).answer()
+    with contextlib.suppress(bindings().libvirtError):  # A driver in this process has no keepalive.
+        connection.setKeepAlive(5, SECONDS_TO_ANSWER // 5)
+    return connection
 
 
 @dataclass(frozen=True)
@@ -165,14 +183,14 @@ def explained(action: str) -> Iterator[None]:
 
 def answers(uri: str) -> bool:
     try:
-        bindings().open(uri).close()
+        _open(uri).close()
     except bindings().libvirtError as error:
         raise NotYetError(f"libvirt does not answer: {error}") from error
     return True
 
 
 def probe_emulator(uri: str) -> None:
-    with explained("find QEMU"), contextlib.closing(bindings().open(uri)) as connection:
+    with explained("find QEMU"), contextlib.closing(_open(uri)) as connection:
         connection.getDomainCapabilities(None, "x86_64", "q35", "qemu")
 
 
@@ -181,7 +199,7 @@ def connected(uri: str) -> Iterator[Hypervisor]:
     connection = None
     # Missing bindings count as no connection too, and naming libvirt's error already takes them.
     with contextlib.suppress(HostError), contextlib.suppress(bindings().libvirtError):
-        connection = bindings().open(uri)
+        connection = _open(uri)
     try:
         yield Hypervisor(connection)
     finally:

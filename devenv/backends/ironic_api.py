@@ -11,8 +11,11 @@ from devenv.errors import DevenvError
 
 IronicNode = dict[str, Any]
 
-VERSION_HEADER = {"X-OpenStack-Ironic-API-Version": "1.81"}
-STATE_FIELDS = ("name", "uuid", "provision_state", "target_provision_state", "power_state", "last_error", "reservation")
+VERSION_HEADER, VERSION = "X-OpenStack-Ironic-API-Version", "1.81"
+STATE_FIELDS = (
+    *("name", "uuid", "provision_state", "target_provision_state", "provision_updated_at", "power_state"),
+    *("last_error", "reservation", "maintenance", "instance_uuid"),
+)
 BUSY = (httpx.codes.CONFLICT, httpx.codes.SERVICE_UNAVAILABLE)
 ALREADY_DONE = ("already exists", "while it is in state")
 SECONDS_FOR_A_CHANGE = 120
@@ -79,7 +82,8 @@ class IronicApi:
         self._when_free("PATCH", f"nodes/{node}", patch)
 
     def move(self, node: str, verb: str, **options: Any) -> None:
-        self._when_free("PUT", f"nodes/{node}/states/provision", {"target": verb, **options})
+        version = "latest" if verb == "abort" else VERSION  # Newer releases can abort in more states.
+        self._when_free("PUT", f"nodes/{node}/states/provision", {"target": verb, **options}, version)
 
     def power_off(self, node: str) -> None:
         self._when_free("PUT", f"nodes/{node}/states/power", {"target": "power off"})
@@ -92,14 +96,14 @@ class IronicApi:
         self._when_free("PUT", f"nodes/{node}/maintenance", {"reason": "devenv is removing this node"})
         self._when_free("DELETE", f"nodes/{node}")
 
-    def _when_free(self, method: str, path: str, body: Any = None) -> None:
+    def _when_free(self, method: str, path: str, body: Any = None, version: str = VERSION) -> None:
         """Repeat a request while Ironic refuses it because the node is locked or no worker is free."""
         may_be_done = False
 
         def accepted() -> bool:
             nonlocal may_be_done
             try:
-                self._request(method, path, json=body, timeout=SECONDS_FOR_A_CHANGE)
+                self._request(method, path, version, json=body, timeout=SECONDS_FOR_A_CHANGE)
             except NotYetError:
                 may_be_done = True  # Only the answer may have been lost.
                 raise
@@ -112,8 +116,8 @@ class IronicApi:
 
         wait_for(f"Ironic to accept {method} {path}", accepted, timeout=3 * SECONDS_FOR_A_CHANGE, interval=0.3)
 
-    def _request(self, method: str, path: str, **options: Any) -> Any:
-        response = self._client().request(method, f"/v1/{path}", headers=VERSION_HEADER, **options)
+    def _request(self, method: str, path: str, version: str = VERSION, **options: Any) -> Any:
+        response = self._client().request(method, f"/v1/{path}", headers={VERSION_HEADER: version}, **options)
         if response.status_code == httpx.codes.BAD_GATEWAY:
             raise NotYetError("Ironic's proxy cannot reach it")
         if response.is_error:

@@ -16,12 +16,13 @@ import httpx
 
 from devenv.backends.http_transfer import proxy_for
 from devenv.backends.libraries import IMPORTING
-from devenv.engine import Change, NotYetError, wait_for
+from devenv.engine import Change, NotYetError, scope, wait_for
 from devenv.errors import DevenvError
 
 Object = dict[str, Any]
 
 TEN_YEARS = 10 * 365 * 86400
+SECONDS_TO_GO = 600
 FIELD_MANAGER = "devenv"
 DIGEST = "devenv.metal3.io/digest"
 ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -70,6 +71,10 @@ def annotations(item: Object) -> dict[str, str]:
 
 def labels_of(item: Object) -> dict[str, str]:
     return item["metadata"].get("labels") or {}
+
+
+def is_leaving(item: Object) -> bool:
+    return bool(item["metadata"].get("deletionTimestamp"))
 
 
 def status_of(item: Object) -> Object:
@@ -166,8 +171,11 @@ class Kubernetes:
         path = f"{self.path('v1', 'ServiceAccount', namespace)}/{account}/token"
         return str(self.request("POST", path, {"spec": {"expirationSeconds": TEN_YEARS}})["status"]["token"])
 
-    def ensure_applied(self, wanted: Iterable[Object]) -> Iterator[Change]:
-        """Changes for the objects that are missing, or that we now want otherwise. What users edited since stays."""
+    def ensure_applied(self, wanted: Iterable[Object], edited: Container[str] = ()) -> Iterator[Change]:
+        """Changes for the objects that are missing, or that we now want otherwise. What users edited since stays.
+
+        The objects that `edited` names are applied all the same. One that is being deleted is made again afterwards.
+        """
         groups: dict[tuple[str, str, str], dict[str, Object]] = {}
         for item in wanted:
             metadata = item["metadata"]
@@ -176,9 +184,22 @@ class Kubernetes:
                 groups[group] = by_name(self.present(*group))
             found = groups[group].get(metadata["name"])
             digest = hashlib.sha256(json.dumps(item, sort_keys=True, default=str).encode()).hexdigest()[:16]
-            if not found or annotations(found).get(DIGEST) != digest:
-                marked = item | {"metadata": metadata | {"annotations": annotations(item) | {DIGEST: digest}}}
+            marked = item | {"metadata": metadata | {"annotations": annotations(item) | {DIGEST: digest}}}
+            if found and is_leaving(found):
+                yield Change("create", name_of(item), partial(self._apply_after, found, marked))
+            elif not found or annotations(found).get(DIGEST) != digest or name_of(item) in edited:
                 yield Change("update" if found else "create", name_of(item), partial(self.apply, marked))
+
+    def _apply_after(self, leaving: Object, item: Object) -> None:
+        def is_gone() -> bool:
+            if (now := self.current(leaving)) and now["metadata"]["uid"] == leaving["metadata"]["uid"]:
+                # A namespace lists in its conditions what it still waits for.
+                said = [one["message"] for one in status_of(now).get("conditions", []) if one["status"] == "True"]
+                raise NotYetError("; ".join(said) or f"it has the finalizers {now['metadata'].get('finalizers')}")
+            return True
+
+        wait_for(f"the deletion of {name_of(item)} to end", is_gone, timeout=SECONDS_TO_GO, interval=0.3)
+        self.apply(item)
 
     def present(self, api_version: str, kind: str, namespace: str = "", *, whole: bool = False) -> list[Object]:
         """The objects that exist, or only their metadata. An API that cannot be asked, as in a plan, has none."""
@@ -213,7 +234,7 @@ class Kubernetes:
                 self.server + path,
                 body=None if body is None else json.dumps(body, default=str, ensure_ascii=False).encode(),
                 headers={"Content-Type": "application/json", **credentials, **(headers or {})},
-                timeout=60,
+                timeout=scope.timeout(60),
                 retries=urllib3.Retry(1, connect=0),  # Once more, if a kept connection has died.
             )
         except urllib3.exceptions.HTTPError as error:

@@ -12,7 +12,7 @@ from typing import Any
 from devenv.backends import privileged
 from devenv.backends.commands import SYSTEM_PATH, Argv, CommandError
 from devenv.backends.files import SECRET, File
-from devenv.engine import Change, NotYetError
+from devenv.engine import Change, NotYetError, scope
 from devenv.errors import DevenvError
 from devenv.helper.places import Places
 
@@ -40,6 +40,9 @@ class Sandbox:
     def start(self, log: Path) -> None:
         log.touch()
         privileged.call("start", {**self.address, "log": str(log)})
+
+    def thaw(self) -> None:
+        privileged.call("thaw", self.address)
 
     def remove(self) -> None:
         if self.exists:
@@ -92,7 +95,7 @@ class Sandbox:
     def _ask(self, operation: str, **request: Any) -> Any:
         try:
             with socket.socket(socket.AF_UNIX) as agent, agent.makefile() as replies:
-                agent.settimeout(request.get("timeout", 0) + 60)
+                agent.settimeout(scope.timeout(request.get("timeout", 0) + 60))
                 agent.connect(str(self.places.agent_socket))
                 agent.sendall(json.dumps({"operation": operation, **request}).encode() + b"\n")
                 reply = json.loads(replies.readline())

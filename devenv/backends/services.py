@@ -2,8 +2,10 @@
 
 import contextlib
 import hashlib
+import http.client
 import json
 import shlex
+import socket
 import xmlrpc.client
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,20 +14,24 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
-from supervisor.xmlrpc import SupervisorTransport
 
 from devenv.backends.files import SECRET, File, as_json, ensure_written
 from devenv.backends.sandbox import CLEAN_ENVIRONMENT, Sandbox
-from devenv.engine import Change, NotYetError, last_lines, wait_for
+from devenv.engine import Change, NotYetError, SilenceError, last_lines, scope, wait_for
+from devenv.errors import DevenvError, InterruptError
 from devenv.helper.command import HELPER
 
 T = TypeVar("T")
 
+SUPERVISOR = "supervisor"
 ALIVE = {"STARTING", "RUNNING"}
+# supervisord gives up on a service that ends sooner than this four times in a row.
+SECONDS_TO_SETTLE = 30
 PROGRAM = """\
 [program:{name}]
 command = {command}
 autorestart = true
+startsecs = {settle}
 killasgroup = true
 stopasgroup = true
 stopwaitsecs = 3
@@ -56,6 +62,33 @@ class ServiceStatus:
     name: str
     running: bool
     pid: int | None = None
+    frozen: bool = False
+    died_just_now: bool = False  # And was started again, which may be in vain.
+
+
+def is_frozen(pid: int | None) -> bool:
+    try:
+        return bool(pid) and psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    except psutil.Error:
+        return False
+
+
+class _UnixTransport(xmlrpc.client.Transport):
+    """supervisor's own transport has no timeout."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._path, self._http = path, http.client.HTTPConnection(SUPERVISOR)
+
+    def make_connection(self, host: Any) -> http.client.HTTPConnection:
+        self._http.close()
+        self._http.sock = socket.socket(socket.AF_UNIX)
+        self._http.sock.settimeout(scope.timeout(60))
+        self._http.sock.connect(str(self._path))
+        return self._http
+
+    def close(self) -> None:
+        self._http.close()
 
 
 class Services:
@@ -95,12 +128,27 @@ class Services:
         return [process["name"] for process in self._processes()]
 
     def statuses(self) -> list[ServiceStatus]:
-        """The status of each service, with its process id as the host sees it."""
-        host_pids = self._host_pids()
-        return [
-            ServiceStatus(process["name"], process["statename"] in ALIVE, host_pids.get(process["pid"]))
-            for process in self._processes()
-        ]
+        """The status of each service, with its process id as the host sees it. A frozen supervisor hides the others."""
+        if is_frozen(init := self.sandbox.places.init_pid()):
+            return [ServiceStatus(SUPERVISOR, True, init, frozen=True)]
+        processes, host_pids = self._processes(), self._host_pids()
+
+        def status(process: dict[str, Any]) -> ServiceStatus:
+            pid = host_pids.get(process["pid"])
+            has_died = bool(process["stop"]) and process["now"] - process["start"] < SECONDS_TO_SETTLE
+            return ServiceStatus(process["name"], process["statename"] in ALIVE, pid, is_frozen(pid), has_died)
+
+        return list(map(status, processes))
+
+    def restart_as_it_is(self, name: str) -> None:
+        """Start the service anew from the description that it has. The supervisor is woken, or else ends the lab."""
+        if name != SUPERVISOR:
+            description = self._folder / f"{name}.json"
+            self._start(name, File(description, description.read_text(), SECRET))
+        elif is_frozen(self.sandbox.places.init_pid()):
+            self.sandbox.thaw()
+        else:
+            self.start_supervisor()
 
     def wait(self, name: str, fact: str, probe: Callable[[], T | None], *, timeout: float = 300) -> T:
         """Wait for a fact about a service, and give up at once if that service dies."""
@@ -112,7 +160,12 @@ class Services:
             first_pid = first_pid or process.get("pid")
             return process.get("statename") in ALIVE and process["pid"] == first_pid
 
-        return wait_for(fact, probe, timeout=timeout, alive=alive, evidence=partial(last_lines, self.log(name)))
+        try:
+            return wait_for(fact, probe, timeout=timeout, alive=alive, evidence=partial(last_lines, self.log(name)))
+        except DevenvError as error:
+            if not isinstance(error, InterruptError) and not error.hint and alive():
+                error.hint = f"Run `devenv restart {name}`, then `devenv up`."
+            raise
 
     def start_supervisor(self) -> None:
         sandbox, log = self.sandbox, self.log("supervisor")
@@ -137,7 +190,9 @@ class Services:
         self.log(name).touch(SECRET)
         description.write()
         command = shlex.join([*HELPER, "launch", str(description.path)]).replace("%", "%%")
-        File(self._folder / f"{name}.conf", PROGRAM.format(name=name, command=command)).write()
+        File(
+            self._folder / f"{name}.conf", PROGRAM.format(name=name, command=command, settle=SECONDS_TO_SETTLE)
+        ).write()
         self._call("reloadConfig")
         self._call("addProcessGroup", name)
         wait_for(
@@ -168,11 +223,15 @@ class Services:
             return []
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        transport = SupervisorTransport(None, None, f"unix://{self.sandbox.places.supervisor_socket}")
+        if is_frozen(self.sandbox.places.init_pid()):
+            raise SilenceError("the lab's supervisor is frozen", hint="Run `devenv up`.")
+        transport = _UnixTransport(self.sandbox.places.supervisor_socket)
         try:
             with xmlrpc.client.ServerProxy("http://supervisor", transport=transport) as server:
                 return getattr(server.supervisor, method)(*arguments)
-        except (OSError, xmlrpc.client.Error) as error:
+        except TimeoutError as error:
+            raise SilenceError("the lab's supervisor does not answer", hint="Run `devenv up`.") from error
+        except (OSError, xmlrpc.client.Error, http.client.HTTPException) as error:
             raise NotYetError(f"the lab's supervisor could not {method}: {error}") from error
 
     def _host_pids(self) -> dict[int, int]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from devenv.engine import NotYetError
+from devenv.engine import NotYetError, scope
 
 
 class LabClient(httpx.Client):
@@ -23,6 +23,8 @@ class LabClient(httpx.Client):
         super().__init__(base_url=origin, transport=transport, trust_env=False, **{"timeout": 30, **options})
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        usual = request.extensions["timeout"]
+        request.extensions["timeout"] = {phase: scope.timeout(seconds) for phase, seconds in usual.items()}
         try:
             return super().send(request, **options)
         except (httpx.TransportError, ssl.SSLError) as error:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from devenv.cli import interrupts
+from devenv.cli import interrupts, output
 from devenv.cli.commands import cache, fault, inspection, lifecycle, workload
 from devenv.errors import DevenvError, InterruptError
 
@@ -58,7 +58,7 @@ def _report(error: DevenvError) -> int:
     heading = f"error in step {error.step}:" if error.step else "error:"
     click.echo(f"{click.style(heading, fg='red', bold=True)} {error.message}", err=True)
     if error.hint:
-        click.echo(error.hint, err=True)
+        click.echo(output.aimed(error.hint), err=True)
     return error.exit_status
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +57,8 @@ def lab_options(command: Command) -> Command:
         flags = {setting: str(value).lower() for setting, value in given.items() if value is not None}
         target = Target(lab_name(lab, os.environ), Path(config) if config else None, flags, reporter=Terminal())
         click.get_current_context().meta["lab"] = target.lab
+        words = ["--lab", lab] * bool(lab) + ["--config", config] * bool(config)
+        click.get_current_context().meta["flags"] = "".join(f" {shlex.quote(str(word))}" for word in words)
         command(target=target, **options)
 
     return with_target

@@ -1,5 +1,6 @@
 """Results go to standard output, and everything else to standard error."""
 
+import re
 from typing import TYPE_CHECKING
 
 import click
@@ -23,7 +24,14 @@ def lab_flag(lab: str) -> str:
     return "" if lab == "default" else f" --lab {lab}"
 
 
+def aimed(advice: str) -> str:
+    """The advice, with this command's --lab and --config added to each command in it that names no lab."""
+    flags = click.get_current_context().meta.get("flags", "")
+    command = r"`devenv (?!list|cache)(?:(?:deprovision|provision|fault|ipxe) \w+|\w+)\b(?![^`]*--lab)"
+    return re.sub(command, lambda found: found[0] + flags, advice)
+
+
 def print_status(status: "Status") -> None:
     from devenv.cli.tables import show, status_view
 
-    show(status_view(status))
+    show(status_view({**status, "warnings": list(map(aimed, status["warnings"]))}))

@@ -6,10 +6,11 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from devenv.documents import SETTLED, Status
+from devenv.documents import Status
 from devenv.engine.lines import count_states
 
 MOST_NODES_IN_A_TABLE = 40
+AT_REST = {"available", "active", "provisioned", "externally provisioned"}
 
 
 def show(renderable: RenderableType) -> None:
@@ -29,7 +30,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
 
 def state_text(state: str) -> Text:
     is_bad = any(word in state for word in ("fail", "error", "unknown"))
-    return Text(state, "green" if state in SETTLED else "red" if is_bad else "yellow")
+    return Text(state, "green" if state in AT_REST else "red" if is_bad else "yellow")
 
 
 def status_view(status: Status) -> RenderableType:
@@ -37,7 +38,7 @@ def status_view(status: Status) -> RenderableType:
 
 
 def _status_parts(status: Status) -> Iterator[RenderableType]:
-    verdict = ("ready", "green") if status["ready"] else ("not ready", "yellow") if status["services"] else "down"
+    verdict = ("ready", "green") if status["ready"] else ("not ready", "yellow") if status["problems"] else "down"
     yield Text.assemble("Lab ", (status["lab"], "bold"), f" ({status['cluster']}) is ", verdict, ".")
     if nodes := status["nodes"]:
         yield ""
@@ -57,5 +58,7 @@ def _status_parts(status: Status) -> Iterator[RenderableType]:
         stopped = [service["name"] for service in services if not service["running"]]
         running = f"{'Services':<12}{len(services) - len(stopped)} running"
         yield Text.assemble(running, (f"; stopped: {', '.join(stopped)}" if stopped else "", "red"))
+    for problem in status["problems"]:
+        yield Text(f"! {problem}", "red")
     for warning in status["warnings"]:
         yield Text(f"! {warning}", "yellow")

@@ -19,7 +19,7 @@ class Terminal(Reporter):
 
     def warn(self, notices: Iterable[str]) -> None:
         for notice in notices:
-            click.secho(f"! {notice}", fg="yellow", err=True)
+            click.secho(f"! {output.aimed(notice)}", fg="yellow", err=True)
 
     def progress(self) -> contextlib.AbstractContextManager[events.Listener]:
         if not sys.stderr.isatty():

@@ -35,8 +35,10 @@ CONTAINERS = Fact[list[str]]("containers", [])
 PORTS = Fact[dict[str, int]]("ports", {})
 # The size and file system that each disk was made with.
 DISKS = Fact[Texts]("disks", {})
-# The nodes that devenv itself has enrolled in Ironic.
+# The nodes that the lab has registered.
 ENROLLED = Fact[list[str]]("enrolled", [])
+# The namespace in which `up` last put the BareMetalHosts.
+HOSTS_NAMESPACE = Fact("hosts namespace", "")
 # A digest of what the kind or minikube cluster was made from. It is empty until the cluster is complete.
 CLUSTER = Fact("cluster", "")
 DATABASE_PASSWORD = Fact("database password", "")
@@ -57,6 +59,8 @@ def read_ledger(state_folder: Path) -> Ledger:
     keys = ledger.get(VERSIONS)
     is_only_ipxe = bool(keys) and all("ipxe" in key.lower() for key in keys)
     ledger.assume(HAD_CONTROLLERS, ledger.has(VERSIONS) and not is_only_ipxe)
+    if is_up(ledger):
+        ledger.assume(HOSTS_NAMESPACE, ledger.get(SETTINGS).get("NAMESPACE", "metal3"))
     return ledger
 
 

@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from devenv.backends.files import File
 from devenv.backends.ironic_api import IronicApi
 from devenv.backends.kube import Kubernetes, Object, by_name
 from devenv.backends.services import ServiceStatus
 from devenv.backends.tools import Tool
+from devenv.core.conditions import Condition, WayOut, run_in_order
 from devenv.core.context import InContext
 from devenv.core.transport import Transport
 from devenv.documents import ControllerStatus
@@ -25,6 +27,23 @@ class Check:
 
     name: str
     probe: Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A quick question that shows whether a service answers. `behind` are the services that it passes through."""
+
+    service: str
+    ask: Callable[[], object]
+    behind: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Restart:
+    """How to restart a service. `steps` are those of the lab that must follow, if `apply` does only a part."""
+
+    apply: Callable[[], object]
+    steps: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -88,6 +107,9 @@ class Part(InContext):
     def checks(self) -> Iterator[Check]:
         yield from ()
 
+    def probes(self) -> Iterator[Probe]:
+        yield from ()
+
     def warnings(self) -> Iterator[str]:
         yield from ()
 
@@ -114,6 +136,15 @@ class Platform(Part, ABC):
     def nodes_in_flight(self) -> int:
         """How many nodes Ironic should work on at once."""
         return 20
+
+    @property
+    def seconds_for_an_agent(self) -> float:
+        """An agent that has not called Ironic for this long never will."""
+        return 1800
+
+    def faulty(self) -> set[str]:
+        """The names of the nodes that have injected faults."""
+        return set()
 
     @abstractmethod
     def power(self) -> dict[str, str]:
@@ -146,6 +177,10 @@ class Registrar(Part, ABC):
     ironic: IronicApi
     platform: Platform
 
+    check_of_hosts: ClassVar[str]  # What `verify` calls the check of their conditions.
+    step_of_states: ClassVar[str]  # Once this step has run, `conditions` can be asked.
+    hosts_hold_the_state: ClassVar[bool]  # Whether a deployment is lost with its BareMetalHost.
+
     @property
     def nodes(self) -> tuple[Node, ...]:
         """The nodes that it registers."""
@@ -156,8 +191,18 @@ class Registrar(Part, ABC):
         return by_name(self.kubernetes.items(HOST_API, "BareMetalHost", self.settings.namespace))
 
     @abstractmethod
-    def states(self) -> dict[str, str]:
+    def conditions(self) -> dict[str, Condition]:
         """By node name, for the nodes that it knows. Raises NotYetError when it cannot be asked."""
+
+    def command_to_free(self, host: Condition) -> str:
+        return f"devenv deprovision host {host.name}"
+
+    def way_out(self, stuck: Sequence[Condition], last: str = "devenv up") -> str:
+        """The commands that make these hosts ready."""
+        faulty = self.platform.faulty() if stuck else set()
+        mending = [f"devenv fault clear {host.name}" for host in stuck if host.name in faulty]
+        freeing = [self.command_to_free(host) for host in stuck if host.stage.way_out is WayOut.DEPROVISION]
+        return run_in_order([*mending, *freeing, last])
 
     def controllers(self) -> list[ControllerStatus]:
         """The `controllers` of the status document."""
@@ -188,7 +233,15 @@ class Provider(Part, ABC):
         """`kubernetes` and `ironic`, as the user's shell reaches them."""
 
     @abstractmethod
-    def service_statuses(self) -> list[ServiceStatus]: ...
+    def status_sources(self) -> list[tuple[str, Callable[[], list[ServiceStatus]]]]:
+        """The ways to learn of the lab's services, each with the name of the program that it asks."""
+
+    def service_statuses(self) -> list[ServiceStatus]:
+        return [status for _, ask in self.status_sources() for status in ask()]
+
+    @abstractmethod
+    def restarts(self) -> dict[str, Restart]:
+        """By the name of the service."""
 
     @abstractmethod
     def logs(self) -> dict[str, Path | Callable[[], str]]:

@@ -2,8 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,6 +18,8 @@ from devenv.core.context import Context
 
 
 class Transport(ABC):
+    through: tuple[str, ...] = ()  # The lab's services that every request passes.
+
     @abstractmethod
     def http(self, origin: str, **options: Any) -> LabClient: ...
 
@@ -24,6 +27,10 @@ class Transport(ABC):
         """One request, which accepts any certificate."""
         with self.http(url) as client:
             return client.request(method, url, **options)
+
+    def answers(self, url: str) -> Callable[[], object]:
+        """A probe for which any answer will do."""
+        return partial(self.ask, "HEAD", url)
 
     @abstractmethod
     def run(self, argv: Argv, *, env: Mapping[str, str] | None = None) -> str:
@@ -55,6 +62,7 @@ class SandboxTransport(Transport):
     """The lab's networks are in its sandbox, and the namespace agent there acts for us."""
 
     sandbox: Sandbox
+    through = ("portal",)
 
     def http(self, origin: str, **options: Any) -> LabClient:
         address = urlsplit(origin)

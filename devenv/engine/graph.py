@@ -26,3 +26,11 @@ def part_of(steps: Sequence[Step], wanted: Callable[[Step], bool]) -> list[Step]
     """Some steps of a whole graph, for a command that takes the others as done."""
     before = predecessors(steps)
     return [replace(step, needs=(), after=before[step.name]) for step in steps if wanted(step)]
+
+
+def leading_to(steps: Sequence[Step], names: Sequence[str]) -> list[Step]:
+    """The steps of these names, and all that they wait for."""
+    before, wanted = predecessors(steps), list(names)
+    for name in wanted:
+        wanted += [other for other in before[name] if other not in wanted]
+    return [step for step in steps if step.name in wanted]

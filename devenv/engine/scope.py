@@ -76,6 +76,11 @@ def checkpoint(pause: float = 0) -> None:
     scope.watchdog()
 
 
+def timeout(usual: float) -> float:
+    """The timeout of a request, which ends soon after the scope's deadline if that comes first."""
+    return min(usual, max(CURRENT.get().deadline - time.monotonic(), 0) + 0.2)
+
+
 def waiting() -> Stopwatch:
     """Marks the time spent waiting for another program, from which a run's critical path is worked out."""
     return CURRENT.get().waits

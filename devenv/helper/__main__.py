@@ -16,7 +16,7 @@ from devenv.errors import DevenvError
 # The services of running labs name their operations, so those names stay.
 MODULES = {"portal": "namespace_agent", "gateway": "port_forwarder"}
 OPERATIONS = {
-    *("session", "packages", "links", "remove", "start", "stop", "launch", "switch", *MODULES),
+    *("session", "packages", "links", "remove", "start", "stop", "thaw", "launch", "switch", *MODULES),
     *("daemons", "firewall", "interfaces", "veth", "host_lock"),
 }
 

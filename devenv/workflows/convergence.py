@@ -59,8 +59,6 @@ class Convergence:
 
     def validate(self) -> None:
         """Everything that can be known to go wrong is said before anything changes."""
-        if facts.is_up(self.assembly.ledger):
-            self._require_fixed_settings(config.restore(self.assembly.ledger.get(facts.SETTINGS), {}))
         for part in self.assembly.parts:
             part.validate()
         folder.validate(self.assembly.context)
@@ -68,7 +66,10 @@ class Convergence:
     def destructive_changes(self) -> list[str]:
         return [change for part in self.assembly.parts for change in part.destructive_changes()]
 
-    def _require_fixed_settings(self, before: config.Settings) -> None:
+    def require_fixed_settings(self) -> None:
+        if not facts.is_up(self.assembly.ledger):
+            return
+        before = config.restore(self.assembly.ledger.get(facts.SETTINGS), {})
         for name, setting in catalog.SETTINGS.items():
             if (labs := setting.declared.fixed_in) and labs.in_use(before):
                 old, new = getattr(before, name.lower()), getattr(self.assembly.settings, name.lower())

@@ -3,19 +3,26 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from devenv.backends.ironic_api import IronicNode
-from devenv.components.enrollment.host_status import ironic_name
+from devenv.backends.kube import Object
+from devenv.components.enrollment import stalls
+from devenv.components.enrollment.host_status import ironic_name_of
+from devenv.components.enrollment.placement import Placement
+from devenv.components.enrollment.states import row_of
+from devenv.components.enrollment.wait_ironic import by_node_name
 from devenv.components.nodes import bmc
 from devenv.core import Assembly, OnLab
-from devenv.documents import SETTLED
+from devenv.core.conditions import Condition, Stage
+from devenv.engine import Question
 from devenv.errors import DevenvError
 from devenv.model import hosts
 from devenv.model.nodes import Node
 from devenv.workflows import logs
+from devenv.workflows.health import Health
 
-AWAITS_AGENT = {"inspect wait", "clean wait", "wait call-back"}
+SECONDS_AFTER_A_FAILURE = 30
 
 
 @dataclass(frozen=True)
@@ -34,15 +41,29 @@ class Chain(OnLab):
 
     def __init__(self, assembly: Assembly, node: Node) -> None:
         super().__init__(assembly)
-        self._node = node
+        self._node, self._examining = node, "BMC"
 
-    def follow(self) -> Iterator[Link]:
+    def follow(self, seconds: float) -> list[Link]:
+        """A service in trouble comes first, as the likely cause of whatever else is broken."""
+        health, links = Health(self.assembly, seconds), list[Link]()
+        chain = Question(partial(self._follow, links), seconds)
+        if troubles := [why for why in (health.why_some_do_not_run(), health.why_some_do_not_answer()) if why]:
+            return [Link("services", False, "\n".join(troubles), "Run `devenv up`.")]
+        if error := chain.failure():
+            return [*links, Link(self._examining, False, error.message, error.hint or self._way_out())]
+        return links
+
+    def _follow(self, links: list[Link]) -> None:
         for name, examine in self._links():
-            try:
-                yield Link(name, True, examine())
-            except DevenvError as error:
-                yield Link(name, False, error.message, error.hint)
-                return
+            self._examining = name
+            links.append(Link(name, True, examine()))
+
+    def _way_out(self) -> str:
+        def ask() -> str:
+            registrar, name = self.assembly.registrar, self._node.name
+            return registrar.way_out([self._condition or Condition(name, "unregistered", Stage.ENROLLING)])
+
+        return Question(ask, 1.5).answer_or("Run `devenv up`.")
 
     def _links(self) -> Iterator[tuple[str, Callable[[], str]]]:
         yield "BMC", self._bmc
@@ -55,29 +76,34 @@ class Chain(OnLab):
         yield "Ironic", self._ironic
         yield "BareMetalHost", self._host
 
+    def _host_object(self) -> Object | None:
+        return Placement.of(self.assembly.registrar).hosts.get(self._node.name)
+
+    @property
+    def _condition(self) -> Condition | None:
+        return self.assembly.registrar.conditions().get(self._node.name)
+
     @cached_property
     def _record(self) -> IronicNode | None:
-        known = self.ironic.nodes()
-        found = known.get(ironic_name(self.settings.namespace, self._node.name)) or known.get(self._node.name)
-        return found and self.ironic.node(found["uuid"])
+        known, name = by_node_name(self.lab, self.ironic.nodes()), self._node.name
+        if self.assembly.registrar.hosts_hold_the_state and (host := self._host_object()):
+            name = ironic_name_of(host)
+        return self.ironic.node(known[name]["uuid"]) if name in known else None
 
     def _should_have_an_agent(self) -> bool:
         try:
-            record = self._record or {}
+            record = self._record
         except DevenvError:
             return False  # Its own link says so.
-        return record.get("provision_state") in AWAITS_AGENT or "timeout" in (record.get("last_error") or "").lower()
+        return record is not None and (row_of(record).awaits_agent or "timeout" in (record["last_error"] or "").lower())
 
     def _bmc(self) -> str:
-        try:
-            return f"{self._node.bmc.address} answers; the node is {bmc.power_state(self.transport, self._node)}"
-        except DevenvError as error:
-            raise DevenvError(error.message, hint="`devenv up` restores the BMC.") from error
+        return f"{self._node.bmc.address} answers; the node is {bmc.power_state(self.transport, self._node)}"
 
     def _power(self) -> str:
         assert self._record is not None
-        if self._record["provision_state"] in AWAITS_AGENT and bmc.power_state(self.transport, self._node) != "on":
-            raise DevenvError("Ironic waits for the agent, but the node is off", hint="`devenv up` starts it again.")
+        if row_of(self._record).awaits_agent and bmc.power_state(self.transport, self._node) != "on":
+            raise DevenvError("Ironic waits for the agent, but the node is off")
         return "Ironic has switched the node on"
 
     def _dhcp(self) -> str:
@@ -119,40 +145,43 @@ class Chain(OnLab):
             )
         # When it restarts a node, Ironic forgets the agent's address but not its last heartbeat.
         known = self._record["driver_internal_info"]
+        name = self._node.name
+        if reason := stalls.stalled(self.ironic, self.assembly.platform, {name: self._record}).get(name):
+            raise DevenvError(f"{reason}\n{self._console_tail()}".strip())
         if "agent_url" in known and (heartbeat := known.get("agent_last_heartbeat")):
             return f"it last called Ironic at {heartbeat}"
         since = self._record["provision_updated_at"]
+        can_watch = self.assembly.platform.console_log(self._node)
         raise DevenvError(
             f"it has not called Ironic, which has waited since {since}\n{self._console_tail()}".strip(),
-            hint=f"It may still be booting; watch with `devenv console {self._node.name}`.",
+            hint=f"It may still be booting; watch with `devenv console {name}`." if can_watch else "",
         )
 
     def _ironic(self) -> str:
         if self._record is None:
             return "it answers, and does not know the node"
         state, error = self._record["provision_state"], self._record["last_error"]
-        if error or "fail" in state:
+        if (error or row_of(self._record).has_failed) and not ((now := self._condition) and now.is_ready):
             # Ironic only learns that the power stayed off; the emulator knows why.
             emulator = "sushy-tools" if self._node.bmc.is_redfish else f"vbmc-{self._node.index}"
             causes = self._lines(emulator, "Error (powering|changing power)")[-1:] if "power" in str(error) else []
-            raise DevenvError(
-                "\n".join([f"the node is `{state}`: {error}", *causes]), hint="`devenv logs ironic` has the details."
-            )
-        return f"the node is `{state}`"
+            raise DevenvError("\n".join([f"the node is `{state}`: {error}", *causes]))
+        return f"the node is `{state}`" + (f"; its last error was: {error}" if error else "")
 
     def _host(self) -> str:
         name = self._node.name
-        host = self.kubernetes.get(hosts.HOST_API, "BareMetalHost", name, self.settings.namespace)
-        if host is None:
-            raise DevenvError(
-                f"there is no BareMetalHost {name}", hint="`devenv up` applies it, unless SKIP_APPLY_BMH."
-            )
-        if error := host.get("status", {}).get("errorMessage"):
-            raise DevenvError(error, hint="`devenv logs bmo` has the details.")
-        state = self.assembly.registrar.states().get(name, "unregistered")
-        if state not in SETTLED and (errors := self._lines("bmo", f'(?i)error.*"{name}"')):
-            raise DevenvError(f"the host is `{state}`, and the operator says: {errors[-1]}")
-        return f"the host is `{state}`"
+        if self._host_object() is None:
+            hint = "Unset SKIP_APPLY_BMH, then run `devenv up`." if self.settings.skip_apply_bmh else ""
+            raise DevenvError(f"there is no BareMetalHost {name}", hint=hint)
+        if (condition := self._condition) is None:
+            raise DevenvError(f"{name} is unregistered")
+        if condition.is_ready:
+            return f"the host is `{condition.state}`" + (f", and is {condition.claim}" if condition.claim else "")
+        if condition.error:
+            raise DevenvError(condition.error)
+        said = [f"The operator says: {line}" for line in self._lines("bmo", f'(?i)error.*"{name}"')[-1:]]
+        verdict = "\n".join([f"the host is `{condition.state}`, and so is {condition.stage.meaning}", *said])
+        raise DevenvError(verdict, hint="Run `devenv up`.")
 
     def _lines(self, log: str, pattern: str) -> list[str]:
         text = logs.read(self.assembly, log) if log in self.assembly.provider.logs() else ""
@@ -163,11 +192,9 @@ class Chain(OnLab):
 
 
 def broken_links(assembly: Assembly, most: int = 3) -> Iterator[tuple[Node, Link]]:
-    """The first broken link of the nodes that are not settled, the failed ones first."""
-    try:
-        states = assembly.registrar.states()
-    except DevenvError:
-        states = {}
-    unsettled = [node for node in assembly.lab.nodes if states.get(node.name) not in SETTLED]
-    for node in sorted(unsettled, key=lambda node: "fail" not in states.get(node.name, ""))[:most]:
-        yield from ((node, link) for link in Chain(assembly, node).follow() if not link.ok)
+    """The first broken link of the nodes that are not ready, the failed ones first."""
+    found = Question(assembly.registrar.conditions, SECONDS_AFTER_A_FAILURE).answer_or({})
+    unready = [node for node in assembly.registrar.nodes if not (node.name in found and found[node.name].is_ready)]
+    for node in sorted(unready, key=lambda node: not (node.name in found and found[node.name].error))[:most]:
+        links = Chain(assembly, node).follow(SECONDS_AFTER_A_FAILURE)
+        yield from ((node, link) for link in links if not link.ok)

@@ -1,22 +1,47 @@
-"""`doctor`: whether this host is fit for the lab, or why one node is stuck."""
+"""`doctor`: whether this host is fit for the lab and the lab is well, or why one node is stuck."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from devenv.core import Finding
+from devenv.core import Finding, facts
 from devenv.documents import SCHEMA, Diagnosis
+from devenv.engine import Question
+from devenv.errors import DevenvError, HostError
 from devenv.workflows import load, preflight
 from devenv.workflows.diagnosis import Chain, Link
+from devenv.workflows.health import SECONDS_FOR_A_REPORT
+from devenv.workflows.readiness import Readiness
 from devenv.workflows.target import Target
+
+THE_LAB = "the lab"
 
 
 def examine(target: Target, node: str | None) -> Sequence[Finding] | Sequence[Link]:
     if node is not None:
         assembly = load.existing(target)
-        return list(Chain(assembly, assembly.lab.node(node)).follow())
+        return Chain(assembly, assembly.lab.node(node)).follow(SECONDS_FOR_A_REPORT)
     assembly, resolved = load.wanted(target)
     target.reporter.warn(resolved.notices)
-    return preflight.findings(assembly)
+    of_host = Question(lambda: preflight.findings(assembly), SECONDS_FOR_A_REPORT)
+    of_lab = _of_the_lab(Readiness(load.existing(target), SECONDS_FOR_A_REPORT)) if facts.is_up(assembly.ledger) else []
+    if error := of_host.failure():
+        return [Finding("this machine", error.message, "an answer", "look at its container engine", False), *of_lab]
+    return [*of_host.answer(), *of_lab]
+
+
+def _of_the_lab(look: Readiness) -> list[Finding]:
+    """A lab that is stopped altogether is no obstacle to `up`, which scripts run once `doctor` has passed."""
+    if look.health.is_stopped:
+        return []
+    remedy = look.way_out[0].lower() + look.way_out[1:-1]
+    return [Finding(THE_LAB, "; ".join(look.problems) or "ready", "a ready lab", remedy, look.is_ready)]
+
+
+def exit_status(results: Sequence[Finding] | Sequence[Link]) -> int:
+    failed = [result for result in results if not result.ok]
+    if any(isinstance(result, Finding) and result.subject != THE_LAB for result in failed):
+        return HostError.exit_status
+    return DevenvError.exit_status if failed else 0
 
 
 def document(results: Sequence[Finding] | Sequence[Link], node: str | None) -> Diagnosis:

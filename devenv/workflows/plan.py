@@ -1,9 +1,12 @@
 """`plan`: what `up` would change."""
 
+from collections.abc import Iterable
+
+from devenv.core import facts
 from devenv.core.proxies import using_proxies
 from devenv.documents import SCHEMA, Plan, PlannedChange
-from devenv.engine import runner
-from devenv.workflows import load
+from devenv.engine import Change, runner
+from devenv.workflows import load, losses, restart
 from devenv.workflows.convergence import Convergence
 from devenv.workflows.target import Target
 
@@ -12,11 +15,20 @@ def plan(target: Target, *, until: str = "verify", recreate: bool = False) -> Pl
     convergence = Convergence(*load.wanted(target, may_destroy=True), until)
     target.reporter.warn(convergence.notices)
     with using_proxies(convergence.assembly.lab):
+        convergence.require_fixed_settings()
+        before = load.stored(target) if facts.is_up(convergence.assembly.ledger) else None
+        if before and (troubles := restart.unresponsive(before)):
+            target.reporter.warn(["what else `up` would change cannot be known until every service answers"])
+            return _document((restart.STEP, change) for change in restart.changes(before, troubles))
         convergence.validate()
         if not recreate:
-            target.reporter.warn(f"needs --recreate: {change}" for change in convergence.destructive_changes())
-        changes = [
-            PlannedChange(step=step.name, action=change.action, resource=change.resource)
-            for step, change in runner.plan(convergence.steps())
-        ]
-    return {"schema": SCHEMA, "changes": changes}
+            of_hosts = losses.of_hosts(before, convergence.assembly) if before else ()
+            target.reporter.warn(
+                f"needs --recreate: {loss}" for loss in (*convergence.destructive_changes(), *of_hosts)
+            )
+        return _document((step.name, change) for step, change in runner.plan(convergence.steps()))
+
+
+def _document(changes: Iterable[tuple[str, Change]]) -> Plan:
+    entries = [PlannedChange(step=step, action=change.action, resource=change.resource) for step, change in changes]
+    return {"schema": SCHEMA, "changes": entries}

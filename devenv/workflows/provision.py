@@ -15,6 +15,7 @@ from devenv.engine import NotYetError, Step
 from devenv.errors import DevenvError, InterruptError
 from devenv.labs import factory
 from devenv.workflows import load, running
+from devenv.workflows.health import frozen_services
 from devenv.workflows.target import Target
 from devenv.workload.cluster import ClusterProvisioning
 from devenv.workload.cluster_removal import ClusterRemoval
@@ -88,6 +89,8 @@ def _require_running(assembly: Assembly) -> Assembly:
         if not facts.is_up(assembly.ledger):
             raise NotYetError("it has been taken down")
         with using_proxies(assembly.lab):
+            if frozen := frozen_services(assembly):
+                raise NotYetError(frozen[0].describe())
             assembly.kubernetes.is_ready()
     except NotYetError as error:
         raise DevenvError(

@@ -1,9 +1,11 @@
 """`status`: what a lab is doing now."""
 
 from devenv.core import Assembly, facts
-from devenv.documents import SCHEMA, SETTLED, Status
-from devenv.errors import DevenvError
+from devenv.documents import SCHEMA, Status
+from devenv.engine import Question
 from devenv.workflows import load
+from devenv.workflows.health import SECONDS_FOR_A_REPORT
+from devenv.workflows.readiness import Readiness
 from devenv.workflows.target import Target
 
 
@@ -11,13 +13,15 @@ def status(target: Target) -> Status:
     return document(load.existing(target))
 
 
-def document(assembly: Assembly) -> Status:
-    lab, registrar = assembly.lab, assembly.registrar
+def document(assembly: Assembly, seconds: float = SECONDS_FOR_A_REPORT, *, verified: bool = False) -> Status:
+    """What does not answer within `seconds` is named among the problems."""
+    lab = assembly.lab
     result = Status(
         schema=SCHEMA,
         lab=lab.name,
         cluster=lab.settings.bootstrap_cluster,
         ready=False,
+        problems=[],
         warnings=[],
         endpoints={},
         services=[],
@@ -26,24 +30,24 @@ def document(assembly: Assembly) -> Status:
     )
     if not facts.is_up(assembly.ledger):
         return result
-    result["warnings"] = [warning for part in assembly.parts for warning in part.warnings()]
-    try:
-        states, unlisted = registrar.states(), "unregistered"
-    except DevenvError as error:
-        states, unlisted = {}, "unknown"
-        result["warnings"].append(f"the nodes' states are unknown: {error.message}")
-    power, services = assembly.platform.power(), assembly.provider.service_statuses()
-    result["endpoints"], result["controllers"] = assembly.provider.endpoints(), registrar.controllers()
-    result["services"] = [{"name": one.name, "running": one.running, "pid": one.pid} for one in services]
+
+    look = Readiness(assembly, seconds, verified=verified)
+    warnings = [Question(lambda part=part: list(part.warnings()), seconds) for part in assembly.parts]  # type: ignore[misc]
+    power, controllers = Question(assembly.platform.power, seconds), Question(assembly.registrar.controllers, seconds)
+
+    conditions, unknown = look.conditions.answer_or({}), look.conditions.failure()
+    result["warnings"] = [warning for question in warnings for warning in question.answer_or([])]
+    result["warnings"] += [
+        f"{one.name} is {one.claim}, and so is left as it is" for one in conditions.values() if one.claim
+    ]
+    result["warnings"] += [f"the nodes' states are unknown: {unknown.message}"] if unknown else []
+    result["endpoints"], result["controllers"] = assembly.provider.endpoints(), controllers.answer_or([])
+    result["services"] = [{"name": one.name, "running": one.running, "pid": one.pid} for one in look.health.statuses]
     for node in lab.nodes:
-        now, state = power.get(node.name, "unknown"), states.get(node.name, unlisted)
+        state = conditions[node.name].state if node.name in conditions else "unknown" if unknown else "unregistered"
+        now = power.answer_or({}).get(node.name, "unknown")
         result["nodes"].append(
             {"name": node.name, "bmc": node.bmc.address, "mac": node.mac, "power": now, "state": state}
         )
-    result["ready"] = (
-        unlisted != "unknown"
-        and all(service.running for service in services)
-        and all(controller["running"] for controller in result["controllers"])
-        and all(states.get(node.name) in SETTLED for node in lab.registered_nodes)
-    )
+    result["ready"], result["problems"] = look.is_ready, look.problems
     return result

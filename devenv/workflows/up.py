@@ -2,18 +2,20 @@
 
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from devenv.backends import cache_use, hypervisor, privileged
 from devenv.backends.files import File, as_json
+from devenv.backends.services import SUPERVISOR
 from devenv.backends.templates import render
 from devenv.core import Assembly, Steps, facts
 from devenv.core.proxies import using_proxies
 from devenv.documents import Status, StepTiming
-from devenv.engine import events, scope
+from devenv.engine import Step, events, scope
 from devenv.engine.timeline import describe
 from devenv.errors import DevenvError, InterruptError, UsageError
-from devenv.workflows import load, preflight, running, status
+from devenv.workflows import load, losses, preflight, restart, running, status, verify
 from devenv.workflows.convergence import Convergence
 from devenv.workflows.target import Target
 
@@ -27,21 +29,64 @@ def up(
         target.reporter.say(f"Lab {target.lab}: {settings.bootstrap_cluster} ({settings.cluster_reason})")
         target.reporter.warn(convergence.notices)
         with using_proxies(assembly.lab):
+            convergence.require_fixed_settings()
+            before = load.stored(target) if facts.is_up(assembly.ledger) else None
+            revived = _revive(target, before) if before and convergence.reaches("configure") else []
             convergence.validate()
-            if not recreate and (destroyed := convergence.destructive_changes()):
-                raise UsageError(
-                    "\n  ".join(["these settings would destroy data:", *destroyed]),
-                    hint="Nothing was changed. Pass --recreate to go ahead.",
-                )
+            if not recreate:
+                _refuse_losses(target, convergence, before)
             agreed = _require_confirmations(assembly, given=yes) if convergence.reaches("launch") else []
             _get_ready(convergence)
             try:
-                timings = _run(target, convergence, agreed, timeline)
+                timings = _run(target, convergence, agreed, timeline, revived)
             except DevenvError as error:
                 if not isinstance(error, InterruptError) and assembly.layout.logs.is_dir():
                     _investigate(assembly, error)
                 raise
-    return {**status.document(assembly), "steps": timings}
+            report = status.document(assembly, verify.SECONDS_TO_ANSWER, verified=convergence.reaches("verify"))
+    if convergence.reaches("verify") and not report["ready"]:
+        raise DevenvError("\n  ".join(["the lab has changed just now:", *report["problems"]]), hint="Run `devenv up`.")
+    return {**report, "steps": timings}
+
+
+def _revive(target: Target, before: Assembly) -> list[events.Finished]:
+    """First of all, since whatever else `up` asks of a hung service would take minutes, and tell nothing."""
+    finished: list[events.Finished] = []
+    if troubles := restart.unresponsive(before):
+        if any(trouble.service == SUPERVISOR for trouble in troubles):
+            privileged.start()
+        running.run(target, before.lab, [restart.revival(before, troubles)], partial(_keep, finished))
+    return finished
+
+
+def _refuse_losses(target: Target, convergence: Convergence, before: Assembly | None) -> None:
+    destroyed = convergence.destructive_changes()
+    if before and convergence.reaches("configure"):
+        if not destroyed and (steps := losses.steps_to_find_out(before, convergence.assembly)):
+            _start_apis(target, before, steps)
+        destroyed += losses.of_hosts(before, convergence.assembly)
+    if destroyed:
+        raise UsageError(
+            "\n  ".join(["these settings would destroy data:", *destroyed]),
+            hint="Nothing was destroyed. Pass --recreate to go ahead.",
+        )
+
+
+def _start_apis(target: Target, before: Assembly, steps: list[Step]) -> None:
+    """If the old settings no longer work, the nodes' disks must tell."""
+    if before.provider.needs_root():
+        privileged.start()
+    try:
+        running.run(target, before.lab, steps)
+    except InterruptError:
+        raise
+    except DevenvError as error:
+        target.reporter.warn([f"the lab cannot tell which hosts are in use: {error.message}"])
+
+
+def _keep(finished: list[events.Finished], event: events.Event) -> None:
+    if isinstance(event, events.Finished):
+        finished.append(event)
 
 
 def _require_confirmations(assembly: Assembly, *, given: bool) -> list[str]:
@@ -68,18 +113,14 @@ def _get_ready(convergence: Convergence) -> None:
         privileged.start()
 
 
-def _run(target: Target, convergence: Convergence, agreed: list[str], drawing: str | None) -> list[StepTiming]:
+def _run(
+    target: Target, convergence: Convergence, agreed: list[str], drawing: str | None, finished: list[events.Finished]
+) -> list[StepTiming]:
     """The steps' timings are kept, and drawn, whether or not the run succeeds."""
     assembly, steps = convergence.assembly, convergence.steps()
-    finished: list[events.Finished] = []
-
-    def keep(event: events.Event) -> None:
-        if isinstance(event, events.Finished):
-            finished.append(event)
-
     try:
         with _recorded(convergence, agreed) if convergence.reaches("configure") else contextlib.nullcontext():
-            running.run(target, assembly.lab, steps, keep)
+            running.run(target, assembly.lab, steps, partial(_keep, finished))
     finally:
         timings = describe(finished)
         with contextlib.suppress(OSError):
@@ -113,6 +154,6 @@ def _investigate(assembly: Assembly, error: DevenvError) -> None:
     with contextlib.suppress(DevenvError, OSError):
         if error.step == Steps.HOSTS:
             broken = diagnosis.broken_links(assembly)
-            error.message += "".join(f"\n\n{node.name}: {link.describe()}" for node, link in broken)
+            error.message += "".join(f"\n\n{node.name}: FAIL - {link.name}: {link.evidence}" for node, link in broken)
         bundle.write(assembly, path := assembly.layout.logs / "failure.tar.gz")
         error.hint = f"{error.hint}\nThe logs and the lab's state, for a bug report: {path}".strip()

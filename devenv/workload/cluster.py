@@ -7,7 +7,7 @@ from pathlib import Path
 
 from devenv.backends.files import SECRET, File
 from devenv.backends.kube import KubernetesError, Object, name_of, status_of
-from devenv.components.enrollment.manifests import LAB_LABEL
+from devenv.components.enrollment.placement import LAB_LABEL
 from devenv.core import Assembly, OnLab, facts, kinds
 from devenv.core.credentials import ssh_keys
 from devenv.engine import A_DAY, NotYetError, Record, Step, Wait, Work, only, wait_for

@@ -2,7 +2,7 @@
 
 from devenv.backends.files import ensure_absent
 from devenv.backends.kube import Object, labels_of, name_of
-from devenv.components.enrollment import manifests
+from devenv.components.enrollment.placement import LAB_LABEL
 from devenv.core import Assembly, OnLab
 from devenv.engine import A_DAY, NotYetError, Step, Together, Wait, Work, wait_for
 from devenv.model.workload import CLUSTER_LABEL
@@ -30,7 +30,7 @@ class ClusterRemoval(OnLab):
             item
             for kind in kinds
             for item in self.kubernetes.present(self._dialect.api_version(kind), kind, self.settings.namespace)
-            if labels_of(item).get(manifests.LAB_LABEL) == self.assembly.lab_id and CLUSTER_LABEL in labels_of(item)
+            if labels_of(item).get(LAB_LABEL) == self.assembly.lab_id and CLUSTER_LABEL in labels_of(item)
         ]
 
     def _clusters(self) -> Work:

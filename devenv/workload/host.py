@@ -27,7 +27,7 @@ class HostProvisioning(OnLab):
         assembly, name = self.assembly, self.node.name
         image = images.BuiltInImage(assembly) if source is None else images.UsersImage(assembly, self.node, source)
         image.validate()
-        self._writer.validate()
+        self._writer.validate(lambda stage: stage.provision)
         if self._writer.image_url() not in (None, image.url):
             raise UsageError(f"{name} has another image already", hint=f"Run `devenv deprovision host {name}` first.")
 
@@ -41,7 +41,7 @@ class HostProvisioning(OnLab):
             yield from self._writer.ensure_wiped()
             yield from ensure_absent([images.folder_of(self.assembly, self.node)])
 
-        self._writer.validate()
+        self._writer.validate(lambda stage: stage.deprovision)
         return [Step(self.node.name, "launch", work, timeout=2 * SECONDS_FOR_A_HOST)]
 
     def _config_drive(self) -> ConfigDrive:

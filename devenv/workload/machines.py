@@ -41,11 +41,13 @@ class Machines(OnLab):
     def wait_until_gone(self, hosts: list[str]) -> None:
         """`hosts` are those that must come back."""
 
+        watch = HostWatch(self.assembly, self._before.values(), "devenv deprovision cluster")
+
         def is_gone() -> bool:
             found = self.assembly.registrar.hosts()
             mine = {name: found[name] for name in hosts if name in found}
             scope.states({name: shown_state(host) for name, host in mine.items()})
-            self._watch.look(list(mine.values()), hint="BMO keeps trying, and the same command waits again.")
+            watch.look(list(mine.values()))
             are_free = all(state_of(h) == "available" and not h["spec"].get("consumerRef") for h in mine.values())
             return are_free and not self.kubernetes.get(CAPI, "Cluster", self._cluster, self.settings.namespace)
 
@@ -71,7 +73,7 @@ class Machines(OnLab):
         settings, machines = self.settings, self._items("Machine")
         hosts = self._consumed(self.assembly.registrar.hosts(), machines)
         scope.states({m["metadata"]["name"]: _shown(m, hosts.get(m["metadata"]["name"])) for m in machines})
-        self._watch.look(list(hosts.values()), hint="`devenv deprovision cluster` frees the hosts.")
+        self._watch.look(list(hosts.values()))
         control_planes = [machine for machine in machines if CONTROL_PLANE_LABEL in labels_of(machine)]
         workers = [machine for machine in machines if labels_of(machine).get(DEPLOYMENT_LABEL) == self._cluster]
         wanted = settings.control_plane_machine_count, settings.worker_machine_count

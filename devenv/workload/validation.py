@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from devenv.backends.kube import Object, labels_of, name_of
 from devenv.components.enrollment.host_status import state_of
-from devenv.components.enrollment.manifests import LAB_LABEL
+from devenv.components.enrollment.placement import LAB_LABEL
 from devenv.core import Assembly
 from devenv.core.credentials import ssh_keys
 from devenv.errors import UsageError

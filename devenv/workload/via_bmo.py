@@ -1,10 +1,12 @@
 """Writing an image by way of the node's BareMetalHost."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 
-from devenv.backends.kube import Object, name_of, reference, status_of
-from devenv.components.enrollment.host_status import shown_state, state_of
+from devenv.backends.kube import Object, annotations, name_of, reference, status_of
+from devenv.components.enrollment.host_status import DETACHED, PAUSED, shown_state, state_of
+from devenv.core.conditions import Act, Condition, Stage, run_in_order
 from devenv.engine import Change, NotYetError, Wait, Work, scope
 from devenv.errors import UsageError
 from devenv.model import hosts
@@ -13,20 +15,36 @@ from devenv.workload import deployment
 from devenv.workload.watching import HostWatch, require_controllers
 from devenv.workload.writer import ConfigDrive, Writer
 
-OURS_TO_CHANGE = {"available", "preparing", "provisioning", "provisioned", "deprovisioning"}
-
 
 class BmoWriter(Writer):
-    def validate(self) -> None:
+    def validate(self, act_in: Callable[[Stage], Act]) -> None:
         require_controllers(self.assembly, ["bmo"])
-        host, name = self._host(), self._node.name
-        if consumer := host["spec"].get("consumerRef"):
-            raise UsageError(
-                f"{name} belongs to {consumer.get('kind')} {consumer.get('name')}",
-                hint="`devenv deprovision cluster` frees the hosts of the workload cluster.",
+        condition = self._condition()
+        if condition.consumer and condition.stage is not Stage.THEIRS:
+            freeing = self.assembly.registrar.command_to_free(condition)
+            raise UsageError(f"{condition.name} belongs to {condition.consumer}", hint=run_in_order([freeing]))
+        super().validate(act_in)
+
+    def _condition(self) -> Condition:
+        if (condition := self.assembly.registrar.conditions().get(self._node.name)) is None:
+            raise self._no_host()
+        return condition
+
+    def _way_out(self, condition: Condition) -> str:
+        if condition.stage is not Stage.THEIRS:
+            return super()._way_out(condition)
+        if condition.is_moved:
+            return f"Change it there with kubectl, or move it back to the namespace {self.settings.namespace}."
+        host, name = self._host(), condition.name
+        kubectl = f"devenv exec -- kubectl --namespace {self.settings.namespace}"
+        commands = [
+            f"{kubectl} annotate bmh {name} {mark}-" for mark in (DETACHED, PAUSED) if mark in annotations(host)
+        ]
+        if host["spec"].get("externallyProvisioned"):
+            commands.append(
+                f"""{kubectl} patch bmh {name} --type merge --patch '{{"spec": {{"externallyProvisioned": false}}}}'"""
             )
-        if state_of(host) not in OURS_TO_CHANGE:
-            raise UsageError(f"{name} is `{shown_state(host)}`", hint="`devenv up` makes it available.")
+        return f"BMO does not act on such a host.\n{run_in_order([*commands, 'devenv up'])}"
 
     def image_url(self) -> str | None:
         return (self._host()["spec"].get("image") or {}).get("url")
@@ -66,8 +84,13 @@ class BmoWriter(Writer):
     def _host(self) -> Object:
         name = self._node.name
         if (host := self.kubernetes.get(hosts.HOST_API, "BareMetalHost", name, self.settings.namespace)) is None:
-            raise UsageError(f"there is no BareMetalHost {name}", hint="Run `devenv up`, without SKIP_APPLY_BMH.")
+            raise self._no_host()
         return host
+
+    def _no_host(self) -> UsageError:
+        return UsageError(
+            f"there is no BareMetalHost {self._node.name}", hint="Run `devenv up`, without SKIP_APPLY_BMH."
+        )
 
     def _wait(self, watch: HostWatch, wanted: str) -> None:
         name = self._node.name
@@ -75,7 +98,7 @@ class BmoWriter(Writer):
         def has_arrived() -> bool:
             host = self._host()
             scope.states({name: shown_state(host)})
-            watch.look([host], hint=f"`devenv deprovision host {name}` makes it available again.")
+            watch.look([host])
             written = status_of(host)["provisioning"].get("image", {}).get("url") or None
             if state_of(host) != wanted or written != (host["spec"].get("image") or {}).get("url"):
                 raise NotYetError(f"it is `{shown_state(host)}`")

@@ -1,77 +1,79 @@
 """Writing an image in a lab that has no Bare Metal Operator."""
 
-from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
 from devenv.backends.ironic_api import IronicError, IronicNode
+from devenv.components.enrollment import stalls
+from devenv.components.enrollment.states import of_ironic_node, row_of
+from devenv.components.enrollment.wait_ironic import send
+from devenv.core.conditions import Act, Condition, Stage
 from devenv.engine import Change, NotYetError, Wait, Work, scope
 from devenv.errors import DevenvError, UsageError
 from devenv.model.workload import DiskImage
 from devenv.workload import deployment
 from devenv.workload.writer import ConfigDrive, Writer
 
-HAS_AN_IMAGE = {"deploying", "wait call-back", "active"}
-FAILED = {"deploy failed", "clean failed", "error"}
-CAN_BE_DEPLOYED = {"available", "deploy failed"}
-CAN_BE_UNDEPLOYED = {"wait call-back", "active", "deploy failed", "error"}
-BEING_WIPED = {"deleting", "cleaning", "clean wait"}
-
 
 class IronicWriter(Writer):
-    def validate(self) -> None:
-        try:
-            state = self._state
-        except IronicError as error:
-            if error.status != 404:
-                raise
-            state = "not enrolled"
-        if state not in {*HAS_AN_IMAGE, *CAN_BE_DEPLOYED, *CAN_BE_UNDEPLOYED, *BEING_WIPED}:
-            raise UsageError(f"{self._node.name} is `{state}` in Ironic", hint="`devenv up` makes it available.")
-
     def image_url(self) -> str | None:
         found = self._found()
-        return deployment.image_url(found) if found["provision_state"] in HAS_AN_IMAGE else None
+        return deployment.image_url(found) if row_of(found).stage in (Stage.DEPLOYING, Stage.DEPLOYED) else None
 
     def ensure_written(self, image: DiskImage, drive: ConfigDrive) -> Work:
         # An agent that has failed would report that failure again, so a failed node is wiped first too.
-        if self._state in {*BEING_WIPED, "error", "deploy failed"}:
+        if self._condition().stage.provision is Act.WIPE:
             yield from self.ensure_wiped()
-        if self._state in CAN_BE_DEPLOYED:
+        if self._condition().stage is Stage.FREE:
             yield Change("update", f"Ironic node {self._node.name}", partial(self._deploy, image, drive))
-        yield Wait(self._wait, "provisioned", {"active"})
+        yield Wait(self._drive_to, Stage.DEPLOYED)
 
     def ensure_wiped(self) -> Work:
-        if self._state == "deploying":  # Ironic cannot be interrupted in the middle of a step.
-            yield Wait(self._wait, "between two steps", CAN_BE_UNDEPLOYED)
-        if self._state in CAN_BE_UNDEPLOYED:
-            undeploy = partial(self.ironic.move, self._node.name, "deleted")
-            yield Change("remove", f"the image of {self._node.name}", undeploy)
-        yield Wait(self._wait, "available", {"available"})
-        yield from deployment.ensure_default_interface(self.ironic, self._node.name)
+        if self._condition().stage is not Stage.FREE:
+            yield Change("remove", f"the image of {self._node.name}", partial(self._drive_to, Stage.FREE))
+        yield from deployment.ensure_default_interface(self.ironic, self._node.uuid)
 
-    @property
-    def _state(self) -> str:
-        return str(self._found()["provision_state"])
+    def _condition(self) -> Condition:
+        return of_ironic_node(self._node.name, self._found())
 
     def _found(self) -> IronicNode:
-        return self.ironic.node(self._node.name)
+        try:
+            return self.ironic.node(self._node.uuid)
+        except IronicError as error:
+            if error.status != 404:
+                raise
+            raise UsageError(f"{self._node.name} is `not enrolled` in Ironic", hint="Run `devenv up`.") from error
 
     def _deploy(self, image: DiskImage, drive: ConfigDrive) -> None:
-        deployment.deploy(self.ironic, self._node.name, image, drive)
+        if self._found()["maintenance"]:
+            self.ironic.end_maintenance(self._node.uuid)
+        deployment.deploy(self.ironic, self._node.uuid, image, drive)
 
-    def _wait(self, fact: str, wanted: Collection[str]) -> None:
-        name = self._node.name
+    def _drive_to(self, goal: Stage) -> None:
+        """A deployment needs only waiting for. A wipe can take several verbs, each once Ironic accepts one."""
+        name, sent = self._node.name, list[str]()
+        watch = stalls.Watch(self.ironic, self.assembly.platform)
 
         def has_arrived() -> bool:
-            found = self._found()
-            state = found["provision_state"]
-            scope.states({name: state})
-            if state in wanted:
-                return True
-            if state in FAILED:
-                again = "`devenv up`" if state == "clean failed" else "The same command"
-                verdict = f"{name} is `{state}` in Ironic: {found['last_error']}\n{self._console()}".strip()
-                raise DevenvError(verdict, hint=f"See `devenv logs ironic`. {again} tries again.")
-            raise NotYetError(f"it is `{state}`")
+            row, condition = row_of(found := self._found()), of_ironic_node(name, found)
+            scope.states({name: condition.state})
+            if row.stage is goal or found["reservation"]:
+                return row.stage is goal
+            verb = row.deprovision if goal is Stage.FREE else ""
+            # An abort ends in a failed state by design.
+            if row.has_failed and (not verb or set(sent) - {"abort"}):
+                raise self._failure(condition)
+            if verb and verb not in sent:
+                send(self.ironic, found, verb)
+                sent.append(verb)
+            elif reason := watch.look({name: found}).get(name):
+                raise self._failure(replace(condition, error=reason))
+            elif condition.is_ready and not verb:
+                raise self._failure(replace(condition, error="somebody else has changed it meanwhile"))
+            raise NotYetError(f"it is `{condition.state}`")
 
-        self._wait_until(fact, has_arrived)
+        self._wait_until("provisioned" if goal is Stage.DEPLOYED else "available", has_arrived)
+
+    def _failure(self, condition: Condition) -> DevenvError:
+        verdict = f"{condition.name} is `{condition.state}` in Ironic: {condition.error}\n{self._console()}".strip()
+        return DevenvError(verdict, hint=self._way_out(condition))

@@ -1,16 +1,18 @@
 """Following BareMetalHosts while BMO writes to them or wipes them."""
 
-import contextlib
-import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from devenv.backends.kube import Object, status_of
-from devenv.components.enrollment.host_status import ironic_name, shown_state, state_of
+from devenv.backends.ironic_api import IronicNode
+from devenv.backends.kube import Object
+from devenv.components.enrollment import outcome, stalls, states
+from devenv.components.enrollment.detach_and_delete import forget_node
+from devenv.components.enrollment.host_status import ErrorWatch, awaits_power, ironic_name_of, nudge, state_of
 from devenv.core import Assembly, OnLab
+from devenv.core.conditions import Condition
 from devenv.engine import NotYetError, scope
 from devenv.errors import DevenvError, UsageError
 
-NUDGED = "devenv.metal3.io/nudged"
 BUSY = {"provisioning", "deprovisioning"}
 
 
@@ -21,53 +23,54 @@ def require_controllers(assembly: Assembly, names: Sequence[str]) -> None:
         raise UsageError(f"the lab runs no {', '.join(missing)}", hint="Run `devenv up --controllers all`.")
 
 
-def nudge(assembly: Assembly, item: Object) -> None:
-    """Any new annotation makes an object's controller look at it now."""
-    with contextlib.suppress(DevenvError):  # It looks by itself sooner or later.
-        assembly.kubernetes.patch(item, {"metadata": {"annotations": {NUDGED: f"{time.time():.3f}"}}})
-
-
 class HostWatch(OnLab):
-    """Errors that the hosts had `before` are not this run's."""
+    """A host gets one more attempt after an error that it had `before`, and one after a stall.
 
-    def __init__(self, assembly: Assembly, before: Iterable[Object]) -> None:
+    `last` is the command that ends the way out for a host that fails.
+    """
+
+    def __init__(self, assembly: Assembly, before: Iterable[Object], last: str = "devenv up") -> None:
         super().__init__(assembly)
-        self._old_errors = {_error_of(host) for host in before}
+        self._errors, self._stalls = ErrorWatch(before), stalls.Watch(assembly.ironic, assembly.platform)
+        self._last = last
         self._seen: dict[str, object] = {}
+        self._restarted: set[str] = set()
 
-    def look(self, hosts: Sequence[Object], *, hint: str) -> None:
-        for host in hosts:
-            if status_of(host).get("errorMessage") and _error_of(host) not in self._old_errors:
-                raise DevenvError(self._verdict(host), hint=f"See `devenv logs ironic`. {hint}")
-        self._nudge([host for host in hosts if state_of(host) in BUSY or _awaits_power(host)])
-
-    def _verdict(self, host: Object) -> str:
-        name = host["metadata"]["name"]
-        consoles = [self.assembly.platform.console_tail(node) for node in self.lab.nodes if node.name == name]
-        return "\n".join([f"{name} has a {shown_state(host)}: {status_of(host)['errorMessage']}", *consoles]).strip()
-
-    def _nudge(self, hosts: Sequence[Object]) -> None:
-        """BMO asks Ironic every ten seconds, which is most of a fake node's time. We tell it when there is news."""
+    def look(self, hosts: Sequence[Object]) -> None:
+        named = {host["metadata"]["name"]: host for host in hosts}
+        now = {name: states.of_host(name, host) for name, host in named.items()}
+        for name, host in named.items():
+            if now[name].claim:
+                raise DevenvError(f"{now[name].summary()}, and so BMO does not act on it")
+            if self._errors.has_failed(host):
+                raise self._failure(now[name], f"{name} has a {now[name].state}: {now[name].error}")
+        busy = {
+            name: one for name, one in named.items() if state_of(one) in BUSY or awaits_power(one) or now[name].error
+        }
         try:
-            nodes = self.ironic.nodes(["target_power_state", "provision_updated_at"]) if hosts else {}
+            found = self.ironic.nodes(["target_power_state"]) if busy else {}
         except NotYetError:
             return
-        news = []
-        for host in hosts:
-            name = ironic_name(host["metadata"]["namespace"], host["metadata"]["name"])
-            node = nodes.get(name)
-            if not node or node["reservation"] or node["target_provision_state"] or node["target_power_state"]:
-                continue
-            if self._seen.get(name) != (now := (node["provision_updated_at"], node["power_state"])):
-                self._seen[name] = now
-                news.append(host)
-        scope.in_parallel(lambda host: nudge(self.assembly, host), news)
+        nodes = {name: found[ironic_name_of(host)] for name, host in busy.items() if ironic_name_of(host) in found}
+        for name, reason in self._stalls.look(nodes).items():
+            if name in self._restarted:
+                raise self._failure(now[name], replace(now[name], error=reason).describe())
+            self._restarted.add(name)
+            forget_node(self.ironic, named[name])
+        news = [host for name, host in busy.items() if self._has_news(name, nodes.get(name))]
+        scope.in_parallel(lambda host: nudge(self.kubernetes, host), news)
 
+    def _has_news(self, name: str, node: IronicNode | None) -> bool:
+        """BMO asks Ironic every ten seconds, which is most of a fake node's time. We tell it when there is news."""
+        if node and (node["reservation"] or node["target_power_state"]):
+            return False
+        if node and node["target_provision_state"] and not states.row_of(node).has_failed:
+            return False
+        before, self._seen[name] = (
+            self._seen.get(name, ""),
+            node and (node["provision_updated_at"], node["power_state"]),
+        )
+        return before != self._seen[name]
 
-def _error_of(host: Object) -> tuple[object, ...]:
-    status = status_of(host)
-    return host["metadata"]["name"], status.get("errorMessage"), status.get("errorCount")
-
-
-def _awaits_power(host: Object) -> bool:
-    return bool(host["spec"].get("online") != status_of(host).get("poweredOn"))
+    def _failure(self, host: Condition, verdict: str) -> DevenvError:
+        return outcome.failure(self.assembly.registrar, [host], [verdict], self._last)

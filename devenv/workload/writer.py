@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from devenv.core import Assembly, OnLab
+from devenv.core.conditions import Act, Condition, Stage
 from devenv.engine import Work, wait_for
+from devenv.errors import UsageError
 from devenv.model.nodes import Node
 from devenv.model.workload import DiskImage
 
@@ -24,9 +26,17 @@ class Writer(OnLab, ABC):
         super().__init__(assembly)
         self._node = node
 
+    def validate(self, act_in: Callable[[Stage], Act]) -> None:
+        """Raise unless the host is there for us to write to, or to wipe. `act_in` picks the command's column."""
+        condition = self._condition()
+        if act_in(condition.stage) is Act.REFUSE:
+            raise UsageError(condition.describe(), hint=self._way_out(condition))
+
     @abstractmethod
-    def validate(self) -> None:
-        """Raise unless the host is there for us to write to, or to wipe."""
+    def _condition(self) -> Condition: ...
+
+    def _way_out(self, condition: Condition) -> str:
+        return self.assembly.registrar.way_out([condition])
 
     @abstractmethod
     def image_url(self) -> str | None:

@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from devenv.helper.places import Places
 from tests.support import crashing
 
 CHECKOUT = Path(__file__).parents[2]
@@ -146,7 +147,7 @@ class Lab(AnyLab):
 
     def first_process(self):
         """All of its other processes descend from this one, and end with it."""
-        return psutil.Process(self.pids()["etcd"]).parent()
+        return psutil.Process(Places(self.run_folder().name).init_pid())
 
     def run_folder(self):
         (label,) = (resource["name"] for resource in self.resources() if resource["kind"] == "sandbox")
@@ -165,6 +166,7 @@ class Lab(AnyLab):
         with contextlib.ExitStack() as stack:
             for process in (psutil.Process(pids[name]) for name in services):
                 process.suspend()
+                stack.enter_context(contextlib.suppress(psutil.NoSuchProcess))  # `up` has restarted it.
                 stack.callback(process.resume)
             yield
 

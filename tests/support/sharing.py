@@ -2,6 +2,8 @@
 
 import contextlib
 
+import pytest
+
 
 class SharedLab:
     """Holds the lab of `new_lab(*arguments)`, a context manager.
@@ -35,3 +37,18 @@ class SharedLab:
 
     def __exit__(self, *_):
         self.close()
+
+
+def shared_fixtures(new_lab):
+    """The fixtures `shared_lab` and `lab` of a module. `new_lab` takes pytest's tmp_path_factory."""
+
+    @pytest.fixture(scope="module")
+    def shared_lab(tmp_path_factory):
+        with SharedLab(new_lab, tmp_path_factory) as shared:
+            yield shared
+
+    @pytest.fixture
+    def lab(shared_lab, request):
+        return shared_lab.lend(request)
+
+    return shared_lab, lab

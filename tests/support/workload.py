@@ -1,11 +1,13 @@
 """What the tests of workload clusters, and their benchmark, share."""
 
+import json
+import re
 from pathlib import Path
 
 import yaml
 
 from tests.support import metal3_controllers
-from tests.support.labs import Lab
+from tests.support.labs import Lab, eventually
 
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIDf2a1Lw0sO1cF8m7m0Qy0yq3o3oW5r1b1a9m2c3d4e5"
 # Between them, these take every branch of the manifests.
@@ -54,3 +56,39 @@ def real_settings():
     settings = metal3_controllers.real_settings() | {"DEVENV_CONTROLLERS": "all"}
     binaries = Path(metal3_controllers.FOLDER, "bin")
     return settings | {"FKAS_BINARY": binaries / "fkas", "FKAS_RECONCILER_BINARY": binaries / "fkas-reconciler"}
+
+
+def nodes_with_an_image(lab):
+    """By name, the fake nodes whose disks hold an image, as the simulator last saved them."""
+    folder = lab.working_dir / "services/simulator"
+    saved = json.loads((folder / "state.json").read_text())["nodes"]
+    nodes = json.loads((folder / "config.json").read_text())["nodes"]
+    return {node["name"] for node in nodes if saved.get(node["uuid"], {}).get("has_image")}
+
+
+def begin_to_provision(lab, node):
+    """The command is killed once the deployment is under way."""
+    with lab.start("provision", "host", node) as command:
+        for line in command.stderr:
+            if re.search(r"deploying|wait call-back|provisioning", line):
+                break
+        command.kill()
+
+
+def move_host(lab, name, namespace):
+    """As users do it by hand: detach the host, make a copy elsewhere, and delete the original."""
+    lab.kubectl("annotate", "bmh", name, "baremetalhost.metal3.io/detached=")
+    if "status" in lab.objects("bmh", name):
+        eventually(lambda: lab.objects("bmh", name)["status"]["operationalStatus"] == "detached")
+    copies = [lab.objects("secret", f"{name}-bmc-secret"), host := lab.objects("bmh", name)]
+    for item in copies:
+        kept = {key: item["metadata"][key] for key in ("name", "labels", "annotations")}
+        item["metadata"] = kept | {"namespace": namespace}
+    del host["metadata"]["annotations"]["baremetalhost.metal3.io/detached"]
+    if "status" in host:
+        host["metadata"]["annotations"]["baremetalhost.metal3.io/status"] = json.dumps(
+            host.pop("status") | {"operationalStatus": "OK"}
+        )
+    lab.kubectl("delete", "bmh", name)
+    lab.kubectl("create", "namespace", namespace)
+    lab.kubectl("create", "-f-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": copies}))

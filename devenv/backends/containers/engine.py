@@ -59,6 +59,13 @@ class Engine:
         """The state, with `Running` and `Pid`, of a container that another program made."""
         return found["State"] if (found := self.inspect("container", container)) else None
 
+    def kill(self, container: str, name: str) -> None:
+        """Stop a container at once, even a paused one."""
+        with self.attempt(f"stop the container {name}"):
+            if (self.state_of(container) or {}).get("Paused"):
+                self.api.unpause(container)
+            self.api.stop(container, timeout=0)
+
     @property
     def variables(self) -> dict[str, str]:
         """Variables that point another program to this engine. Root's podman can do more without a socket."""

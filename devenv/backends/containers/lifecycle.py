@@ -2,7 +2,8 @@
 
 import io
 import tarfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from devenv.backends.commands import CommandError
 from devenv.backends.containers.description import Container
 from devenv.backends.containers.engine import Engine
 from devenv.backends.containers.images import Images
+from devenv.backends.services import SECONDS_TO_SETTLE
 from devenv.engine import Change, wait_for
 from devenv.errors import DevenvError, HostError
 
@@ -25,6 +27,8 @@ class Observed:
     exit_status: int
     image_id: str
     fingerprint: str
+    paused: bool
+    died_just_now: bool = field(compare=False)  # And the engine has started it again.
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,11 @@ class Containers:
             remedy = f"devenv down --lab {owner}" if owner else f"{self.engine.runtime} rename {name} NEW-NAME"
             whose = f"belongs to the lab {owner}" if owner else "was not made by devenv"
             raise HostError(f"a container named {name} exists and {whose}", hint=f"Free the name with `{remedy}`.")
-        running = state["Running"] and not state["Restarting"]
+        running = (state["Running"] or state["Paused"]) and not state["Restarting"]
         description = labels.get(DESCRIPTION_LABEL, "")
-        return Observed(found["Id"], running, state["Pid"], state["ExitCode"], found["Image"], description)
+        age = (datetime.now(UTC) - datetime.fromisoformat(state["StartedAt"])).total_seconds()
+        health = state["Paused"], bool(found["RestartCount"]) and age < SECONDS_TO_SETTLE
+        return Observed(found["Id"], running, state["Pid"], state["ExitCode"], found["Image"], description, *health)
 
     def running(self, name: str) -> bool:
         found = self.observe(name)
@@ -86,8 +92,7 @@ class Containers:
 
     def revive(self, name: str) -> None:
         """Stop, then start: Docker ignores a start while it pauses between its own attempts, as after a reboot."""
-        with self.engine.attempt(f"stop the container {name}"):
-            self.engine.api.stop(self._existing(name).id, timeout=0)
+        self.engine.kill(self._existing(name).id, name)
         self.start(name)
 
     def remove(self, name: str, *, grace: int = 3) -> None:

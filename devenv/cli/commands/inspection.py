@@ -7,7 +7,7 @@ import time
 import click
 
 from devenv.cli import options, output
-from devenv.errors import DevenvError, HostError
+from devenv.errors import DevenvError
 
 SECONDS_BETWEEN_LOOKS = 2
 
@@ -43,7 +43,11 @@ def list_labs(target: "options.Target", as_json: bool) -> None:
     if as_json:
         output.print_json(document)
     elif labs := document["labs"]:
-        show(table(("LAB", "CLUSTER", "NODES", "STATE", "FOLDER"), [list(lab.values()) for lab in labs]))
+        rows = [(lab["lab"], lab["cluster"], lab["nodes"], lab["state"], lab["working_dir"]) for lab in labs]
+        show(table(("LAB", "CLUSTER", "NODES", "STATE", "FOLDER"), rows))
+        target.reporter.warn(
+            f"in lab {lab['lab']}, {name} does not answer" for lab in labs for name in lab["not_answering"]
+        )
     else:
         output.say("You have no labs. `devenv up` makes one.")
 
@@ -121,7 +125,7 @@ def logs(target: "options.Target", service: str | None, follow: bool, lines: int
 @options.shape_options
 @options.json_option
 def doctor(target: "options.Target", node: str | None, as_json: bool) -> None:
-    """Say whether this host is fit for the lab, or why NODE is stuck."""
+    """Say whether this host is fit for the lab and the lab is ready, or why NODE is stuck."""
     from devenv.workflows import doctor
 
     results = doctor.examine(target, node)
@@ -129,9 +133,9 @@ def doctor(target: "options.Target", node: str | None, as_json: bool) -> None:
         output.print_json(doctor.document(results, node))
     else:
         for result in results:
-            click.secho(result.describe(), fg="green" if result.ok else "red")
-    if not all(result.ok for result in results):
-        raise SystemExit((DevenvError if node else HostError).exit_status)
+            click.secho(output.aimed(result.describe()), fg="green" if result.ok else "red")
+    if status := doctor.exit_status(results):
+        raise SystemExit(status)
 
 
 COMMANDS = status, list_labs, env, exec_command, console, logs, doctor

@@ -112,6 +112,16 @@ def verify(target: "options.Target") -> None:
 
 @click.command()
 @options.lab_options
+@click.argument("service")
+def restart(target: "options.Target", service: str) -> None:
+    """Restart one of the services that `status --json` lists, and wait until it answers."""
+    from devenv.workflows.restart import restart
+
+    restart(target, service)
+
+
+@click.command()
+@options.lab_options
 @click.option("--purge", is_flag=True, help="Also remove its certificates, credentials, logs and folder.")
 def down(target: "options.Target", purge: bool) -> None:
     """Remove the lab, with its disks."""
@@ -120,4 +130,4 @@ def down(target: "options.Target", purge: bool) -> None:
     down(target, purge=purge)
 
 
-COMMANDS = up, *map(_phase, PHASES), plan, render, fetch, ipxe, verify, down
+COMMANDS = up, *map(_phase, PHASES), plan, render, fetch, ipxe, verify, restart, down

@@ -1,23 +1,33 @@
 """Removing a BareMetalHost without a word to its BMC, which may be gone."""
 
 import contextlib
+import time
+from collections.abc import Callable
 from functools import partial
 
 from devenv.backends.ironic_api import IronicApi, IronicError
-from devenv.backends.kube import Kubernetes, KubernetesError, Object, reference, status_of
-from devenv.components.enrollment.host_status import ironic_name, state_of
+from devenv.backends.kube import (
+    Kubernetes,
+    KubernetesError,
+    Object,
+    annotations,
+    is_leaving,
+    name_of,
+    reference,
+    status_of,
+)
+from devenv.components.enrollment.host_status import DETACHED, PAUSED, ErrorWatch, ironic_name_of, nudge, state_of
 from devenv.engine import wait_for
 from devenv.model import hosts
 
-DETACHED = "baremetalhost.metal3.io/detached"
-PAUSED = "baremetalhost.metal3.io/paused"
 DETACHABLE = {"available", "ready", "provisioned", "externally provisioned"}
 SECONDS_TO_LET_GO = 120
+SECONDS_TO_WIPE = 900
 
 
 def detach_and_delete(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -> None:
     """BMO lets go of a host at rest. With any other, it would first try to finish what it has begun."""
-    if state_of(host) not in DETACHABLE:
+    if state_of(host) not in DETACHABLE or status_of(host).get("errorType") or is_leaving(host):
         abandon(kubernetes, ironic, host)
         return
     kubernetes.patch(host, {"metadata": {"annotations": {DETACHED: "", PAUSED: None}}})
@@ -26,23 +36,43 @@ def detach_and_delete(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -
         lambda: status_of(kubernetes.current(host) or {}).get("operationalStatus") == "detached",
         timeout=SECONDS_TO_LET_GO,
     )
-    _delete_with_its_parts(kubernetes, host)
+    delete_with_its_parts(kubernetes, host)
 
 
 def abandon(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -> None:
     """Do BMO's part too, so that it need not run."""
     kubernetes.patch(host, {"metadata": {"annotations": {PAUSED: ""}}})
-    name = ironic_name(host["metadata"]["namespace"], host["metadata"]["name"])
     # Ironic's node goes first: while the host exists, a second attempt still finds its way here.
+    forget_node(ironic, host)
+    delete_with_its_parts(kubernetes, host)
+
+
+def forget_node(ironic: IronicApi, host: Object) -> None:
+    """If the host stays, BMO registers the node again, and begins its work on that host anew."""
     try:
-        ironic.delete_node(name)
+        ironic.delete_node(ironic_name_of(host))
     except IronicError as error:
         if error.status != 404:
             raise
-    _delete_with_its_parts(kubernetes, host)
 
 
-def _delete_with_its_parts(kubernetes: Kubernetes, host: Object) -> None:
+def see_off(kubernetes: Kubernetes, ironic: IronicApi, host: Object, is_stalled: Callable[[], bool]) -> None:
+    """For a host that the user has deleted. BMO may wipe it and switch it off, unless that fails or stalls."""
+    errors, deadline = ErrorWatch([host]), time.monotonic() + SECONDS_TO_WIPE
+
+    def is_over() -> bool:
+        if (now := kubernetes.current(host)) is None:
+            return True
+        nudge(kubernetes, now)
+        return errors.has_failed(now) or PAUSED in annotations(now) or time.monotonic() > deadline or is_stalled()
+
+    wait_for(f"the deletion of {name_of(host)} to end", is_over, timeout=2 * SECONDS_TO_WIPE, interval=1)
+    with contextlib.suppress(KubernetesError):  # It has gone by itself.
+        abandon(kubernetes, ironic, host)
+    delete_with_its_parts(kubernetes, host)
+
+
+def delete_with_its_parts(kubernetes: Kubernetes, host: Object) -> None:
     """A host of the same name may follow at once, and must not find its predecessor's Secret or hardware data."""
     metadata = host["metadata"]
     secret = reference("v1", "Secret", hosts.secret_name(metadata["name"]), metadata["namespace"])

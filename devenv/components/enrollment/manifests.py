@@ -1,18 +1,17 @@
 """The inventory and the BareMetalHosts: on disk, and in Kubernetes."""
 
-import base64
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 
 from devenv.backends.files import SECRET, File, as_json, as_yaml, ensure_absent, ensure_written
-from devenv.backends.kube import DIGEST, Kubernetes, Object, annotations, by_name, labels_of
-from devenv.core import Check, Context, Steps
-from devenv.engine import NotYetError, Step, Work
+from devenv.backends.kube import Object, by_name, is_leaving, name_of
+from devenv.components.enrollment.placement import LAB_LABEL, Placement, is_ours, place_of
+from devenv.core import Check, Context, Registrar, Steps
+from devenv.engine import NotYetError, Step, Together, Work
 from devenv.model import hosts
 from devenv.model.lab import LabSpec
 from devenv.model.nodes import Node
 
-LAB_LABEL = "devenv.metal3.io/lab"
 REVISION = "devenv.metal3.io/revision"
 
 
@@ -43,34 +42,57 @@ def objects(context: Context, node: Node) -> tuple[Object, Object]:
     return secret, host
 
 
-def surplus(context: Context, kubernetes: Kubernetes, api_version: str, kind: str) -> list[Object]:
-    """The Secrets or BareMetalHosts that the lab applied for nodes that it no longer has, or in another namespace."""
-    names = {name for node in context.lab.nodes for name in (node.name, hosts.secret_name(node.name))}
-    return [
-        item
-        for item in kubernetes.present(api_version, kind)
-        if labels_of(item).get(LAB_LABEL) == context.lab_id
-        and DIGEST in annotations(item)
-        and (item["metadata"]["name"] not in names or item["metadata"]["namespace"] != context.settings.namespace)
-    ]
+def surplus_secrets(registrar: Registrar, placement: Placement) -> list[Object]:
+    """The Secrets that the lab applied for nodes that it no longer has, or in a namespace that it has left."""
+    context, nodes = registrar.context, registrar.lab.nodes
+    namespaces = {context.settings.namespace, *(place_of(host)[0] for host in placement.hosts.values())}
+    names = {hosts.secret_name(node.name) for node in nodes}
+    found = [item for item in registrar.kubernetes.present("v1", "Secret") if is_ours(context, item)]
+    return [item for item in found if place_of(item)[0] not in namespaces or place_of(item)[1] not in names]
 
 
-def check(context: Context, kubernetes: Kubernetes) -> Check:
-    return Check("the BareMetalHosts and their Secrets match the inventory", partial(_compare, context, kubernetes))
+def edits(node: Node, host: Object) -> dict[str, object]:
+    """The fields that tie a host to its node and that somebody has changed, each with the value that it should have."""
+    spec, wanted = host.get("spec") or {}, hosts.bare_metal_host(node)["spec"]
+    changed = {f"bmc.{key}": value for key, value in wanted["bmc"].items() if spec.get("bmc", {}).get(key) != value}
+    is_same = spec.get("bootMACAddress", "").lower() == node.mac.lower()
+    return changed | ({} if is_same else {"bootMACAddress": node.mac})
 
 
-def _compare(context: Context, kubernetes: Kubernetes) -> None:
-    place = context.settings.namespace
-    found_hosts = by_name(kubernetes.items(hosts.HOST_API, "BareMetalHost", place))
-    secrets = by_name(kubernetes.items("v1", "Secret", place))
-    for node in context.lab.registered_nodes:
-        if node.name not in found_hosts:
+def ensure_applied(registrar: Registrar, placement: Placement, spared: Container[str] = ()) -> Work:
+    """The Secrets and the hosts, but for the hosts that `spared` names."""
+    kubernetes, nodes = registrar.kubernetes, [node for node in registrar.nodes if not placement.is_moved(node.name)]
+    pairs = {node: objects(registrar.context, node) for node in nodes}
+    secrets = by_name(kubernetes.present("v1", "Secret", registrar.settings.namespace, whole=True))
+    edited = {name_of(secret) for node, (secret, _) in pairs.items() if not _has_credentials(node, secrets)}
+    yield Together(kubernetes.ensure_applied((secret for secret, _ in pairs.values()), edited))
+    wanted = {node: host for node, (_, host) in pairs.items() if node.name not in spared}
+    edited = {name_of(host) for node, host in wanted.items() if edits(node, placement.hosts.get(node.name, host))}
+    yield Together(kubernetes.ensure_applied(wanted.values(), edited))
+
+
+def check(registrar: Registrar) -> Check:
+    return Check("the BareMetalHosts and their Secrets match the inventory", partial(_compare, registrar))
+
+
+def _compare(registrar: Registrar) -> None:
+    placement = Placement.of(registrar)
+    secrets = by_name(registrar.kubernetes.items("v1", "Secret", registrar.settings.namespace))
+    for node in registrar.nodes:
+        if (host := placement.hosts.get(node.name)) is None:
             raise NotYetError(f"there is no BareMetalHost {node.name}")
-        spec, wanted = found_hosts[node.name]["spec"], hosts.bare_metal_host(node)["spec"]
-        for field in "bootMACAddress", "bmc":
-            if spec.get(field) != wanted[field]:
-                raise NotYetError(f"{node.name} has {field} {spec.get(field)}, not {wanted[field]}")
-        data = secrets.get(hosts.secret_name(node.name), {}).get("data", {})
-        stored = [base64.b64decode(data.get(key, "")).decode(errors="replace") for key in ("username", "password")]
-        if stored != [node.bmc.username, node.bmc.password]:
+        if is_leaving(host):
+            raise NotYetError(f"BareMetalHost {node.name} is being deleted")
+        if placement.is_moved(node.name):
+            continue
+        # BMO lets nobody change these fields, and a host that is in use cannot be made anew.
+        if not (registrar.hosts_hold_the_state and placement.condition(node.name).is_in_use):
+            for field, value in edits(node, host).items():
+                raise NotYetError(f"the {field} of {node.name} has been changed from {value}")
+        if not _has_credentials(node, secrets):
             raise NotYetError(f"Secret {hosts.secret_name(node.name)} does not hold the BMC's credentials")
+
+
+def _has_credentials(node: Node, secrets: dict[str, Object]) -> bool:
+    data = secrets.get(hosts.secret_name(node.name), {}).get("data") or {}
+    return bool(hosts.bmc_secret(node)["data"].items() <= data.items())

@@ -11,11 +11,13 @@ from devenv.backends.files import SECRET, File, ensure_absent
 from devenv.backends.templates import render
 from devenv.core import Check, Context, Transport
 from devenv.core.credentials import htpasswd_line
-from devenv.engine import Change, NotYetError, Wait, scope
+from devenv.engine import Change, NotYetError, SilenceError, Wait, scope, wait_for
+from devenv.errors import DevenvError
 from devenv.model.lab import LabSpec
 from devenv.model.nodes import REDFISH_PORT, Node, Server
 
 SECONDS_TO_ANSWER = 180
+SECONDS_TO_ANSWER_A_PING = 10
 
 
 def ipmi_nodes(lab: LabSpec) -> list[Node]:
@@ -65,6 +67,17 @@ def ensure_redfish_certificate(lab: LabSpec) -> Iterator[Change]:
 def power_state(transport: Transport, node: Node) -> str:
     """Asked over the node's own protocol, with its own credentials."""
     return (_redfish_power if node.bmc.is_redfish else _ipmi_power)(transport, node)
+
+
+def pings(transport: Transport, node: Node) -> None:
+    """For the probe of an emulator. Over IPMI's UDP, silence is the only kind of failure."""
+    if node.bmc.is_redfish:
+        transport.ask("GET", f"{node.bmc.origin}/redfish/v1/")
+        return
+    try:
+        wait_for("an answer", partial(_ipmi_power, transport, node), timeout=SECONDS_TO_ANSWER_A_PING)
+    except DevenvError as error:
+        raise SilenceError(f"the BMC of {node.name} at {node.bmc.address} is silent") from error
 
 
 def _redfish_power(transport: Transport, node: Node) -> str:

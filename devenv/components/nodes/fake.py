@@ -1,10 +1,9 @@
 """Nodes that the simulator plays."""
 
-import contextlib
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
@@ -12,12 +11,14 @@ from devenv.backends.files import SECRET, File
 from devenv.backends.services import Service, Services
 from devenv.components.images import boot_files, http_images
 from devenv.components.nodes import bmc
-from devenv.core import Check, Context, Platform, Steps
+from devenv.core import Check, Context, Platform, Probe, Steps
 from devenv.engine import NotYetError, Step, Wait, Work
 from devenv.fake.config import SimulatorConfig
 from devenv.fake.control import SimulatorControl, SimulatorDownError
+from devenv.fake.faults import Fault
+from devenv.fake.state import StateFile
 from devenv.model.fake import AGENT_PORT, simulated
-from devenv.model.nodes import REDFISH_PORT
+from devenv.model.nodes import REDFISH_PORT, Node
 
 SIMULATOR = "simulator"
 BOOT_LOADERS = ("esp.img", "isolinux.bin", "ldlinux.c32")
@@ -31,6 +32,11 @@ def ensure_placeholders(context: Context) -> Work:
         if not (path := context.layout.images / name).exists():
             yield from http_images.ensure_claimed(context, path, File(path, PLACEHOLDER).changes())
     yield from http_images.ensure_checksum_file(context, context.layout.images / boot_files.TEST_IMAGE, "sha256")
+
+
+@lru_cache(maxsize=1)
+def _nodes_with_an_image(state_file: Path, _version: int) -> set[str]:
+    return {uuid for uuid, node in StateFile(state_file).state.nodes.items() if node.has_image}
 
 
 @dataclass
@@ -61,20 +67,48 @@ class SimulatedNodes(Platform):
 
     def checks(self) -> Iterator[Check]:
         yield Check("the simulator has every node", self._has_every_node)
-        # One server answers for all of them.
-        ends = self.lab.nodes[:1] + self.lab.nodes[1:][-1:]
-        yield Check("the first and the last BMC tell their power state", bmc.check(self.transport, ends).probe)
+        yield Check("the first and the last BMC tell their power state", self._bmcs_answer)
+
+    def probes(self) -> Iterator[Probe]:
+        yield Probe(SIMULATOR, self.control.faults)
+
+    @cached_property
+    def seconds_for_an_agent(self) -> float:
+        """A fault that ends by itself is waited out."""
+        return (
+            60
+            + self.settings.fake_ipa_max_boot_time
+            + max((one.seconds_left or 0 for one in self._faults()), default=0)
+        )
+
+    def faulty(self) -> set[str]:
+        return {fault.node for fault in self._faults()}
+
+    def may_hold_a_system(self, node: Node) -> bool:
+        path = self._folder / "state.json"
+        return path.exists() and node.uuid in _nodes_with_an_image(path, path.stat().st_mtime_ns)
 
     def warnings(self) -> Iterator[str]:
-        with contextlib.suppress(SimulatorDownError):
-            if faults := self.control.faults():
-                yield f"injected faults: {len(faults)}; see `devenv fault list`"
+        if faults := self._faults():
+            yield f"injected faults: {len(faults)}; see `devenv fault list`"
 
     def power(self) -> dict[str, str]:
         try:
             return dict(self.control.power_states())
         except SimulatorDownError:
             return {}
+
+    def _faults(self) -> list[Fault]:
+        try:
+            return self.control.faults()
+        except SimulatorDownError:
+            return []
+
+    def _bmcs_answer(self) -> None:
+        """One server answers for all nodes. Asking a node that has a fault would use up one of the fault's times."""
+        faulty = self.faulty()
+        sound = [node for node in self.lab.nodes if node.name not in faulty]
+        bmc.check(self.transport, sound[:1] + sound[1:][-1:]).probe()
 
     def _config(self) -> SimulatorConfig:
         lab, settings = self.lab, self.settings

@@ -37,6 +37,8 @@ class Vms(Platform):
         """Emulated guests that outnumber the cores spend their share on timer ticks, and all finish later."""
         return max(2, os.cpu_count() or 1) * (4 if self.lab.domain_type == "kvm" else 1)
 
+    seconds_for_an_agent = 900
+
     def packages(self) -> Iterator[str]:
         yield from ("vms", "boot", *boot_files.image_packages())
         if any(node.hardware.vm_tpm_emulator for node in self.lab.nodes):

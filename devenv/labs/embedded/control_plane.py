@@ -13,7 +13,7 @@ from devenv.backends.kube import Kubernetes
 from devenv.backends.services import Service, Services
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
-from devenv.core import Part, Steps, Transport
+from devenv.core import Part, Probe, Steps, Transport
 from devenv.engine import Step, Wait, Work
 from devenv.labs.embedded.namespaces import API_SERVER_PORT, Namespaces
 from devenv.model.layout import Layout
@@ -59,6 +59,11 @@ class ControlPlane(Part):
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step(Steps.TOOLS, [tool.artifact for tool in self.tools()], needs=())
         yield Step(Steps.KUBERNETES, "launch", self._kubernetes, (Steps.TOOLS, Steps.PORT_FORWARDER))
+
+    def probes(self) -> Iterator[Probe]:
+        transport = self.transport
+        yield Probe("etcd", transport.answers(f"{ETCD}/version"), transport.through)
+        yield Probe("kube-apiserver", transport.answers(f"https://127.0.0.1:{API_SERVER_PORT}/"), transport.through)
 
     def kubeconfig(self, path: Path, user: dict[str, str]) -> File:
         """For the given credentials. It works inside the lab and on the host."""

@@ -18,7 +18,7 @@ from devenv.backends.templates import render
 from devenv.components import prepare
 from devenv.components.images import boot_files
 from devenv.config.values import MAX_NODES
-from devenv.core import Part, Steps, Transport
+from devenv.core import Part, Probe, Steps, Transport
 from devenv.core.credentials import ramdisk_ssh_key
 from devenv.engine import Change, Step, Wait, Work
 from devenv.labs.embedded.namespaces import Namespaces
@@ -109,6 +109,11 @@ class EmbeddedIronic(Part):
         yield File(folder(lab) / "ironic.conf", text)
         if not lab.has_vms:
             yield File(folder(lab) / "ironic-fake.conf", render("ironic-fake.conf", lab=lab, most_nodes=MAX_NODES))
+
+    def probes(self) -> Iterator[Probe]:
+        lab = self.lab
+        origins = {"ironic": lab.ironic_origin, "image-server": lab.image_server, "boot-server": lab.boot_server}
+        return (Probe(name, self.transport.answers(f"{url}/"), self.transport.through) for name, url in origins.items())
 
     def warnings(self) -> Iterator[str]:
         if self.settings.ironic_source or self.settings.sushy_source:

@@ -11,7 +11,8 @@ from devenv.backends import machine
 from devenv.backends.services import Service, Services
 from devenv.backends.web import LabClient
 from devenv.components.supervisor import ensure_supervisor
-from devenv.core import Check, Part, Steps, Transport, facts
+from devenv.core import Check, Part, Probe, Steps, Transport, facts
+from devenv.core.transport import HostTransport
 from devenv.engine import NotYetError, Record, Step, Wait, Work
 
 # The services' names appear in JSON, and so cannot change.
@@ -46,6 +47,11 @@ class Namespaces(Part):
             yield Check("the lab has a route out", partial(self._require_route, wanted=True))
         else:
             yield Check("the lab has no route out", partial(self._require_route, wanted=False))
+
+    def probes(self) -> Iterator[Probe]:
+        yield Probe(AGENT, self.services.sandbox.agent_answers)
+        if url := self.endpoints().get("kubernetes"):
+            yield Probe(PORT_FORWARDER, HostTransport().answers(url), behind=("kube-apiserver",))
 
     def has_uplink(self) -> bool:
         return self.lab.has_vms and not self.settings.devenv_isolated

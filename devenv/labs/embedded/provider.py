@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from devenv.backends.services import Services, ServiceStatus
-from devenv.core import Provider, facts
+from devenv.backends.services import SUPERVISOR, Services, ServiceStatus
+from devenv.components.supervisor import restarts_of
+from devenv.core import Provider, Restart, facts
 from devenv.labs.embedded.control_plane import ControlPlane
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import Namespaces
@@ -28,9 +29,15 @@ class EmbeddedProvider(Provider):
     def endpoints(self) -> dict[str, str]:
         return self.namespaces.endpoints()
 
-    def service_statuses(self) -> list[ServiceStatus]:
+    def status_sources(self) -> list[tuple[str, Callable[[], list[ServiceStatus]]]]:
+        return [(SUPERVISOR, self._statuses)]
+
+    def _statuses(self) -> list[ServiceStatus]:
         """When the whole sandbox is gone, as after a reboot, what last ran is reported as stopped."""
         return self.services.statuses() or [ServiceStatus(name, False) for name in self.ledger.get(facts.SERVICES)]
+
+    def restarts(self) -> dict[str, Restart]:
+        return restarts_of(self.services)
 
     def logs(self) -> dict[str, Path | Callable[[], str]]:
         files = [*self.layout.logs.glob("*.log"), *self.services.sandbox.places.state.glob("*.console")]

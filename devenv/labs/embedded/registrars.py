@@ -9,7 +9,7 @@ from devenv.components.controllers import expansion
 from devenv.components.enrollment.via_bmo import ViaBmo
 from devenv.components.enrollment.via_ironic import ViaIronic
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
-from devenv.core import Check, Context, Steps, facts
+from devenv.core import Check, Context, Probe, Steps, facts
 from devenv.documents import ControllerStatus
 from devenv.engine import Ledger, Record, Step, Work, graph, only, scope
 from devenv.errors import DevenvError
@@ -77,6 +77,9 @@ class Processes(ViaBmo):
     def checks(self) -> Iterator[Check]:
         yield from (Check(f"{one.name} is ready, and so are its webhooks", one.is_ready) for one in self.members)
         yield from super().checks()
+
+    def probes(self) -> Iterator[Probe]:
+        return (member.probe() for member in self.members)
 
     def warnings(self) -> Iterator[str]:
         each = scope.in_parallel(lambda member: list(member.warnings()), self.members)  # They ask git.

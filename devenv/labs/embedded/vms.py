@@ -19,7 +19,7 @@ from devenv.components.network import links
 from devenv.components.nodes import bmc
 from devenv.components.nodes.libvirt_objects import LibvirtObjects
 from devenv.components.nodes.vms import Vms
-from devenv.core import Check, Steps
+from devenv.core import Check, Probe, Steps
 from devenv.engine import Change, Step, Wait, Work
 from devenv.labs.embedded import ironic, libvirtd
 from devenv.labs.embedded.ironic import EmbeddedIronic
@@ -69,6 +69,16 @@ class EmbeddedVms(Vms):
         yield from super().checks()
         yield from self.liveness_checks()
         yield bmc.check(self.transport, self.lab.nodes)
+
+    def probes(self) -> Iterator[Probe]:
+        transport, lab = self.transport, self.lab
+        yield Probe("libvirtd", partial(hypervisor.answers, self.uri))
+        behind = *transport.through, "libvirtd"
+        yield from (Probe(f"vbmc-{n.index}", partial(bmc.pings, transport, n), behind) for n in bmc.ipmi_nodes(lab))
+        for node in bmc.redfish_nodes(lab)[:1]:
+            yield Probe("sushy-tools", partial(bmc.pings, transport, node), behind)
+        if self.settings.ipxe_enable_tls:
+            yield Probe("tls-boot-server", transport.answers(lab.tls_boot_server), transport.through)
 
     def liveness_checks(self) -> Iterator[Check]:
         yield Check("the provisioning bridge is up", partial(self.services.sandbox.require_links, self._wanted_links()))

@@ -8,7 +8,7 @@ from devenv.backends.containers import Container, Mount
 from devenv.components import prepare
 from devenv.components.images import boot_files
 from devenv.components.images.http_images import NodeImages
-from devenv.core import Check, Steps, Transport
+from devenv.core import Check, Probe, Steps, Transport
 from devenv.engine import Step, Wait, Work
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.part import HostPart, Image, Listener
@@ -45,6 +45,9 @@ class ImageServer(HostPart):
 
     def checks(self) -> Iterator[Check]:
         yield Check("the image server answers", self._answers)
+
+    def probes(self) -> Iterator[Probe]:
+        yield Probe(HTTPD, self._answers)
 
     def validate(self) -> None:
         self.runtime.refuse_foreign(HTTPD)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from devenv.backends.services import ServiceStatus
-from devenv.core import Part
+from devenv.core import Part, Restart
 from devenv.engine import Work
 from devenv.model.networks import Address
 
@@ -75,6 +75,14 @@ class HostPart(Part):
 
     def statuses(self) -> Iterator[ServiceStatus]:
         yield from ()
+
+    @property
+    def source_of_statuses(self) -> str:
+        """The program that `statuses` asks."""
+        return self.settings.container_runtime
+
+    def restarts(self) -> dict[str, Restart]:
+        return {}
 
     def logs(self) -> dict[str, Callable[[], str]]:
         return {}

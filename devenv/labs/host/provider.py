@@ -4,17 +4,22 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from devenv.backends.kubeconfig import Kubeconfig
-from devenv.backends.services import Services, ServiceStatus
-from devenv.components.supervisor import ensure_supervisor
-from devenv.core import Platform, Provider, Steps, facts
+from devenv.backends.services import SUPERVISOR, Services, ServiceStatus
+from devenv.components.supervisor import ensure_supervisor, restarts_of
+from devenv.core import Platform, Provider, Restart, Steps, facts
 from devenv.core.parts import tool_folders
 from devenv.engine import Change, Step, Work
 from devenv.errors import HostError, UsageError
 from devenv.labs.host.part import HostPart
 from devenv.model.controllers import ALL
+
+
+def _statuses_of(part: HostPart) -> list[ServiceStatus]:
+    return list(part.statuses())
 
 
 @dataclass
@@ -54,8 +59,13 @@ class HostProvider(Provider):
         kubernetes = {"kubernetes": clusters[0]["cluster"]["server"]} if clusters else {}
         return kubernetes | {"ironic": self.lab.ironic_origin}
 
-    def service_statuses(self) -> list[ServiceStatus]:
-        return [*(status for part in self.others for status in part.statuses()), *self.services.statuses()]
+    def status_sources(self) -> list[tuple[str, Callable[[], list[ServiceStatus]]]]:
+        of_parts = [(part.source_of_statuses, partial(_statuses_of, part)) for part in self.others]
+        return [*of_parts, (SUPERVISOR, self.services.statuses)]
+
+    def restarts(self) -> dict[str, Restart]:
+        of_parts = {name: restart for part in self.others for name, restart in part.restarts().items()}
+        return of_parts | restarts_of(self.services)
 
     def logs(self) -> dict[str, Path | Callable[[], str]]:
         files = {path.stem: path for path in sorted(self.layout.logs.glob("*.log"))}

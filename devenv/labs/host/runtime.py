@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from devenv.backends import daemons
 from devenv.backends.containers import Container, Containers, Engine, Images
-from devenv.backends.services import ServiceStatus
-from devenv.core import Steps, facts, kinds
+from devenv.backends.services import ServiceStatus, is_frozen
+from devenv.core import Restart, Steps, facts, kinds
 from devenv.engine import Change, Step, Work, wait_for
 from devenv.errors import HostError
 from devenv.labs.host.part import HostPart
@@ -55,7 +55,13 @@ class Runtime(HostPart):
     def statuses(self) -> Iterator[ServiceStatus]:
         for name in self.ledger.get(facts.CONTAINERS):
             found = self.containers.observe(name) if self.answers else None
-            yield ServiceStatus(name, True, found.pid) if found and found.running else ServiceStatus(name, False)
+            if found and found.running:
+                yield ServiceStatus(name, True, found.pid, found.paused or is_frozen(found.pid), found.died_just_now)
+            else:
+                yield ServiceStatus(name, False)
+
+    def restarts(self) -> dict[str, Restart]:
+        return {name: Restart(partial(self._restart, name)) for name in self.ledger.get(facts.CONTAINERS)}
 
     def logs(self) -> dict[str, Callable[[], str]]:
         return {name: partial(self.containers.logs, name) for name in self.containers.names()} if self.answers else {}
@@ -93,6 +99,9 @@ class Runtime(HostPart):
             return "\n".join(map(self.containers.last_lines, dead or names))
 
         return wait_for(fact, probe, timeout=timeout, interval=0.5, alive=alive, evidence=evidence)
+
+    def _restart(self, name: str) -> None:
+        self.containers.revive(name)
 
     def _start(self) -> None:
         daemons.start(self.settings.container_runtime)

@@ -48,7 +48,7 @@ def test_the_links_by_which_a_vm_boots(tmp_path):
         is_named(lab, "agent: it has not called Ironic")
 
         with lab.suspended("vbmc-0"):
-            is_named(lab, "BMC: the BMC of node-0 at ipmi://192.168.111.1:6230 does not answer")
+            is_named(lab, "services: vbmc-0 is frozen")
 
 
 @pytest.mark.matrix

@@ -12,7 +12,7 @@ import pytest
 from devenv.fake.kinds import FaultKind
 from devenv.model.fake import REPORTED_ADDRESSES
 from tests.support.labs import Lab, changed_steps, eventually, states
-from tests.support.sharing import SharedLab
+from tests.support.sharing import shared_fixtures
 
 NODES = 30
 PATIENCE = 400
@@ -84,15 +84,7 @@ def new_lab(tmp_path_factory):
         yield lab
 
 
-@pytest.fixture(scope="module")
-def shared_lab(tmp_path_factory):
-    with SharedLab(new_lab, tmp_path_factory) as shared:
-        yield shared
-
-
-@pytest.fixture
-def lab(shared_lab, request):
-    return shared_lab.lend(request)
+shared_lab, lab = shared_fixtures(new_lab)
 
 
 def test_thirty_nodes_are_available(lab):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.labs import IPV6_ONLY, Lab, changed_steps, eventually, states
-from tests.support.sharing import SharedLab
+from tests.support.sharing import shared_fixtures
 from tests.support.workload import KEY, lab_with_key
 
 GIB = 2**30
@@ -80,15 +80,7 @@ def new_lab(tmp_path_factory):
         yield lab
 
 
-@pytest.fixture(scope="module")
-def shared_lab(tmp_path_factory):
-    with SharedLab(new_lab, tmp_path_factory) as shared:
-        yield shared
-
-
-@pytest.fixture
-def lab(shared_lab, request):
-    return shared_lab.lend(request)
+shared_lab, lab = shared_fixtures(new_lab)
 
 
 def test_the_inventory_shows_the_configured_hardware(lab):

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.support.labs import CACHE, Lab, as_root, changed_steps
-from tests.support.sharing import SharedLab
+from tests.support.sharing import shared_fixtures
 
 
 def listeners_on_the_host(lab):
@@ -33,15 +33,7 @@ def new_lab(tmp_path_factory):
         as_root("umount", "--lazy", disk)
 
 
-@pytest.fixture(scope="module")
-def shared_lab(tmp_path_factory):
-    with SharedLab(new_lab, tmp_path_factory) as shared:
-        yield shared
-
-
-@pytest.fixture
-def lab(shared_lab, request):
-    return shared_lab.lend(request)
+shared_lab, lab = shared_fixtures(new_lab)
 
 
 @pytest.fixture

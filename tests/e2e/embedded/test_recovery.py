@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from tests.support.labs import SHARED, Lab, as_root, changed_steps, eventually, needs_shared
-from tests.support.sharing import SharedLab
+from tests.support.sharing import shared_fixtures
 
 AWKWARD_FOLDER = """my lab's "$HOME" #1, 100% & <more>"""
 
@@ -24,15 +24,7 @@ def new_lab(tmp_path_factory):
         yield lab
 
 
-@pytest.fixture(scope="module")
-def shared_lab(tmp_path_factory):
-    with SharedLab(new_lab, tmp_path_factory) as shared:
-        yield shared
-
-
-@pytest.fixture
-def lab(shared_lab, request):
-    return shared_lab.lend(request)
+shared_lab, lab = shared_fixtures(new_lab)
 
 
 def kill(pid):
@@ -92,16 +84,13 @@ def test_the_supervisor_restarts_each_killed_service(lab):
     assert changed_steps(lab.up()) == set()
 
 
-def test_a_bmc_that_runs_and_does_not_answer_is_found_before_the_hosts_are_applied(lab):
-    lab.set(SKIP_APPLY_BMH=None)
-    with lab.suspended("vbmc-0"):
-        errors = lab.run_with(
-            "from devenv.components.nodes import bmc; bmc.SECONDS_TO_ANSWER = 3", "up", status=1
-        ).stderr
-    lab.set(SKIP_APPLY_BMH="true")
-    assert "the BMC of node-0 at ipmi://192.168.111.1:6230 does not answer" in errors
-    assert lab.objects("baremetalhosts")["items"] == list(lab.ironic().nodes()) == []
-    assert lab.up()["ready"]
+@pytest.mark.parametrize("service", ["vbmc-0", "libvirtd"])
+def test_up_restarts_a_frozen_part_of_the_vms(lab, service):
+    before = lab.pids()
+    with lab.suspended(service):
+        assert lab.json("status")["problems"] == [f"{service} is frozen"]
+        assert changed_steps(lab.up()) == {"restart"}
+    assert {name for name, pid in lab.pids().items() if pid != before[name]} == {service}
 
 
 def test_after_a_reboot_up_restores_the_lab_with_its_data(lab, monkeypatch):
@@ -149,11 +138,9 @@ def test_our_hosts_pass_the_real_crd_which_then_stays(lab):
 
 
 def test_one_command_at_a_time(lab):
-    with contextlib.ExitStack() as stack:
-        with lab.suspended("ironic"):  # So `up` cannot end before it is stopped.
-            first = stack.enter_context(lab.start("up"))
-            next(first.stderr)
-            first.send_signal(signal.SIGSTOP)
+    with lab.suspended("ironic"), lab.start("up") as first:  # So `up` has work to do when it is stopped.
+        next(first.stderr)
+        first.send_signal(signal.SIGSTOP)
         refusal = lab.run("down", status=None).stderr
         first.send_signal(signal.SIGCONT)
         first.communicate(timeout=300)

@@ -14,7 +14,7 @@ from devenv.components.controllers.process import Ports, Process, ensure_no_hand
 from devenv.components.controllers.programs import choose_program
 from devenv.components.controllers.sources import Source
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
-from devenv.core import InContext, Steps, Transport, facts
+from devenv.core import InContext, Probe, Steps, Transport, facts
 from devenv.documents import ControllerStatus
 from devenv.engine import Change, NotYetError, Record, Step, Wait, Work, planned
 from devenv.labs.embedded.control_plane import ControlPlane, authority_of
@@ -85,6 +85,11 @@ class EmbeddedController(InContext):
             with self.transport.http(self._webhook_origin, authority=authority) as client:
                 client.get("/")
         return True
+
+    def probe(self) -> Probe:
+        return Probe(
+            self.name, self.transport.answers(f"http://127.0.0.1:{self._ports.health}/"), self.transport.through
+        )
 
     def revision(self) -> str:
         return f"{self.program.revision} {self._checkout_revision}"

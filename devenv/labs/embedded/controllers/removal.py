@@ -9,9 +9,9 @@ from devenv.backends.files import ensure_absent
 from devenv.backends.ironic_api import IronicApi
 from devenv.backends.kube import Kubernetes, labels_of, name_of
 from devenv.backends.services import Services
-from devenv.components.enrollment import manifests
+from devenv.components.enrollment import states
 from devenv.components.enrollment.detach_and_delete import abandon
-from devenv.components.enrollment.host_status import is_deployed
+from devenv.components.enrollment.placement import LAB_LABEL
 from devenv.core import Part, Steps
 from devenv.engine import Change, Step, Together, Work
 from devenv.errors import UsageError
@@ -46,7 +46,8 @@ class Removal(Part):
             kinds = [entry["converts"] for entry in Installation(self.kubernetes, folder).listed if "converts" in entry]
             in_use = [item for kind in kinds for item in self.kubernetes.present(*kind, whole=True)]
             if controller is BMO:
-                in_use += filter(is_deployed, self.kubernetes.present(hosts.HOST_API, "BareMetalHost", whole=True))
+                found = self.kubernetes.present(hosts.HOST_API, "BareMetalHost", whole=True)
+                in_use += [host for host in found if states.of_host("", host).is_in_use]
             if in_use:
                 raise UsageError(
                     f"the lab still needs {controller.name}, for {', '.join(map(name_of, in_use[:MOST_NAMED]))}",
@@ -68,5 +69,5 @@ class Removal(Part):
     def _hosts_abandoned(self) -> Iterator[Change]:
         """They come back without a status, as a lab without BMO has them."""
         for host in self.kubernetes.present(hosts.HOST_API, "BareMetalHost", whole=True):
-            if labels_of(host).get(manifests.LAB_LABEL) == self.lab_id:
+            if labels_of(host).get(LAB_LABEL) == self.lab_id:
                 yield Change("remove", name_of(host), partial(abandon, self.kubernetes, self.ironic, host))

@@ -12,8 +12,9 @@ from devenv.backends.commands import CommandError
 from devenv.backends.kube import FIELD_MANAGER, Kubernetes, Object, is_true
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
-from devenv.core import Steps
+from devenv.core import Probe, Restart, Steps, facts
 from devenv.core.proxies import proxies
+from devenv.core.transport import HostTransport
 from devenv.engine import Change, Step, Wait, Work, wait_for
 from devenv.errors import DevenvError
 from devenv.labs.host.catalog import ImageCatalog
@@ -107,6 +108,21 @@ class OwnCluster(Cluster):
 
     def validate(self) -> None:
         contexts.validate(self.context)
+
+    @property
+    @abstractmethod
+    def service(self) -> str:
+        """What `status` calls the cluster's node."""
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    def probes(self) -> Iterator[Probe]:
+        yield Probe(self.service, lambda: HostTransport().ask("HEAD", self.kubernetes.server))
+
+    def restarts(self) -> dict[str, Restart]:
+        steps = Steps.KUBERNETES, "context", Steps.CLUSTER
+        return {self.service: Restart(self.stop, steps)} if self.ledger.get(facts.CLUSTER) else {}
 
     def logs(self) -> dict[str, Callable[[], str]]:
         return {status.name: self._log for status in self.statuses() if status.running}

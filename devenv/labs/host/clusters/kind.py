@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from devenv.backends import kind
 from devenv.backends.cache import fingerprint
 from devenv.backends.files import File, as_yaml, ensure_written
-from devenv.backends.services import ServiceStatus
+from devenv.backends.services import ServiceStatus, is_frozen
 from devenv.backends.tools import Tool, tool_of_version
 from devenv.components import prepare
 from devenv.core import Steps, facts, kinds
@@ -72,7 +72,15 @@ class KindCluster(OwnCluster):
     def statuses(self) -> Iterator[ServiceStatus]:
         if self.ledger.owns(kinds.KIND_CLUSTER, self.name):
             state = self._state() or {}
-            yield ServiceStatus(kind.node_name(self.name), bool(state.get("Running")), state.get("Pid") or None)
+            pid, is_paused = state.get("Pid") or None, bool(state.get("Paused"))
+            yield ServiceStatus(self.service, bool(state.get("Running")) or is_paused, pid, is_paused or is_frozen(pid))
+
+    @property
+    def service(self) -> str:
+        return kind.node_name(self.name)
+
+    def stop(self) -> None:
+        self.runtime.engine.kill(self.service, self.service)
 
     @property
     def _kind(self) -> kind.Kind:

@@ -80,6 +80,11 @@ class MinikubeCluster(OwnCluster):
         if self._is_ours:
             yield ServiceStatus(PROFILE, self.is_running())
 
+    service = PROFILE
+
+    def stop(self) -> None:
+        self._minikube.stop()
+
     def run(self, *argv: str) -> str:
         return self._minikube.run(*argv)
 

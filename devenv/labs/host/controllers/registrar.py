@@ -12,7 +12,7 @@ from devenv.components import prepare
 from devenv.components.controllers import expansion
 from devenv.components.controllers.sources import Source
 from devenv.components.enrollment.via_bmo import ViaBmo
-from devenv.core import Check, Steps, Transport, facts
+from devenv.core import Check, Restart, Steps, Transport, facts
 from devenv.documents import ControllerStatus
 from devenv.engine import NotYetError, Record, Step, Wait, Work, graph, last_lines, planned
 from devenv.errors import DevenvError, UsageError
@@ -127,6 +127,10 @@ class PodControllers(ViaBmo, HostPart):
     def logs(self) -> dict[str, Callable[[], str]]:
         pods = [pod for pod in self._pods.values() if not pod.runs_locally and self._record_of(pod)]
         return {pod.name: self._rollout(pod).log for pod in pods}
+
+    def restarts(self) -> dict[str, Restart]:
+        pods = [pod for pod in self._pods.values() if not pod.runs_locally and self._record_of(pod)]
+        return {pod.name: Restart(self._rollout(pod).restart) for pod in pods}
 
     def operator_log(self) -> str:
         pod = self._pods[BMO]

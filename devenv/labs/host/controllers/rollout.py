@@ -43,6 +43,15 @@ class Rollout:
         probe = partial(self.is_complete, reference)
         wait_for(f"{self.name} to roll out", probe, timeout=timeout, interval=1, evidence=partial(self.log, 15))
 
+    def restart(self) -> None:
+        """Delete the pods, and wait for those that take their place."""
+        old = self._pods()
+        for pod in old:
+            self._kubernetes.delete(pod)
+        fact = f"the pods of {self.name} to end"
+        wait_for(fact, lambda: not any(map(self._kubernetes.current, old)), timeout=300, interval=0.5)
+        self.wait("", timeout=900)
+
     def log(self, lines: int = 5000, *, container: str = "") -> str:
         """Of all containers, each under its name if there are several, or of one."""
         texts = []

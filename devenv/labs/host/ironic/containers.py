@@ -11,7 +11,7 @@ from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
 from devenv.backends.files import PRIVATE, SECRET, File
 from devenv.components.network.links import TFTP_PORT
-from devenv.core import Steps, kinds
+from devenv.core import Probe, Steps, kinds
 from devenv.core.proxies import proxies
 from devenv.engine import Record, Step, Together, Wait, Work
 from devenv.labs.host.ironic.base import HostIronic
@@ -40,6 +40,10 @@ class IronicContainers(HostIronic):
         needs = self.catalog.ironic.step, Steps.CREDENTIALS, "keepalived", Steps.DATABASE
         yield Step(Steps.IRONIC, "launch", self._ironic, needs, after=(Steps.IPXE,))
         yield Step(Steps.DHCP, "launch", self._dhcp, (Steps.IRONIC, Steps.FIREWALL, Steps.VLANS))
+
+    def probes(self) -> Iterator[Probe]:
+        yield Probe(HTTPD, self.transport.answers(f"{self.lab.boot_server}/"), behind=(KEEPALIVED,))
+        yield Probe(IRONIC, self.is_ready, behind=(KEEPALIVED, HTTPD))
 
     def validate(self) -> None:
         self.runtime.refuse_foreign(IRONIC, HTTPD, DNSMASQ, LOG_WATCH, KEEPALIVED)

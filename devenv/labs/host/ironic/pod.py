@@ -11,7 +11,7 @@ from devenv.backends.services import ServiceStatus
 from devenv.components.enrollment import manifests
 from devenv.components.images import boot_files
 from devenv.components.images.ipxe import FIRMWARE
-from devenv.core import Steps, facts, kinds
+from devenv.core import Probe, Restart, Steps, facts, kinds
 from devenv.core.proxies import proxies
 from devenv.engine import Record, Step, Wait, Work, only, wait_for
 from devenv.errors import DevenvError
@@ -77,6 +77,14 @@ class IronicPod(HostIronic):
                 yield ServiceStatus(self.deployment, self.rollout.is_complete())
             except DevenvError:
                 yield ServiceStatus(self.deployment, False)
+
+    source_of_statuses = "Kubernetes"
+
+    def probes(self) -> Iterator[Probe]:
+        yield Probe(self.deployment, self.transport.answers(f"{self.lab.ironic_origin}/"))
+
+    def restarts(self) -> dict[str, Restart]:
+        return {self.deployment: Restart(self.rollout.restart)} if self.was_started else {}
 
     def logs(self) -> dict[str, Callable[[], str]]:
         names = ("ironic", "httpd", "dnsmasq", "keepalived") if self.was_started else ()

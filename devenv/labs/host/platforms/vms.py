@@ -4,7 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -16,7 +16,7 @@ from devenv.backends.files import SECRET, File, as_yaml, ensure_folder, ensure_w
 from devenv.components.nodes import bmc
 from devenv.components.nodes.libvirt_objects import POOL, LibvirtObjects
 from devenv.components.nodes.vms import Vms
-from devenv.core import Check, Finding, Steps, kinds
+from devenv.core import Check, Finding, Probe, Steps, kinds
 from devenv.engine import Record, Step, Together, Work
 from devenv.errors import UsageError
 from devenv.labs.host.part import Image, Listener
@@ -77,6 +77,10 @@ class HostVms(Vms, HostPlatform):
     def checks(self) -> Iterator[Check]:
         yield from super().checks()
         yield bmc.check(self.transport, self.lab.nodes)
+
+    def probes(self) -> Iterator[Probe]:
+        for name, nodes in (VBMC, bmc.ipmi_nodes(self.lab)), (SUSHY_TOOLS, bmc.redfish_nodes(self.lab)):
+            yield from (Probe(name, partial(bmc.pings, self.transport, node)) for node in nodes[:1])
 
     def warnings(self) -> Iterator[str]:
         yield from super().warnings()

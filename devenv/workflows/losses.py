@@ -1,0 +1,45 @@
+"""What `up` would destroy, decided before it changes anything."""
+
+from collections.abc import Iterator
+
+from devenv.components.enrollment.losses import of_removed_hosts
+from devenv.core import Assembly
+from devenv.engine import Step, graph
+from devenv.errors import DevenvError
+from devenv.model.nodes import Node
+from devenv.workflows.convergence import all_steps
+
+
+def _at_stake(before: Assembly, after: Assembly) -> list[Node]:
+    """The nodes whose hosts the new settings remove."""
+    if before.settings.namespace != after.settings.namespace and after.registrar.hosts_hold_the_state:
+        return list(before.lab.nodes)
+    staying = {node.name for node in after.lab.nodes}
+    return [node for node in before.lab.nodes if node.name not in staying]
+
+
+def steps_to_find_out(before: Assembly, after: Assembly) -> list[Step]:
+    """A stopped lab cannot tell which hosts are in use. These steps start its APIs, with the settings that it had."""
+    if not _at_stake(before, after) or not before.layout.kubeconfig.exists():
+        return []
+    try:
+        before.registrar.conditions()
+    except DevenvError:
+        return graph.leading_to(all_steps(before), [before.registrar.step_of_states])
+    return []
+
+
+def of_hosts(before: Assembly, after: Assembly) -> Iterator[str]:
+    if not (nodes := _at_stake(before, after)):
+        return
+    try:
+        found = before.registrar.conditions()
+    except DevenvError:
+        found = {}
+    staying = {node.name for node in after.lab.nodes}
+    known = [found[node.name] for node in nodes if node.name in found]
+    # A host that the user has moved away stays where it is, for as long as its node does.
+    yield from of_removed_hosts(one for one in known if not (one.name in staying and one.is_moved))
+    for node in nodes:
+        if node.name not in found and node.name not in staying and before.platform.may_hold_a_system(node):
+            yield f"{node.name} may hold a deployed system, and would be removed"
