@@ -136,7 +136,7 @@ class LabRegistry(HostPart):
         runtime = self.runtime
         for image in images:
             now = [runtime.store.id(self.catalog.reference(image)), self.digest(image)] if runtime.answers else []
-            if self.ledger.get(facts.MIRRORED.of(image.name)) != now:
+            if None in now or self.ledger.get(facts.MIRRORED.of(image.name)) != now:
                 yield Change("create", f"image {self.catalog.mirrored(image)}", partial(self._push, image))
 
     def _push(self, image: Image) -> None:
