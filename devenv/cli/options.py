@@ -26,7 +26,7 @@ SETTING_OF = {
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 until_option = click.option("--until", type=click.Choice(PHASES), default=PHASES[-1], help="Stop after this phase.")
 yes_option = click.option("--yes", is_flag=True, help="Agree to use an existing cluster, or to wipe real servers.")
-recreate_option = click.option("--recreate", is_flag=True, help="Allow changes that destroy a node's disk.")
+recreate_option = click.option("--recreate", is_flag=True, help="Allow changes that destroy a disk, or a host in use.")
 
 
 def _lab_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:

@@ -192,6 +192,23 @@ def test_verify_names_what_is_broken_and_make_mends_it(lab):
     )
 
 
+def test_a_paused_container_is_named_and_up_restarts_it(lab):
+    lab.root(f"{lab.machine.engine} pause ironic")
+    assert lab.json("status")["problems"] == ["ironic is frozen"]
+    assert "restart" in changed_steps(lab.up())
+    before = lab.pids()
+    lab.run("restart", "httpd-infra")
+    assert {name for name, pid in lab.pids().items() if pid != before[name]} == {"httpd-infra"}
+
+
+@pytest.mark.matrix
+def test_a_paused_cluster_is_named_and_restarted(lab):
+    lab.root(f"{lab.machine.engine} pause kind-control-plane")
+    assert lab.json("status")["problems"] == ["kind-control-plane is frozen"]
+    lab.run("restart", "kind-control-plane")
+    assert lab.json("status")["ready"]
+
+
 @pytest.mark.spoils_lab
 def test_make_clean_restores_the_host(lab):
     lab.command("make", "clean")

@@ -126,6 +126,16 @@ def test_a_second_make_changes_nothing(lab):
 
 
 @pytest.mark.spoils_lab
+def test_restart_replaces_a_controllers_pod(lab):
+    def pods():
+        return {pod["metadata"]["uid"] for pod in lab.objects("pods", "-n", "baremetal-operator-system")["items"]}
+
+    before = pods()
+    lab.run("restart", "bmo")
+    assert len(pods() - before) == len(before - pods()) == 1
+    assert lab.json("status")["ready"]
+
+
 def test_reload_builds_pushes_and_rolls_out(lab):
     """The checkout's Dockerfile would fetch Go, so this one has its own, which takes the program as it is."""
     checkout = lab.file("/tmp/capm3-image")
