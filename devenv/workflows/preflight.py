@@ -1,8 +1,11 @@
 """Whether the host can carry the lab. Every problem is found in one look, without root or the network."""
 
+import contextlib
+import math
 import os
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 import psutil
 
@@ -16,6 +19,7 @@ MIB = 2**20
 BASE_MEMORY_MIB = {"embedded": 1024}
 HOST_LAB_MEMORY_MIB = 3072
 BASE_DISK_MIB, DISK_PER_VM_MIB = 512, 256
+SPARE_DISK_MIB = 32  # A lab that has everything still writes its databases and logs.
 
 
 def findings(assembly: Assembly, *, boots_nodes: bool = True) -> list[Finding]:
@@ -35,8 +39,13 @@ def require_buildable(lab: LabSpec) -> None:
         )
 
 
-def _size(mebibytes: float) -> str:
-    return f"{mebibytes / 1024:.1f} GiB"
+def _amount(subject: str, found: float, needed: float, remedy: str) -> Finding:
+    """Both are in MiB, and are shown so if GiB would not tell them apart."""
+    texts = [f"{size / 1024:.1f} GiB" for size in (found, needed)]
+    if texts[0] == texts[1] or needed < 100:
+        texts[1] = f"{math.ceil(needed)} MiB"
+        texts[0] = f"{math.floor(found)} MiB" if found < needed + 1024 else texts[0]
+    return Finding(subject, texts[0], texts[1], remedy, found >= needed)
 
 
 def _memory(assembly: Assembly, boots_nodes: bool) -> Finding:
@@ -46,16 +55,28 @@ def _memory(assembly: Assembly, boots_nodes: bool) -> Finding:
         needed += sum(node.memory_mib for node in assembly.lab.nodes)
     found = (psutil.virtual_memory().total + psutil.swap_memory().total) / MIB
     remedy = "lower NUM_NODES or TARGET_NODE_MEMORY, or run `devenv up --platform fake`"
-    return Finding("memory and swap", _size(found), _size(needed), remedy, found >= needed)
+    return _amount("memory and swap", found, needed, remedy)
 
 
 def _disk(assembly: Assembly) -> Finding:
-    """Disks are sparse, so this is what the lab needs to come up, not what its nodes may come to hold."""
-    needed = BASE_DISK_MIB + (DISK_PER_VM_MIB * len(assembly.lab.nodes) if assembly.lab.has_vms else 0)
-    root = assembly.layout.root
+    """What is still to be made. Disks are sparse, so what the nodes may come to hold does not count."""
+    layout, root = assembly.layout, assembly.layout.root
+    vms = assembly.lab.nodes if assembly.lab.has_vms else ()
+    needed = DISK_PER_VM_MIB * sum(not os.path.exists(layout.pool / vm.root_disk.volume) for vm in vms)  # noqa: PTH110
+    is_launched = os.path.exists(layout.kubeconfig)  # noqa: PTH110
+    needed += SPARE_DISK_MIB if is_launched else max(SPARE_DISK_MIB, BASE_DISK_MIB - _used_mib(layout.services))
     found = shutil.disk_usage(next(folder for folder in (root, *root.parents) if os.path.exists(folder))).free / MIB  # noqa: PTH110
     remedy = "free some space, or set WORKING_DIR to a folder on another disk"
-    return Finding(f"free space for {root}", _size(found), _size(needed), remedy, found >= needed)
+    return _amount(f"free space for {root}", found, needed, remedy)
+
+
+def _used_mib(folder: Path) -> int:
+    blocks = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):  # The services go on writing and removing.
+                blocks += Path(parent, name).lstat().st_blocks
+    return blocks * 512 // MIB
 
 
 def _privileges(assembly: Assembly) -> Finding:

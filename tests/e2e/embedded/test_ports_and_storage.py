@@ -97,7 +97,7 @@ def test_a_removed_working_folder_is_named_and_can_be_put_back(lab):
 def test_a_full_disk_is_named_and_down_still_works(lab):
     ledger, ironic = lab.ledger.read_bytes(), psutil.Process(lab.pids()["ironic"])
     with full_disk(lab):
-        assert "found 0.0 GiB, needed 0.5 GiB" in lab.run("up", "--nodes", "2", status=3).stderr
+        assert "found 0 MiB, needed 32 MiB" in lab.run("up", "--nodes", "2", status=3).stderr
         assert lab.ledger.read_bytes() == ledger
         lab.run("down")
     assert not ironic.is_running()
