@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from devenv.engine import scope
+from devenv.engine.modes import USUAL_UMASK
 from devenv.errors import DevenvError, HostError
 
 # Debian leaves the sbin folders off an ordinary user's PATH.
@@ -75,6 +76,7 @@ def run(
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             errors="replace",
+            umask=USUAL_UMASK,
             start_new_session=True,  # So that its children can be ended with it.
         )
     with process:

@@ -12,7 +12,8 @@ from typing import Any
 import yaml
 
 from devenv.engine import Change
-from devenv.engine.atomic import write_atomically
+from devenv.engine.atomic import draft_of, drafts, write_atomically
+from devenv.engine.modes import PUBLIC, make_folder
 
 SECRET, PRIVATE = 0o600, 0o700
 
@@ -43,8 +44,8 @@ def ensure_copied(source: Path, target: Path, copy: Callable[[Path, Path], objec
     """Copy a large file unless the target has its size and time. In a plan the source may not exist yet."""
 
     def apply() -> None:
-        make_public_folder(target.parent)
-        part = target.with_name(f".{target.name}.part")
+        make_folder(target.parent)
+        part = draft_of(target)
         copy(source, part)
         part.chmod(0o644)
         part.replace(target)
@@ -68,22 +69,9 @@ def stamp(path: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
-def ensure_folder(folder: Path, mode: int = 0o777) -> Iterator[Change]:
+def ensure_folder(folder: Path, mode: int = PUBLIC) -> Iterator[Change]:
     if not folder.is_dir():
-        yield Change("create", str(folder), partial(folder.mkdir, mode, parents=True, exist_ok=True))
-
-
-def ensure_public_folder(folder: Path) -> Iterator[Change]:
-    if not folder.is_dir():
-        yield Change("create", str(folder), partial(make_public_folder, folder))
-
-
-def make_public_folder(folder: Path) -> None:
-    """Make a folder that all may read, whatever the umask: QEMU and the image server run as other users."""
-    if not folder.is_dir():
-        make_public_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        folder.chmod(folder.stat().st_mode | 0o055)
+        yield Change("create", str(folder), partial(make_folder, folder, mode))
 
 
 def ensure_absent(paths: Iterable[Path]) -> Iterator[Change]:
@@ -99,6 +87,11 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def remove_drafts(path: Path) -> None:
+    for draft in drafts(path):
+        draft.unlink(missing_ok=True)
+
+
 def as_json(document: Any) -> str:
     return json.dumps(document, indent=2) + "\n"
 
@@ -111,3 +104,6 @@ def as_yaml(*documents: Any) -> str:
 def _size_and_second(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, int(status.st_mtime)
+
+
+ensure_public_folder, make_public_folder = ensure_folder, make_folder

@@ -1,12 +1,18 @@
 """The working folder: which of its entries are the lab's, and for how long."""
 
+import contextlib
 import json
+import os
+import stat
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from devenv.backends.files import File, as_json, ensure_folder, ensure_public_folder, stamp
+from devenv.backends.files import File, as_json, ensure_folder, stamp
+from devenv.config.features import HOST_LAB
 from devenv.core import Context, Steps, facts, kinds
 from devenv.engine import Change, Ledger, Record, Step, Work
+from devenv.engine.modes import USUAL_UMASK
 from devenv.errors import HostError, UsageError
 from devenv.model.layout import Layout
 
@@ -91,11 +97,44 @@ def step(context: Context) -> Step:
             yield Change("create", str(layout.root), partial(_take, context))
         yield Record(ledger.set, facts.FOLDER_IS_MADE, True)
         yield Record(narrow_claims, ledger)
-        for folder in layout.logs, layout.services:
+        for folder in layout.logs, layout.services, layout.images:
             yield from ensure_folder(folder)
-        yield from ensure_public_folder(layout.images)
+        if loose := list(_open_to_all(context)):
+            yield Change("update", f"the modes in {layout.root}", partial(_close, loose))
 
     return Step(Steps.FOLDER, "configure", work, after=(Steps.HOST_LOCK,))
+
+
+def _open_to_all(context: Context) -> Iterator[Path]:
+    """What an earlier devenv made under a loose umask. Each folder follows its content, so a killed repair resumes."""
+
+    def is_loose(path: Path) -> bool:
+        try:
+            status = path.lstat()
+        except OSError:
+            return False
+        is_plain = stat.S_ISREG(status.st_mode) or (stat.S_ISDIR(status.st_mode) and not status.st_mode & stat.S_ISVTX)
+        return is_plain and bool(status.st_mode & stat.S_IWOTH) and status.st_uid == os.geteuid()
+
+    def below(path: Path) -> Iterator[Path]:
+        # In a host lab, Ironic's image opens `html` to all whenever it starts.
+        if is_loose(path) and not (path == layout.html and HOST_LAB.in_use(context.settings)):
+            for entry in path.iterdir() if path.is_dir() and path != layout.images else ():
+                yield from below(entry)
+            yield path
+
+    layout, ledger = context.layout, context.ledger
+    claimed = (Path(one.name) for kind in (kinds.PATH, kinds.RETAINED_PATH) for one in ledger.owned(kind))
+    for path in *(path for path in claimed if path.is_relative_to(layout.root)), *layout.services.glob("*"):
+        yield from below(path)
+    if ledger.owns(kinds.WORKING_FOLDER, layout.root) and is_loose(layout.root):
+        yield layout.root
+
+
+def _close(paths: list[Path]) -> None:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            path.chmod(stat.S_IMODE(path.stat().st_mode) & ~USUAL_UMASK)
 
 
 def _take(context: Context) -> None:

@@ -9,7 +9,7 @@ from functools import partial
 from graphlib import TopologicalSorter
 from queue import SimpleQueue
 
-from devenv.engine import events, graph, interrupts, scope
+from devenv.engine import events, graph, interrupts, modes, scope
 from devenv.engine.steps import Change, Record, Step, Together, Wait
 from devenv.errors import DevenvError
 
@@ -44,7 +44,8 @@ class _Run:
         # None stands for an interrupt. This kind of queue may be written to from a signal's handler.
         ended: SimpleQueue[Future[events.Finished] | None] = SimpleQueue()
         self._graph.prepare()
-        with interrupts.deferred(partial(ended.put, None)), ThreadPoolExecutor(len(self._steps) or 1) as pool:
+        pool = ThreadPoolExecutor(len(self._steps) or 1, initializer=modes.take_usual_umask)
+        with interrupts.deferred(partial(ended.put, None)), pool:
             try:
                 while self._graph.is_active():
                     for name in self._graph.get_ready():

@@ -30,6 +30,8 @@ def main(program: dict[str, Any]) -> NoReturn:
     if not program.get("as_root"):
         linux.become(program["uid"], program["gid"], groups)
     os.chdir(program["cwd"])
+    if "umask" in program:  # The user's own command has the user's, and a service keeps the helper's.
+        os.umask(program["umask"])
     for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
