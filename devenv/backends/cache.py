@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from devenv.engine import wait_for
+from devenv.engine.modes import under_usual_umask
 
 
 def fingerprint(*inputs: str | bytes | Path) -> str:
@@ -38,6 +39,7 @@ class Artifact:
     def ready(self) -> bool:
         return (self.path / ".complete").exists()
 
+    @under_usual_umask
     def ensure(self) -> Path:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.with_name(f".{self.path.name}.lock").open("w") as lock:

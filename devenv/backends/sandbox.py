@@ -13,6 +13,7 @@ from devenv.backends import privileged
 from devenv.backends.commands import SYSTEM_PATH, Argv, CommandError
 from devenv.backends.files import SECRET, File
 from devenv.engine import Change, NotYetError
+from devenv.engine.modes import umask
 from devenv.errors import DevenvError
 from devenv.helper.places import Places
 
@@ -86,7 +87,7 @@ class Sandbox:
         # In a file, since sudo filters the environment, and arguments are there for all to see.
         request = self.places.run / f"exec-{uuid.uuid4().hex}.json"
         program = {"argv": list(argv), "env": dict(env), "cwd": str(Path.cwd()), "from_outside": str(request)}
-        File(request, json.dumps(self.address | program), SECRET).write()
+        File(request, json.dumps(self.address | program | {"umask": umask()}), SECRET).write()
         return privileged.helper_argv("launch", str(request))
 
     def _ask(self, operation: str, **request: Any) -> Any:

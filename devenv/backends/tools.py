@@ -14,6 +14,7 @@ from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import CommandError, run
 from devenv.backends.downloads import download
 from devenv.backends.libraries import IMPORTING
+from devenv.engine.atomic import write_atomically
 from devenv.errors import DevenvError, HostError
 from devenv.resources import PINS
 
@@ -122,8 +123,7 @@ def _version_of(program: Path, arguments: str, cache: Path) -> str:
             return remembered
     version = _ask_version(program, arguments)
     with contextlib.suppress(OSError):
-        note.parent.mkdir(parents=True, exist_ok=True)
-        note.write_text(version)
+        write_atomically(note, version.encode())
     return version
 
 

@@ -7,10 +7,12 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 from devenv.engine.atomic import write_atomically
+from devenv.engine.modes import make_folder
 from devenv.errors import DevenvError
 
 FORMAT = 1
@@ -157,8 +159,8 @@ class Ledger:
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """One command at a time may change a lab. The lock dies with its process."""
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with (folder / "lock").open("a+") as lock:
+    make_folder(folder, 0o700)
+    with open(folder / "lock", "a+", opener=partial(os.open, mode=0o600)) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -83,7 +83,8 @@ def _run(target: Target, convergence: Convergence, agreed: list[str], drawing: s
     finally:
         timings = describe(finished)
         with contextlib.suppress(OSError):
-            (assembly.layout.logs / "steps.json").write_text(as_json(timings))
+            if assembly.layout.logs.is_dir():
+                File(assembly.layout.logs / "steps.json", as_json(timings)).write()
         if drawing and timings:
             total = max(step["start"] + step["seconds"] for step in timings) or 1
             File(Path(drawing), render("timeline.svg.xml", title="devenv up", steps=timings, total=total)).write()
