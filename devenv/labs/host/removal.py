@@ -9,7 +9,7 @@ from devenv.backends import clusterctl_config, daemons, firewall, host_links, ho
 from devenv.backends.applied_objects import AppliedObjects, identity
 from devenv.backends.containers import Containers, Engine
 from devenv.backends.containers.engine import EngineAddress
-from devenv.backends.files import File
+from devenv.backends.files import File, remove_drafts
 from devenv.backends.kubeconfig import Kubeconfig
 from devenv.backends.minikube import Minikube
 from devenv.components import folder
@@ -73,6 +73,7 @@ def _leave_cluster(resource: Resource[Any]) -> None:
 
 def _remove_context(resource: Resource[kinds.ContextDetails]) -> None:
     path = Path(resource.details["file"])
+    remove_drafts(path.resolve())
     kubeconfig = Kubeconfig(path)
     kubeconfig.remove(resource.name, fall_back_to=resource.details["previous"])
     if resource.details["made_file"] and not any(kubeconfig.read()[key] for key in ("clusters", "contexts", "users")):
@@ -80,7 +81,8 @@ def _remove_context(resource: Resource[kinds.ContextDetails]) -> None:
 
 
 def _remove_provider_entry(resource: Resource[Any]) -> None:
-    if not (path := Path(resource.name)).exists():
+    remove_drafts(path := Path(resource.name))
+    if not path.exists():
         return
     if (rest := clusterctl_config.without_ours(path.read_text())) or not resource.details["made_file"]:
         File(path, rest, path.stat().st_mode & 0o777).write()
