@@ -52,6 +52,8 @@ def _take(new_owner: dict[str, str]) -> None:
 
 def _release(lab_id: str) -> None:
     if owner().get("label") == lab_id:
+        for draft in RECORD.parent.glob(f"{RECORD.stem}.[0-9]*"):  # Left by a `_take` that was killed.
+            draft.unlink(missing_ok=True)
         RECORD.unlink()
         with contextlib.suppress(OSError):  # Other labs may still use it.
             RECORD.parent.rmdir()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from devenv.backends import host_lock, privileged
-from devenv.backends.files import remove
+from devenv.backends.files import remove, remove_drafts
 from devenv.backends.sandbox import Sandbox
 from devenv.components import folder
 from devenv.config import places
@@ -37,6 +37,7 @@ def down(target: Target, *, purge: bool = False) -> None:
 def _remove_path(resource: Resource[kinds.PathDetails]) -> None:
     """A spared folder inside it stays if anything is left there, since the lab's own files went before."""
     path, spared = Path(resource.name), resource.details.get("sparing")
+    remove_drafts(path)
     if folder.was_replaced(path, resource.details):
         return
     holds_users_files = spared and any((path / spared).glob("[!.]*"))  # A killed copy leaves a hidden part.
@@ -86,8 +87,9 @@ class Teardown:
                 "\n  ".join(["some of the lab is left:", *self._problems]), hint="Run `devenv down` again to retry."
             )
         self._ledger.forget_all_but(facts.SURVIVE_DOWN)
-        if self._purge:
-            for path in self._ledger.folder.glob("ledger.json*"):
+        # The hidden files are drafts of killed writes. They go first, or `list` would no longer lead to them.
+        for pattern in ".ledger.json.*", *(["ledger.json*"] if self._purge else []):
+            for path in self._ledger.folder.glob(pattern):
                 path.unlink()
 
     def _resources(self) -> list[Resource[Any]]:
