@@ -1,8 +1,13 @@
-"""A sandbox's first process: supervisord, with the same arguments."""
+"""A sandbox's first process: supervisord, with the same arguments. It also keeps the logs bounded."""
 
+import os
 import select
+from pathlib import Path
 
-from supervisor import poller, supervisord
+from supervisor import events, poller, supervisord
+
+from devenv.helper import log_rotation
+from devenv.helper.places import Places
 
 
 class Poller(poller.PollPoller):  # type: ignore[misc]
@@ -15,6 +20,14 @@ class Poller(poller.PollPoller):  # type: ignore[misc]
         return bool(super()._ignore_invalid(fd, select.POLLNVAL if eventmask == select.POLLERR else eventmask))
 
 
+class Supervisor(supervisord.Supervisor):  # type: ignore[misc]
+    def runforever(self) -> None:
+        """Subscribes here, since supervisord drops all subscriptions as it starts."""
+        places, logs = Places(os.environ["DEVENV_SANDBOX"]), Path(os.environ["DEVENV_LOGS"])
+        events.subscribe(events.Tick5Event, lambda _: log_rotation.bound(places, logs))
+        super().runforever()
+
+
 if __name__ == "__main__":
-    poller.Poller = Poller
+    poller.Poller, supervisord.Supervisor = Poller, Supervisor
     supervisord.main()

@@ -93,4 +93,4 @@ def _become_init(places: Places, log: Path) -> NoReturn:
     for stream in 1, 2:
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
     argv = [sys.executable, "-I", "-B", "-m", "devenv.helper.init", "-c", str(places.run / "supervisord.conf")]
-    os.execve(argv[0], argv, {"LANG": "C.UTF-8"})
+    os.execve(argv[0], argv, {"LANG": "C.UTF-8", "DEVENV_SANDBOX": places.run.name, "DEVENV_LOGS": str(log.parent)})

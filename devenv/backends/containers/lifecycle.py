@@ -11,6 +11,7 @@ from devenv.backends.containers.description import Container
 from devenv.backends.containers.engine import Engine
 from devenv.backends.containers.images import Images
 from devenv.engine import Change, wait_for
+from devenv.engine.logfiles import LIMIT_BYTES
 from devenv.errors import DevenvError, HostError
 
 LAB_LABEL = "io.metal3.devenv.lab"
@@ -140,7 +141,10 @@ class Containers:
         ports: dict[str, list[dict[str, str]]] = {}
         for port in container.ports:
             ports.setdefault(f"{port.container}/tcp", []).append({"HostIp": port.address, "HostPort": str(port.host)})
+        # podman empties a full log, and has no option for older ones.
+        log_limits = {"max-size": str(LIMIT_BYTES)} | ({"max-file": "2"} if self.engine.runtime == "docker" else {})
         host = {
+            "LogConfig": {"Type": "json-file", "Config": log_limits},
             "NetworkMode": "host" if container.host_network else "bridge",
             "PortBindings": ports,
             "Privileged": container.privileged,

@@ -11,6 +11,7 @@ from devenv.backends.commands import CommandError
 from devenv.backends.containers import Container, Containers, Images, Mount, Port, connect
 from devenv.backends.containers.sockets import ADDRESS_VARIABLES
 from devenv.engine import events, scope
+from devenv.engine.logfiles import LIMIT_BYTES
 from devenv.engine.waiting import wait_for
 from devenv.errors import DevenvError, HostError, UsageError
 from tests.support.rig import public
@@ -62,6 +63,15 @@ def test_asking_for_the_other_engine_names_the_one_that_is_installed(machine):
     other = next(name for name in ENGINES if name != machine.engine)
     failed = python_in(machine, f"connect({other!r})", check=False)
     assert f"CONTAINER_RUNTIME is {other}, but only {machine.engine} is installed" in failed.stderr
+
+
+def test_a_containers_log_is_bounded(containers):
+    line = "x" * 999
+    containers.create(Container("talker", BUSYBOX, command=("sh", "-c", f"yes {line} | head -n 35000; echo done")))
+    containers.wait("talker", timeout=300)
+    log = containers.logs("talker")
+    assert len(log) < 2.1 * LIMIT_BYTES
+    assert log.endswith("done\n")
 
 
 def test_a_container_is_created_once_and_replaced_when_its_description_changes(machine, containers):
