@@ -1,12 +1,11 @@
 """Waiting for facts: every wait has a deadline, and ends at once when what it waits for has died."""
 
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from devenv.engine import scope
+from devenv.engine import logfiles, scope
 from devenv.errors import DevenvError
 
 T = TypeVar("T")
@@ -55,10 +54,5 @@ def _failure(message: str, evidence: str) -> DevenvError:
 
 def last_lines(log: Path, count: int = 15) -> str:
     """The end of a log, laid out for an error message."""
-    try:
-        with log.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - 64 * 1024))
-            lines = [line for line in file.read().decode(errors="replace").splitlines() if line.strip()]
-    except OSError:
-        return ""
+    lines = [line for line in logfiles.tail(log, 64 * 1024).decode(errors="replace").splitlines() if line.strip()]
     return "\n".join([f"The end of {log}:", *(f"  {line[:400]}" for line in lines[-count:])]) if lines else ""

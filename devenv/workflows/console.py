@@ -1,5 +1,6 @@
 """`console`: a VM's serial console."""
 
+from devenv.engine import logfiles
 from devenv.errors import UsageError
 from devenv.workflows import load
 from devenv.workflows.target import Target
@@ -20,4 +21,4 @@ def output(target: Target, name: str) -> bytes:
         raise UsageError(f"{node.name} is not a VM, so it has no console")
     if not log.exists():
         raise UsageError(f"{node.name} does not exist just now", hint="Run `devenv up`.")
-    return log.read_bytes()
+    return logfiles.Reader(log).read()

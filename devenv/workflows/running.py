@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from devenv.backends import privileged
 from devenv.core.proxies import using_proxies
-from devenv.engine import Step, events, runner
+from devenv.engine import Step, events, logfiles, runner
 from devenv.engine.ledger import locked
 from devenv.engine.lines import Lines
 from devenv.model.lab import LabSpec
@@ -33,5 +33,6 @@ def run(target: Target, lab: LabSpec, steps: Sequence[Step], *listeners: events.
             runner.run(steps, tell_all)
     finally:
         if logged:
-            with contextlib.suppress(OSError), lab.layout.log("devenv").open("a") as log:
+            logfiles.rotate(path := lab.layout.log("devenv"))
+            with contextlib.suppress(OSError), logfiles.appending(path) as log:
                 log.writelines(f"{line}\n" for line in lines)
