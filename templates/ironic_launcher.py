@@ -1,12 +1,13 @@
 """Runs Ironic as the `ironic` command does, with the same arguments, and spares it work that a lab does not need.
 
 Ironic's own Python runs this file. Set DEVENV_IRONIC_TUNING=false for stock behaviour, and
-DEVENV_IRONIC_BMC_KEEP_ALIVE=true if the BMCs are simulated.
+DEVENV_IRONIC_BMC_KEEP_ALIVE=true if the BMCs are simulated. The agent's endpoints are closed to loopback either way.
 """
 
 import contextlib
 import functools
 import hashlib
+import ipaddress
 import os
 import sys
 import threading
@@ -79,20 +80,69 @@ def keep_bmc_connections():
     Connector.__init__ = __init__
 
 
-def tune():
-    improvements = [remember_password_hashes, keep_sqlite_connections, queue_sqlite_writers]
-    if os.environ.get("DEVENV_IRONIC_BMC_KEEP_ALIVE", "").lower() == "true":
-        improvements.append(keep_bmc_connections)
-    for improve in improvements:
-        try:
-            improve()
-        except (ImportError, AttributeError) as error:
-            print(f"{improve.__name__} does not apply to this Ironic: {error}", file=sys.stderr)
+def reboot_agents_without_a_token():
+    """After a failed cleaning Ironic forgets the agent's token and address, and an agent never asks for another.
+
+    Within five minutes of an inspection, fast track still counts on that agent, and waits for it until the timeout.
+    """
+    import ironic.command  # noqa: F401
+    from ironic.conductor import utils
+
+    is_fast_track = utils.is_fast_track
+
+    @functools.wraps(is_fast_track)
+    def with_a_usable_agent(task):
+        known = task.node.driver_internal_info
+        # An agent that has not called since its boot is yet to fetch its token.
+        has_called = (known.get("agent_last_heartbeat") or "") > (known.get("last_power_state_change") or "")
+        return is_fast_track(task) and not (has_called and not known.get("agent_secret_token"))
+
+    utils.is_fast_track = with_a_usable_agent
+
+
+def close_agent_endpoints_to_loopback():
+    """They take no password, and every user of the machine can reach the forwarded port, which calls from loopback.
+
+    They are known by their policies, since many spellings of a path lead to each.
+    """
+    import ironic.command  # noqa: F401
+    from ironic import api
+    from ironic.api.controllers.v1 import utils
+    from ironic.common import exception
+
+    check_policy = utils.check_policy
+
+    @functools.wraps(check_policy)
+    def check_caller_too(name, *arguments, **options):
+        if ":ipa_" in name and is_loopback(api.request.remote_addr):
+            raise exception.HTTPForbidden(resource=f"{api.request.path}, which answers only on the lab's networks")
+        return check_policy(name, *arguments, **options)
+
+    utils.check_policy = check_caller_too
+
+
+def is_loopback(text):
+    if not text:  # A Unix socket.
+        return False
+    address = ipaddress.ip_address(text)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def changes():
+    yield close_agent_endpoints_to_loopback
+    if os.environ.get("DEVENV_IRONIC_TUNING", "true").lower() != "false":
+        yield from (remember_password_hashes, keep_sqlite_connections, queue_sqlite_writers)
+        yield reboot_agents_without_a_token
+        if os.environ.get("DEVENV_IRONIC_BMC_KEEP_ALIVE", "").lower() == "true":
+            yield keep_bmc_connections
 
 
 # Not under the guard below: Ironic may serve from a spawned process, which imports this file but does not run it.
-if os.environ.get("DEVENV_IRONIC_TUNING", "true").lower() != "false":
-    tune()
+for change in changes():
+    try:
+        change()
+    except (ImportError, AttributeError) as error:
+        print(f"{change.__name__} does not apply to this Ironic: {error}", file=sys.stderr)
 
 if __name__ == "__main__":
     (command,) = entry_points(group="console_scripts", name="ironic")

@@ -73,8 +73,8 @@ class Agent:
         try:
             await self.ironic.heartbeat(self.state.ironic_uuid, self.node.spec.uuid, self.state.token)
         except CallFailedError as error:
-            # After a failed step Ironic forgets the token, and may yet wait for this agent instead of booting another.
-            if error.unwanted and self.state.has_failed:
+            # After any failure Ironic forgets the token, and may yet wait for this agent instead of booting another.
+            if error.status == HTTPStatus.BAD_REQUEST or (error.unwanted and self.state.has_failed):
                 self.state.ironic_uuid = None
             raise
 

@@ -23,6 +23,7 @@ class CallFailedError(Exception):
 
     def __init__(self, reason: str, status: int | None = None) -> None:
         super().__init__(reason)
+        self.status = status
         self.unwanted = status in (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_FOUND)
 
 

@@ -6,11 +6,14 @@ from typing import Any
 
 from devenv.helper import linux
 from devenv.helper.places import Places
-from devenv.helper.relay import relay_to
+from devenv.helper.relay import Handler, relay_to
 
 
 def main(request: dict[str, Any]) -> None:
-    """Each forward listens on its `sides` (host or lab), and connects on the side that `towards` names."""
+    """Each forward listens on its `sides` (host or lab), and connects on the side that `towards` names.
+
+    One that has a `source` connects from that address.
+    """
     sides = {
         "host": linux.open_namespace("/proc/self/ns/net"),
         "lab": linux.open_namespace(Places(request["sandbox"]).network),
@@ -20,12 +23,13 @@ def main(request: dict[str, Any]) -> None:
         for side in forward["sides"]:
             linux.join(sides[side])
             host, port = forward["to"]
-            listeners.append((socket.create_server(("127.0.0.1", forward["port"])), host, port))
+            relay = relay_to(host, port, forward.get("source"))
+            listeners.append((socket.create_server(("127.0.0.1", forward["port"])), relay))
     linux.join(sides[request["towards"]])
     linux.become(request["uid"], request["gid"])
     asyncio.run(_serve(listeners))
 
 
-async def _serve(listeners: list[tuple[socket.socket, str, int]]) -> None:
-    servers = [await asyncio.start_server(relay_to(host, port), sock=listener) for listener, host, port in listeners]
+async def _serve(listeners: list[tuple[socket.socket, Handler]]) -> None:
+    servers = [await asyncio.start_server(relay, sock=listener) for listener, relay in listeners]
     await asyncio.gather(*(server.serve_forever() for server in servers))

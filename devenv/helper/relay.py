@@ -7,10 +7,12 @@ from collections.abc import Awaitable, Callable
 Handler = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 
-def relay_to(host: str, port: int) -> Handler:
+def relay_to(host: str, port: int, source: str | None = None) -> Handler:
+    local = (source, 0) if source else None
+
     async def handle(from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
         with contextlib.closing(to_client), contextlib.suppress(OSError):
-            from_server, to_server = await asyncio.open_connection(host, port)
+            from_server, to_server = await asyncio.open_connection(host, port, local_addr=local)
             with contextlib.closing(to_server):
                 await asyncio.gather(_copy(from_client, to_server), _copy(from_server, to_client))
 

@@ -78,11 +78,14 @@ class Namespaces(Part):
         yield Wait(self.services.wait, UPLINK, "a route out", self._default_route)
 
     def _port_forwarder(self, ports: dict[str, int]) -> Work:
-        targets = {
-            "kubernetes": ("127.0.0.1", API_SERVER_PORT),
-            "ironic": (str(self.lab.ironic_address), self.settings.ironic_api_port),
+        address = self.lab.ironic_address
+        # By the loopback source, Ironic's launcher knows a caller from outside, and refuses it the agent's endpoints.
+        source = "127.0.0.1" if address.version == 4 else "::1"
+        targets: dict[str, dict[str, object]] = {
+            "kubernetes": {"to": ("127.0.0.1", API_SERVER_PORT)},
+            "ironic": {"to": (str(address), self.settings.ironic_api_port), "source": source},
         }
-        forwards = [{"port": ports[name], "sides": ["host", "lab"], "to": to} for name, to in targets.items()]
+        forwards = [{"port": ports[name], "sides": ["host", "lab"], **target} for name, target in targets.items()]
         request = {"forwards": forwards, "towards": "lab"}
         forwarder = self.services.of_helper(PORT_FORWARDER, "gateway", request, on_host_network=True)
         yield Record(self.ledger.set, facts.PORTS, ports)

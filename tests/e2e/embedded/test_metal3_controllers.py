@@ -8,6 +8,7 @@ from devenv.model.controllers import ALL
 from tests.support import metal3_controllers, widgets
 from tests.support.crashing import crash_in, steps_of
 from tests.support.labs import changed_steps, eventually, states
+from tests.support.workload import lab_with_key
 
 pytestmark = pytest.mark.skipif(not metal3_controllers.FOLDER, reason=metal3_controllers.WHY_NOT)
 
@@ -51,6 +52,22 @@ def test_bmo_takes_over_hosts_of_every_redfish_driver_and_follows_the_lab(tmp_pa
 
         assert lab.up("--controllers", "none")["ready"]
         assert sorted(node.name for node in ironic.nodes()) == ["node-0", "node-1"]
+
+
+def test_a_host_is_provisioned_after_its_hardware_raid_has_failed(tmp_path):
+    settings = metal3_controllers.real_settings() | {"DEVENV_CONTROLLERS": "bmo", "NODE_0_BMC_DRIVER": "redfish"}
+    with lab_with_key(tmp_path, "raid", NODES_PLATFORM="fake", NUM_NODES=1, **settings) as lab:
+        lab.up()
+
+        def set_raid(raid):
+            lab.kubectl("patch", "bmh", "node-0", "--type=merge", f"--patch={json.dumps({'spec': {'raid': raid}})}")
+
+        set_raid({"hardwareRAIDVolumes": [{"level": "1"}]})
+        eventually(lambda: lab.objects("bmh", "node-0")["status"].get("errorType") == "preparation error", 200, 1)
+        set_raid(None)
+        eventually(lambda: states(lab.json("status")) == {"node-0": "available"}, 200, 1)
+        lab.run("provision", "host", "node-0", timeout=300)
+        assert states(lab.json("status")) == {"node-0": "provisioned"}
 
 
 def test_all_six_run_and_an_edit_to_capm3_is_live(tmp_path):

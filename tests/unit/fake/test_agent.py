@@ -75,8 +75,9 @@ def test_an_agent_with_a_token_from_its_image_repeats_an_early_report(calls):
     assert state.token == "from the image"
 
 
-def test_an_agent_whose_step_failed_asks_for_the_token_that_ironic_forgot(calls):
-    state = AgentState(ironic_uuid="known", token="old", inspection_due=False, commands=[{"command_status": "FAILED"}])
+@pytest.mark.parametrize("commands", [[{"command_status": "FAILED"}], []], ids=["its own step", "a step on the BMC"])
+def test_after_a_failed_step_an_agent_asks_for_the_token_that_ironic_forgot(calls, commands):
+    state = AgentState(ironic_uuid="known", token="old", inspection_due=False, commands=commands)
     assert calls(state, heartbeats=2, heartbeat=[400]) == "heartbeat lookup heartbeat"
     assert state.token == "issued"
 
