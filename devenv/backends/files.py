@@ -104,6 +104,3 @@ def as_yaml(*documents: Any) -> str:
 def _size_and_second(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_size, int(status.st_mtime)
-
-
-ensure_public_folder, make_public_folder = ensure_folder, make_folder

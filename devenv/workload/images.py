@@ -10,11 +10,12 @@ from urllib.parse import quote, unquote, urlsplit
 from devenv.backends import commands, node_image
 from devenv.backends.cache import fingerprint
 from devenv.backends.downloads import download, file_name, shown
-from devenv.backends.files import make_public_folder, remove, stamp
+from devenv.backends.files import remove, stamp
 from devenv.components import prepare
 from devenv.components.images import boot_files, http_images
 from devenv.core import Assembly, OnLab, kinds
 from devenv.engine import Change, Step, Wait, Work, scope
+from devenv.engine.modes import make_folder
 from devenv.errors import UsageError
 from devenv.model.nodes import GIB, Node
 from devenv.model.workload import DiskImage
@@ -114,7 +115,7 @@ class UsersImage(Image):
     def _take(self) -> None:
         self.ledger.claim(kinds.PATH, self.path.parent.parent)
         remove(self.path.parent)
-        make_public_folder(self.path.parent)
+        make_folder(self.path.parent)
         with tempfile.TemporaryDirectory(dir=self.path.parent) as work:
             source, ready = self._file or Path(work, "download"), Path(work, "ready")
             if not self._file:

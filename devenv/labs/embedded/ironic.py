@@ -9,7 +9,7 @@ from pathlib import Path
 
 from devenv.backends.cache import Artifact
 from devenv.backends.commands import SYSTEM_PATH, Argv
-from devenv.backends.files import SECRET, File, ensure_folder, ensure_public_folder, ensure_written
+from devenv.backends.files import SECRET, File, ensure_folder, ensure_written
 from devenv.backends.ironic_api import IronicApi
 from devenv.backends.ironic_environment import EMPTY_DATABASE, ironic_environment
 from devenv.backends.packages import expected_host_file
@@ -133,7 +133,7 @@ class EmbeddedIronic(Part):
         settings, home, environment = self.settings, folder(self.lab), self.environment.path
         yield from ensure_folder(home / "tmp")
         yield from ensure_folder(tftp_root(self.lab))
-        yield from ensure_public_folder(self.layout.virtual_media)
+        yield from ensure_folder(self.layout.virtual_media)
         configs = [*self.files(), *_users_options(self.lab)]
         yield from ensure_written(configs)
         yield from self._database(configs[0].path)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import cast
 
 from devenv.backends import host_lock
-from devenv.backends.files import make_public_folder
 from devenv.components import folder
 from devenv.core import Platform, Steps, kinds
 from devenv.engine import Change, Step, Work
+from devenv.engine.modes import make_folder
 from devenv.errors import UsageError
 from devenv.labs.host.part import HostPart
 from devenv.labs.host.runtime import Runtime
@@ -52,4 +52,4 @@ class HostLock(HostPart):
         owner = {"label": self.lab_id, "lab": self.lab.name, "user": self.settings.user, "working_dir": str(root)}
         owner |= {"libvirt": self.settings.libvirt_default_uri, **cast(dict[str, str], self.runtime.engine.address)}
         host_lock.take(owner, [] if os.access(nearest, os.W_OK) else [root], logs)
-        make_public_folder(root)
+        make_folder(root)

@@ -108,7 +108,7 @@ class IronicContainers(HostIronic):
         yield Record(self._claim, [shared / name for name in MADE_IN_SHARED])
         yield from files.ensure_written([*self.files(), *self._certificates()])
         yield from files.ensure_folder(shared / "tmp")
-        yield from files.ensure_public_folder(self.layout.virtual_media)
+        yield from files.ensure_folder(self.layout.virtual_media)
         yield from self._sqlite()
         if self.settings.build_ipxe:
             yield Record(self._claim, [shared / FIRMWARE])
