@@ -13,6 +13,7 @@ from typing import IO
 
 from devenv.backends import cache_use
 from devenv.engine import wait_for
+from devenv.engine.modes import under_usual_umask
 
 COMPLETE = ".complete"
 
@@ -45,6 +46,7 @@ class Artifact:
         cache_use.hold(self.path, self._purpose)
         return (self.path / COMPLETE).exists()
 
+    @under_usual_umask
     def ensure(self) -> Path:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with wait_for(f"another command to finish {self.name}", self._try_lock, timeout=3600):
