@@ -6,6 +6,7 @@ from typing import Annotated, Literal, cast
 
 from pydantic import PlainValidator
 
+from devenv.config import units
 from devenv.config.values import Allowed, words_or_none
 
 BmcDriver = Literal["ipmi", "redfish", "redfish-virtualmedia", "redfish-uefihttp"]
@@ -31,10 +32,10 @@ class DataDisk:
 
 
 def _data_disk(text: str) -> DataDisk:
-    match = re.fullmatch(r"([1-9][0-9]{0,5})([mgt])(?:i?b?)(?::(ext4|xfs))?", text.lower())
-    if not match:
+    match = re.fullmatch(r"([^:]+)(?::(ext4|xfs))?", text.lower())
+    if not match or not 0 < (mebibytes := units.count(match[1], units.BYTES, units.MIB)) < 1 << 40:
         raise ValueError(text)
-    return DataDisk(int(match[1]) << {"m": 20, "g": 30, "t": 40}[match[2]], cast(Filesystem | None, match[3]))
+    return DataDisk(mebibytes * units.MIB, cast(Filesystem | None, match[2]))
 
 
 def _data_disks(text: str) -> tuple[DataDisk, ...]:

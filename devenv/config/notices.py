@@ -1,9 +1,9 @@
 """One line for each flag, and each name in the config file, that will not do what it seems to."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from devenv.config import catalog
+from devenv.config import catalog, quotes
 from devenv.config.areas.network import subnet_setting
 from devenv.config.retired import OTHER_IMAGE, RENAMED, WITHOUT_EFFECT
 from devenv.config.settings import Settings
@@ -19,7 +19,23 @@ def notices_for(settings: Settings, entries: Mapping[str, Entry], file: ConfigFi
         for name, entry in entries.items()
         if entry.source is Source.FLAG and (reason := _why_no_effect(name, entry, settings))
     ]
-    return notices + (_file_notices(settings, entries, file) if file else [])
+    notices += _file_notices(settings, entries, file) if file else []
+    return notices + [
+        f"{entry.written_as} ({entry.place}) {doubt}"
+        for name, entry in entries.items()
+        if entry.source is not Source.REMEMBERED
+        for doubt in _doubts_about_text(name, entry, settings)
+    ]
+
+
+def _doubts_about_text(name: str, entry: Entry, settings: Settings) -> Iterator[str]:
+    if entry.had_curly_quotes:
+        yield "is in curly quotes, which devenv has taken off; write plain quotes"
+    elif quotes.has_curly(entry.text):
+        yield "has curly quotes in it, which stay part of the value"
+    is_padded = entry.text.rstrip("\r") != entry.text.strip()
+    if is_padded and name.endswith(("BMC_PASSWORD", "IRONIC_PASSWORD")) and settings.devenv_controllers != "none":
+        yield "begins or ends with a space, which the Bare Metal Operator drops, so that its logins fail"
 
 
 def _file_notices(settings: Settings, entries: Mapping[str, Entry], file: ConfigFile) -> list[str]:

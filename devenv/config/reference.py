@@ -23,6 +23,8 @@ Settings are shell variables, with the names that metal3-dev-env uses. Start fro
   may take up to {TIME_LIMIT:g} s to evaluate, and be up to {MAX_FILE_BYTES // 1_000_000} MB in size.
 - An empty value means the default. Choices are not case-sensitive, and `yes`, `y` and `1` mean true. A relative path
   starts from the current folder.
+- A size may end in `K`, `M`, `G` or `T`, which are powers of 1024 also when they are written as `GB` or `GiB`. A time
+  may end in `s`, `m` or `h`. Curly quotes around a value are taken off, with a notice.
 - All mistakes are reported together, before anything changes, with exit status 2. A name in the config file that does
   nothing in this lab, or looks misspelt, gets a one-line notice.
 - `DEVENV_LAB` (`--lab`) names the lab. `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, in either case, and

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from devenv.config import places
+from devenv.config import places, quotes
 from devenv.config.values import MAX_FILE_BYTES, read_within_limit
 from devenv.errors import HostError, UsageError
 
@@ -72,10 +72,18 @@ def evaluate(path: Path, environ: Mapping[str, str], cwd: Path, time_limit: floa
         if not result.exists():
             said = _last_words(errors).replace(str(copy), str(path))
             raise UsageError(
-                f"the config file {path} stopped with status {status} before its end\n{said}".rstrip(),
+                f"the config file {path} stopped with status {status} before its end\n{said}".rstrip()
+                + _about_quotes(text),
                 hint="Correct it; bash must be able to `source` it.",
             )
         return _compare(path, text, _variables(result.with_suffix(".before")), _variables(result))
+
+
+def _about_quotes(text: str) -> str:
+    lines = (number for number, line in enumerate(text.split("\n"), 1) if quotes.has_curly(line.partition("#")[0]))
+    return (
+        f"\n  line {first} has curly quotes, which bash does not take for quotes" if (first := next(lines, 0)) else ""
+    )
 
 
 def _compare(path: Path, text: str, before: Mapping[str, str], after: Mapping[str, str]) -> ConfigFile:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 
-from devenv.config import catalog
+from devenv.config import catalog, quotes
 from devenv.config.retired import RENAMED
 from devenv.config.shell import ConfigFile
 
@@ -30,6 +30,7 @@ class Entry:
     text: str
     source: Source
     place: str
+    had_curly_quotes: bool = False
 
     def __str__(self) -> str:
         shown = self.text if len(self.text) <= 80 else f"{self.text[:77]}..."
@@ -56,9 +57,10 @@ def gather(
     entries = {}
     for source, layer in layers.items():
         for written_as in sorted(layer, key=lambda name: name not in RENAMED):  # A new name beats an old one.
-            name, text = RENAMED.get(written_as, written_as), layer[written_as]
-            if text.strip() and catalog.find(name):
-                entries[name] = Entry(written_as, text, source, _place(written_as, source, file, flags_place))
+            name, typed = RENAMED.get(written_as, written_as), layer[written_as]
+            if (text := quotes.unquoted(typed)).strip() and catalog.find(name):
+                place = _place(written_as, source, file, flags_place)
+                entries[name] = Entry(written_as, text, source, place, had_curly_quotes=text != typed)
     return entries
 
 

@@ -2,13 +2,17 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from pathlib import Path
 from typing import Annotated, Any
 
 from annotated_types import Ge, Le, Predicate
 from pydantic import AfterValidator, BeforeValidator
+
+from devenv.config import units
 
 MAX_NODES = 5000
 MAX_FILE_BYTES = 10_000_000
@@ -38,6 +42,11 @@ class Verbatim:
 
 def matching(pattern: str) -> Predicate:
     return Predicate(lambda text: re.fullmatch(pattern, text, re.ASCII) is not None)
+
+
+def counted_in(table: Mapping[str, int], unit: int) -> BeforeValidator:
+    """Lets a number of `unit`s be written in any unit of the table."""
+    return BeforeValidator(partial(units.plain, units=table, of=unit))
 
 
 def words(text: str) -> list[str]:
@@ -103,9 +112,8 @@ Mac = Annotated[str, AfterValidator(_mac), Allowed("a unicast MAC address")]
 
 Count = Annotated[int, Ge(0), Allowed("a whole number, 0 or more")]
 Positive = Annotated[int, Ge(1), Allowed("a whole number, 1 or more")]
-Seconds = Annotated[
-    int, BeforeValidator(lambda text: text.removesuffix("s")), Ge(0), Allowed("whole seconds, 0 or more")
-]
+Seconds = Annotated[int, counted_in(units.SECONDS, 1), Ge(0), Allowed("whole seconds, or a time with a unit, as 5m")]
+Minutes = Annotated[int, counted_in(units.SECONDS, 60), Ge(0), Allowed("whole minutes, or a time with a unit, as 1h")]
 Port = Annotated[int, Ge(1), Le(65535), Allowed("1 to 65535")]
 Vlan = Annotated[int, Ge(1), Le(4094), Allowed("1 to 4094")]
 Vlans = Annotated[

@@ -4,7 +4,7 @@ from typing import Literal
 
 from devenv.config.declaring import Area, computed, derived, derived_path, fixed_while_up, setting
 from devenv.config.features import CONTAINERS, HOST_LAB, Draft
-from devenv.config.values import Count, Positive, Seconds, Text, Word
+from devenv.config.values import Minutes, Positive, Seconds, Text, Word
 
 
 def _usual_working_dir(s: Draft) -> Path:
@@ -41,4 +41,4 @@ class HostSettings(Area):
     skip_retries: bool = setting(False, "Try each check of `verify` only once")
     test_time_interval: Seconds = setting(10, "If you set this or TEST_MAX_TIME, their product limits a `verify` check")
     test_max_time: Positive = setting(240, "A `verify` check may take this many times TEST_TIME_INTERVAL")
-    bmo_rollout_wait: Count = setting(5, "Minutes that the Bare Metal Operator may take to roll out", HOST_LAB)
+    bmo_rollout_wait: Minutes = setting(5, "Minutes that the Bare Metal Operator may take to roll out", HOST_LAB)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from devenv.config.declaring import TRAINS, Area, computed, derived, derived_path, fixed_while_up, setting, switch
 from devenv.config.features import EMBEDDED, HOST_LAB, IRONIC_CHECKOUT, IRONIC_POD, IRSO, UPSTREAM_AGENT, Draft
 from devenv.config.ip_values import AnyAddress
-from devenv.config.values import Allowed, Count, Port, Secret, Text, Url, Username, Word, matching
+from devenv.config.values import Allowed, Minutes, Port, Secret, Text, Url, Username, Word, matching
 
 AGENT_TARBALLS = "https://tarballs.opendev.org/openstack/ironic-python-agent/dib"
 
@@ -32,8 +32,8 @@ class IronicSettings(Area):
     devenv_ironic_config: Path | None = setting(None, "A file of Ironic options, which override devenv's", EMBEDDED)
 
     ironic_basic_auth: bool = setting(True, "Require credentials for Ironic's API")
-    ironic_username: Username | None = setting(None, "User name for Ironic's API", unset="generated once")
-    ironic_password: Secret | None = setting(None, "Password for Ironic's API", unset="generated once")
+    ironic_username: Username | None = setting(None, "ASCII user name for Ironic's API", unset="generated once")
+    ironic_password: Secret | None = setting(None, "ASCII password for Ironic's API", unset="generated once")
     ironic_auth_dir: Path = derived_path("$IRONIC_DATA_DIR/auth", "Folder that holds Ironic's credentials")
     ironic_tls_setup: bool = setting(True, "Serve Ironic's API over TLS")
     ironic_cacert_file: Path = derived_path("$WORKING_DIR/certs/ironic-ca.pem", "CA, created if missing")
@@ -76,7 +76,7 @@ class IronicSettings(Area):
 
     use_irso: bool = fixed_while_up(switch(False, "Deploy Ironic with the Ironic Standalone Operator", IRSO))
     irso_ironic_version: IrsoVersion | None = setting(None, "Release of Ironic to deploy", IRSO, unset=TRAINS)
-    ironic_rollout_wait: Count = setting(10, "Minutes that Ironic's pod may take to start", IRONIC_POD)
+    ironic_rollout_wait: Minutes = setting(10, "Minutes that Ironic's pod may take to start", IRONIC_POD)
 
     ironic_data_dir: Path = computed("$WORKING_DIR/ironic", lambda s: s.working_dir / "ironic")
     ironic_image_dir: Path = computed("$IRONIC_DATA_DIR/html/images", lambda s: s.ironic_data_dir / "html/images")

@@ -6,15 +6,16 @@ from annotated_types import Ge, Le
 from devenv.config.declaring import Area, computed, derived, fixed_while_up, setting
 from devenv.config.features import BAREMETAL, MADE_NODES, VMS, WORKLOAD
 from devenv.config.hardware import BmcDriver, BootMode, DataDisks, DiskBus, Filesystem, NicModel, ScsiModel
-from devenv.config.values import MAX_NODES, Allowed, GuestPath, Secret, Username, Vlans, matching
+from devenv.config.units import BYTES, GIB, MIB
+from devenv.config.values import MAX_NODES, Allowed, GuestPath, Secret, Username, Vlans, counted_in, matching
 
 NodeCount = Annotated[int, Ge(0), Le(MAX_NODES), Allowed(f"0 to {MAX_NODES}")]
 HostnameFormat = Annotated[
     str, matching(r"[\w.-]*%(0[1-9])?d[\w.-]*"), Allowed("a host name with one %d, as node-%d or node-%02d")
 ]
-Memory = Annotated[int, Ge(256), Le(1 << 24), Allowed("MiB, 256 or more")]
+Memory = Annotated[int, counted_in(BYTES, MIB), Ge(256), Le(1 << 24), Allowed("256 or more whole MiB, as 4096 or 4G")]
 Vcpus = Annotated[int, Ge(1), Le(255), Allowed("1 to 255")]
-DiskSize = Annotated[int, Ge(1), Le(1 << 16), Allowed("GiB, 1 to 65536")]
+DiskSize = Annotated[int, counted_in(BYTES, GIB), Ge(1), Le(1 << 16), Allowed("1 to 65536 whole GiB, as 50 or 1T")]
 
 
 class NodeSettings(Area):
@@ -37,8 +38,8 @@ class NodeSettings(Area):
         "BMC protocol; with mixed, the nodes get ipmi, redfish and redfish-virtualmedia in turn",
         MADE_NODES,
     )
-    bmc_username: Username = setting("admin", "BMC user; up to 16 bytes with IPMI", MADE_NODES)
-    bmc_password: Secret = setting("password", "BMC password; up to 20 bytes with IPMI", MADE_NODES)
+    bmc_username: Username = setting("admin", "BMC user, in ASCII; up to 16 bytes with IPMI", MADE_NODES)
+    bmc_password: Secret = setting("password", "BMC password, in ASCII; up to 20 bytes with IPMI", MADE_NODES)
     boot_mode: BootMode = setting("UEFI", "Firmware with which a node boots")
     target_node_memory: Memory | None = setting(
         None, "Memory of a node", MADE_NODES, unset="1024 with the small agent, else 4096"

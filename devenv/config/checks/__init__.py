@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from devenv.config.checks import addresses, lab, nodes
+from devenv.config.checks import addresses, credentials, lab, nodes
 from devenv.config.checks.mistake import Mistake
 from devenv.config.settings import Settings
 
@@ -14,6 +14,7 @@ def mistakes_in(settings: Settings, values: Mapping[str, Any]) -> Iterator[Mista
     yield from lab.operator(settings)
     yield from lab.servers(settings)
     yield from lab.paths(settings)
+    yield from credentials.ironic(settings)
     yield from addresses.extra_networks(settings)
     yield from addresses.subnets(settings)
     yield from addresses.layouts(settings)
