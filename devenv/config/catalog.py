@@ -10,12 +10,13 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import TypeAdapter
 
+from devenv.config import ironic_image
 from devenv.config.declaring import Declaration
-from devenv.config.features import HOST_LAB, IPXE, IRSO
+from devenv.config.features import HOST_LAB, IPXE, IRONIC_CONTAINERS, IRSO
 from devenv.config.hardware import PER_NODE
 from devenv.config.ip_values import SubnetV4, SubnetV6
 from devenv.config.settings import Settings
-from devenv.config.values import Allowed, Mac, Spelled, Verbatim
+from devenv.config.values import Allowed, Mac, Spelled, Text, Verbatim
 
 NODE_SETTING = re.compile(r"NODE_([0-9]{1,9})_(\w+)")
 EXTRA_SUBNET = re.compile(r"(\w+)_NETWORK_SUBNET_V([46])")
@@ -99,6 +100,8 @@ NODE_SETTINGS = {name.upper(): SETTINGS[name.upper()] for name in PER_NODE} | {
     "MAC": Setting(Mac, Declaration("MAC address of the provisioning NIC"))
 }
 _EXTRA_SUBNETS = {"4": Setting(SubnetV4, Declaration("")), "6": Setting(SubnetV6, Declaration(""))}
+_IRONIC_OPTION = Setting(Text, Declaration(""))
+_PASSED_TO_IRONIC = Setting(Text, Declaration("", IRONIC_CONTAINERS))
 _LOCAL_IMAGE_FEATURES = {"IRSO": IRSO, "IPXE_BUILDER": IPXE}
 
 
@@ -106,6 +109,10 @@ def find(name: str) -> Setting | None:
     """The setting of that name, or of the pattern that the name follows."""
     if name in SETTINGS:
         return SETTINGS[name]
+    if ironic_image.OPTION.fullmatch(name):
+        return _IRONIC_OPTION
+    if name in ironic_image.PASSED:
+        return _PASSED_TO_IRONIC
     if match := NODE_SETTING.fullmatch(name):
         return NODE_SETTINGS.get(match[2])
     if match := EXTRA_SUBNET.fullmatch(name):

@@ -56,6 +56,7 @@ def _is_exported(name: str, settings: Settings) -> bool:
 
 def _patterned(settings: Settings) -> dict[str, object]:
     values: dict[str, object] = {f"{image}_LOCAL_IMAGE": path for image, path in settings.local_images.items()}
+    values |= {**settings.ironic_overrides, **settings.passed_to_ironic}
     for network in settings.extra_networks:
         values[subnet_setting(network.name, 4)] = network.subnet_v4
         values[subnet_setting(network.name, 6)] = network.subnet_v6

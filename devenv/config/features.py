@@ -37,6 +37,9 @@ FAKE_IPA = Feature(
 )
 IRSO = Feature("labs with the Ironic Standalone Operator", lambda s: s.use_irso, needs_host_lab=True)
 IRONIC_POD = Feature("minikube labs and the Ironic Standalone Operator", lambda s: MINIKUBE.in_use(s) or s.use_irso)
+IRONIC_CONTAINERS = Feature(
+    "host labs without the Ironic Standalone Operator", lambda s: HOST_LAB.in_use(s) and not s.use_irso
+)
 IPXE = Feature("iPXE builds", lambda s: s.build_ipxe)
 CONTAINERS = Feature("host labs and iPXE builds", lambda s: HOST_LAB.in_use(s) or s.build_ipxe)
 WORKLOAD = Feature("workload clusters")

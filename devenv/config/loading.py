@@ -68,7 +68,7 @@ def load(request: Request) -> Resolved:
         _CLUSTER_REASON: reason,
         **({_SERVERS: listing} if listing else {}),
     }
-    return Resolved(settings, notices_for(settings, entries, file), saved)
+    return Resolved(settings, notices_for(settings, entries, file, environ), saved)
 
 
 def restore(saved: Mapping[str, str], environ: Mapping[str, str]) -> Settings:

@@ -1,9 +1,10 @@
 """Writes the manual page: `python -m devenv.config.reference > docs/settings.md`."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from textwrap import fill
 
 from devenv.config.catalog import NODE_SETTINGS, SETTINGS, Setting
+from devenv.config.ironic_image import PASSED
 from devenv.config.retired import OTHER_IMAGE, RENAMED, WITHOUT_EFFECT
 from devenv.config.settings import Settings
 from devenv.config.shell import TIME_LIMIT
@@ -25,8 +26,9 @@ Settings are shell variables, with the names that metal3-dev-env uses. Start fro
   starts from the current folder.
 - A size may end in `K`, `M`, `G` or `T`, which are powers of 1024 also when they are written as `GB` or `GiB`. A time
   may end in `s`, `m` or `h`. Curly quotes around a value are taken off, with a notice.
-- All mistakes are reported together, before anything changes, with exit status 2. A name in the config file that does
-  nothing in this lab, or looks misspelt, gets a one-line notice.
+- All mistakes are reported together, before anything changes, with exit status 2. A name that does nothing in this lab
+  gets a one-line notice, and so does a name in the config file that looks misspelt. In the environment, names that
+  other tools use too, such as `OS` and `KUBECONFIG`, get no notice.
 - `DEVENV_LAB` (`--lab`) names the lab. `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, in either case, and
   `XDG_CONFIG_HOME` and its siblings have their usual meanings.
 - After `eval "$(devenv env)"`, devenv still treats the defaults as defaults, because `DEVENV_DERIVED` marks them.
@@ -43,6 +45,24 @@ _PATTERNS = f"""\
   needs at least one. Write the name in capitals, with `_` for `-`.
 - `<NAME>_LOCAL_IMAGE` is a folder with a Dockerfile, built to take the place of `<NAME>_IMAGE`. It needs a host lab."""
 
+_IRONIC_OPTIONS = """\
+## Ironic's options
+
+```sh
+export OS_CONDUCTOR__DEPLOY_CALLBACK_TIMEOUT=60 OS_DEFAULT__DEBUG=true
+devenv up         # restarts Ironic
+```
+
+`OS_<GROUP>__<OPTION>`, with two underscores, sets any of Ironic's options in any kind of lab. It beats the other
+settings and `DEVENV_IRONIC_CONFIG`.
+
+In an embedded lab, Ironic's own parser reads these variables and `DEVENV_IRONIC_CONFIG`, a UTF-8 file, before Ironic is
+restarted. Bad syntax, a value of the wrong type or a driver that is not installed ends `up` with status 2. An option
+that this release of Ironic does not have gets a notice. A host lab passes the variables on without that check.
+
+A host lab without the Ironic Standalone Operator also passes the following variables of ironic-image to its containers.
+A path in them is a path inside the container."""
+
 
 def page() -> str:
     sections = [_INTRODUCTION]
@@ -51,9 +71,12 @@ def page() -> str:
         rows = [_row(name, SETTINGS[name]) for name in names]
         sections += [f"## {area.__doc__}", _table(("Setting", "Default", "Allowed", "Meaning"), rows)]
     computed = [(_code([name]), s.declared.default_in_words) for name, s in SETTINGS.items() if s.declared.is_computed]
-    idle = [(_code(names), reason) for reason, names in groupby(WITHOUT_EFFECT, WITHOUT_EFFECT.__getitem__)]
+    reasons = dict.fromkeys(WITHOUT_EFFECT.values())
+    idle = [(_code(name for name, its in WITHOUT_EFFECT.items() if its == reason), reason) for reason in reasons]
     sections += [
         _PATTERNS,
+        _IRONIC_OPTIONS,
+        fill(_code(PASSED) + ".", 120),
         "## Computed values",
         "`devenv env` prints these variables too, but you cannot set them.",
         _table(("Name", "Always"), computed),

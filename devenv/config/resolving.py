@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
 
-from devenv.config import catalog, places
+from devenv.config import catalog, ironic_image, places
 from devenv.config.areas.network import ExtraNetwork, subnet_setting
 from devenv.config.features import PLATFORMS, Feature
 from devenv.config.servers import ServerEntry
@@ -56,6 +56,8 @@ def resolve(
         cluster_reason=cluster_reason or _why_this_cluster(needs, values),
         extra_networks=_extra_networks(values),
         node_overrides=_node_overrides(values),
+        ironic_overrides={name: values[name] for name in sorted(values) if ironic_image.OPTION.fullmatch(name)},
+        passed_to_ironic={name: values[name] for name in ironic_image.PASSED if name in values},
         servers=servers,
     )
     vars(draft)["local_images"] = _local_images(cast(Settings, draft), values)

@@ -6,13 +6,14 @@ from typing import Any
 
 from pydantic import Field
 
+from devenv.config import ironic_image
 from devenv.config.areas.cluster import ClusterSettings
 from devenv.config.areas.controllers import CheckoutSettings, ControllerSettings
 from devenv.config.areas.fake import FakeSettings
 from devenv.config.areas.host import HostSettings
 from devenv.config.areas.images import ContainerImageSettings, NodeImageSettings
 from devenv.config.areas.ipxe import IpxeSettings
-from devenv.config.areas.ironic import AgentSettings, IronicSettings
+from devenv.config.areas.ironic import AgentSettings, IronicImageSettings, IronicSettings
 from devenv.config.areas.network import ExternalNetworkSettings, ExtraNetwork, ProvisioningNetworkSettings
 from devenv.config.areas.nodes import NodeSettings
 from devenv.config.areas.workload import WorkloadSettings
@@ -36,6 +37,7 @@ class Settings(
     ExternalNetworkSettings,
     ProvisioningNetworkSettings,
     IronicSettings,
+    IronicImageSettings,
     AgentSettings,
     ControllerSettings,
     CheckoutSettings,
@@ -64,6 +66,8 @@ class Settings(
     extra_networks: tuple[ExtraNetwork, ...]
     local_images: Mapping[str, Path]  # Build contexts, by what precedes _LOCAL_IMAGE: "CAPM3", "IRONIC", ...
     node_overrides: Mapping[int, Mapping[str, Any]]
+    ironic_overrides: Mapping[str, str] = Field(repr=False)  # Each OS_<GROUP>__<OPTION>.
+    passed_to_ironic: Mapping[str, str]  # The variables that only ironic-image's containers understand.
     servers: tuple[ServerEntry, ...] = Field(repr=False)  # What NODES_FILE lists, in a lab of real servers.
 
     def hardware(self, index: int) -> Hardware:
@@ -74,6 +78,13 @@ class Settings(
         extra_disks = (DataDisk(8 << 30),) if values.pop("vm_extradisks") else ()
         data_disks = extra_disks + values.pop("vm_data_disks")
         return Hardware(data_disks=data_disks, **values)
+
+    @property
+    def ironic_options(self) -> dict[str, str]:
+        """The options that the user chose, as oslo.config's variables."""
+        chosen = {option: getattr(self, name.lower()) for name, option in ironic_image.OPTION_OF.items()}
+        texts = {option: str(v).lower() if isinstance(v, bool) else v for option, v in chosen.items() if v is not None}
+        return {**texts, **self.ironic_overrides}
 
     @property
     def no_proxy(self) -> str:

@@ -10,6 +10,8 @@ AGENT_TARBALLS = "https://tarballs.opendev.org/openstack/ironic-python-agent/dib
 
 Agent = Literal["small", "upstream"]
 IronicVersion = Annotated[str, matching(r"\d+(\.\d+){0,2}"), Allowed("a release, as 39 or 39.0.0")]
+Collectors = Annotated[str, matching(r"[\w-]+(,[\w-]+)*"), Allowed("names, with commas between")]
+ByArch = Annotated[str, matching(r"\w+:[^\s,]+(,\w+:[^\s,]+)*"), Allowed("ARCH:URL, with commas between")]
 IrsoVersion = Annotated[str, matching(r"latest|\d+\.\d+"), Allowed("latest, or a release, as 35.0")]
 
 
@@ -62,7 +64,7 @@ class IronicSettings(Area):
     cacheurl: Url = derived(
         "/images on the image server",
         lambda s: f"http://{s.bare_metal_provisioner_url_host}/images",
-        "Where upstream's agent downloader looks first; passed to Ironic's containers",
+        "Where upstream's agent downloader looks first; devenv does not run it",
         HOST_LAB,
     )
 
@@ -86,6 +88,19 @@ class IronicSettings(Area):
     ironic_host_ip: AnyAddress = computed(
         "CLUSTER_BARE_METAL_PROVISIONER_IP", lambda s: s.cluster_bare_metal_provisioner_ip
     )
+
+
+class IronicImageSettings(Area):
+    """Variables of ironic-image"""
+
+    ironic_automated_clean: bool | None = setting(None, "Wipe a node's disks before each use", unset="`true`")
+    disable_deep_image_inspection: bool | None = setting(None, "Skip Ironic's safety check of images", unset="`false`")
+    ironic_force_dhcp: bool | None = setting(None, "Make the agent use DHCP during inspection", unset="`false`")
+    ironic_ipa_collectors: Collectors | None = setting(None, "What inspection collects, as `default,logs`")
+    ironic_external_callback_url: Url | None = setting(None, "Where agents on virtual media reach Ironic")
+    ironic_external_http_url: Url | None = setting(None, "Where BMCs reach the boot file server")
+    deploy_kernel_by_arch: ByArch | None = setting(None, "The agent's kernel for each architecture")
+    deploy_ramdisk_by_arch: ByArch | None = setting(None, "The agent's ramdisk for each architecture")
 
 
 def _implied_agent(s: Draft) -> Agent | None:

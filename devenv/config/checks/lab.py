@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from devenv.config import ironic_image
 from devenv.config.checks.mistake import Mistake
 from devenv.config.features import BAREMETAL, EMBEDDED, EXISTING, IRONIC_CHECKOUT, MINIKUBE, VMS
 from devenv.config.resolving import asked_for
@@ -33,6 +34,12 @@ def pairs(s: Settings) -> Iterator[Mistake]:
         yield Mistake(("ENABLE_NATED_PROVISIONING_NETWORK", "NODES_PLATFORM"), "it is libvirt that would do the NAT")
     if MINIKUBE.in_use(s) and s.minikube_driver not in ("kvm2", s.container_runtime):
         yield Mistake(("MINIKUBE_DRIVER", "CONTAINER_RUNTIME"), "the lab and minikube must use one engine")
+
+
+def ironic_overrides(s: Settings) -> Iterator[Mistake]:
+    for variable, name in ironic_image.SETTING_OF.items():
+        if (text := s.ironic_overrides.get(variable)) and text.lower() != str(getattr(s, name.lower())).lower():
+            yield Mistake((variable, name), f"the lab would not find its Ironic; set only {name}")
 
 
 def operator(s: Settings) -> Iterator[Mistake]:

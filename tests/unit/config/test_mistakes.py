@@ -57,6 +57,8 @@ def test_all_mistakes_come_together_with_value_origin_and_what_is_allowed(refusa
         ("FAKE_IPA_MIN_BOOT_TIME=9 FAKE_IPA_MAX_BOOT_TIME=1", "must not exceed"),
         ("IMAGE_OS=ubunto", "allowed: "),
         ("HTTP_PORT=6385", "must differ"),
+        ("OS_API__PORT=7000", "set only IRONIC_API_PORT"),
+        ("IRONIC_AUTOMATED_CLEAN=never", "true or false"),
         ("DHCP_HOSTS=$'a\\nb'", "one line"),
         ("IRONIC_USERNAME=$'\\xff'", "one line"),
         ("PRO_IF=eth1 BOOTSTRAP_CLUSTER=embedded", "PRO_IF needs a host lab"),
@@ -90,6 +92,8 @@ def test_a_password_is_not_shown(refusal):
         "CLUSTER_DHCP_RANGE=172.22.0.10,172.22.0.250",
         "PROVISIONING_IP=172.22.0.1 DEVENV_LAB=default",
         "EDITOR=vi GOFLAGS=-v CLUSTER_TOPOLOGY=true EXP_RUNTIME_SDK=true http_proxy=http://proxy NO_PROXY=a",
+        "MEMORY=2048\nTARGET_NODE_MEMORY=$MEMORY",
+        "VM_DISK_BUS=sata NODE_1_VM_DISK_BUS=scsi VM_SCSI_MODEL=lsilogic",
         "NUM_NODE=3\nNUM_NODES=$NUM_NODE",
     ],
 )
@@ -115,6 +119,18 @@ def test_sound_configs_pass_quietly(resolve, config):
         ("EPHEMERAL_CLUSTER=kind BOOTSTRAP_CLUSTER=embedded", "BOOTSTRAP_CLUSTER is set too"),
         ("NGINX_PROXY_IMAGE=nginx", "only the images that the lab uses"),
         ("DEVENV_LAB=other", "use --lab"),
+        ("BOOTSTRAP_CLUSTER=kind IPA_DOWNLOADER_IMAGE=mine", "fetches the agent itself"),
+        ("BOOTSTRAP_CLUSTER=kind MARIADB_IMAGE=mine", "IRONIC_USE_MARIADB is false"),
+        ("BOOTSTRAP_CLUSTER=kind NODES_PLATFORM=fake VBMC_IMAGE=mine", "no VMs"),
+        ("BOOTSTRAP_CLUSTER=kind KIND_NODE_IMAGE=a KIND_NODE_IMAGE_VERSION=v1", "KIND_NODE_IMAGE is set too"),
+        ("IRONIC_BASIC_AUTH=false IRONIC_PASSWORD=a", "IRONIC_BASIC_AUTH is false"),
+        ("CILIUM_VERSION=1.2.3", "CNI_PROVIDER is not cilium"),
+        ("VM_DISK_BUS=sata VM_SCSI_MODEL=lsilogic", "no node has"),
+        ("OS_CONDUCTOR_AUTOMATED_CLEAN=false", "did you mean OS_CONDUCTOR__AUTOMATED_CLEAN?"),
+        ("OS_conductor__automated_clean=false", "did you mean OS_CONDUCTOR__AUTOMATED_CLEAN?"),
+        ("IRONIC_AUTOMATED_CLEAN=false OS_CONDUCTOR__AUTOMATED_CLEAN=true", "is set too"),
+        ("SEND_SENSOR_DATA=true", "only to host labs without"),
+        ("DEFAULT_HOST_MEMORY=8192", "did you mean TARGET_NODE_MEMORY?"),
     ],
 )
 def test_nothing_in_the_file_is_ignored_in_silence(resolve, config, notice):
@@ -123,9 +139,18 @@ def test_nothing_in_the_file_is_ignored_in_silence(resolve, config, notice):
     assert "config_me.sh:1" in line
 
 
-def test_the_environment_gets_no_notices_unless_the_file_repeats_it(resolve):
-    assert resolve("", OS="linux", KIND_NODE_IMAGE="mine", NUM_NODE="3").notices == []
+def test_the_environment_gets_notices_too_but_no_guesses(resolve):
+    assert resolve("", KIND_NODE_IMAGE="mine", NUM_MASTERS="3", NUM_NODE="3").notices == [
+        "KIND_NODE_IMAGE (the environment) has no effect: it applies only to kind and tilt labs",
+        "NUM_MASTERS (the environment) has no effect: set NUM_NODES",
+    ]
     assert len(resolve("KIND_NODE_IMAGE=mine", KIND_NODE_IMAGE="mine").notices) == 1
+
+
+def test_what_other_tools_put_in_the_environment_raises_no_alarm(resolve):
+    names = """OS OS_CLOUD OS_AUTH_URL OS_PASSWORD OS_TOKEN GITHUB_TOKEN KUBECONFIG GOPATH POD_NAME PYENV_ROOT KREW_ROOT
+        ANSIBLE_CONFIG DOCKER_DEFAULT_PLATFORM LIBVIRT_DEFAULT_URI MEMORY NUM_WORKERS CI_JOB_IMAGE DNS_IP WORKDIR"""
+    assert resolve(**dict.fromkeys(names.split(), "x")).notices == []
 
 
 def test_a_flag_without_effect_gets_a_notice(resolve):

@@ -30,7 +30,7 @@ def test_every_upstream_name_is_exactly_one_of_honoured_renamed_and_without_effe
         return (honoured or name in RENAMED) + (name in WITHOUT_EFFECT)
 
     assert [name for name in upstream if kinds(name) != 1] == []
-    assert WITHOUT_EFFECT.keys() <= upstream.keys()
+    assert [name for name in WITHOUT_EFFECT if catalog.find(name) or name in RENAMED] == []
     assert all(catalog.find(name) for name in RENAMED.values())
 
 
@@ -51,3 +51,22 @@ def test_the_example_changes_nothing_until_uncommented_and_is_then_sound(resolve
     resolved = resolve(example.replace("#export", "export"))
     assert resolved.settings.given == set(re.findall(r"#export (\w+)", example))
     assert resolved.notices == []
+
+
+def test_every_name_from_upstreams_history_takes_effect_or_gets_a_notice(resolve):
+    listed = Path(__file__).with_name("historical_names.txt").read_text()
+    names = re.sub("#.*", "", listed).split()
+    settings = {name for name in names if catalog.find(RENAMED.get(name, name))}
+    notices = resolve("".join(f"{name}=1\n" for name in names if name not in settings)).notices
+    assert {notice.split()[0] for notice in notices if " has no effect: " in notice} == set(names) - settings
+
+
+def test_a_former_name_leads_to_todays_setting(resolve):
+    resolved = resolve("MANAGE_BR_BRIDGE=n", DEFAULT_HOSTS_MEMORY="8192")
+    assert (resolved.settings.target_node_memory, resolved.settings.manage_ext_bridge) == (8192, False)
+    assert resolved.notices == []
+
+
+def test_the_settings_that_a_notice_recommends_exist():
+    named = {name for reason in WITHOUT_EFFECT.values() for name in re.findall(r"\b[A-Z][A-Z0-9_]{6,}\b", reason)}
+    assert [name for name in named if not catalog.find(name)] == []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from devenv.backends.files import File
+from devenv.backends.files import SECRET, File
 from devenv.backends.ironic_api import IronicApi, IronicError
 from devenv.backends.web import LabClient
 from devenv.components.images.ipxe import IpxeBuild
@@ -62,7 +62,12 @@ class HostIronic(HostPart, ABC):
 
     def files(self) -> Iterator[File]:
         text = "".join(f"{name}={value}\n" for name, value in image_variables(self.lab).items())
-        yield File(self.layout.ironic / "ironic-vars.env", text)
+        yield self._file_with_options("ironic-vars.env", text)
+
+    def _file_with_options(self, name: str, text: str) -> File:
+        """An option that the user overrides may be a password."""
+        path = self.layout.ironic / name
+        return File(path, text, SECRET) if self.settings.ironic_overrides else File(path, text)
 
     def warnings(self) -> Iterator[str]:
         if self.settings.ironic_reverse_proxy_setup and not self.settings.ironic_tls_setup:

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 from devenv.backends.files import File, as_yaml
 from devenv.backends.kube import Object, patiently, reference, status_of
+from devenv.config.ironic_image import group_and_name
 from devenv.core import Check, Steps
 from devenv.core.credentials import ramdisk_ssh_key
 from devenv.engine import NotYetError, Record, Step, Wait, Work, planned, wait_for
@@ -45,7 +46,7 @@ class IrsoIronic(IronicPod):
         yield Step("irso", "launch", self._operator, (Steps.CLUSTER, Steps.POD_MIRROR, self._pod.step), 1800)
 
     def files(self) -> Iterator[File]:
-        yield File(self.layout.ironic / "ironic.yaml", as_yaml(self._resource()))
+        yield self._file_with_options("ironic.yaml", as_yaml(self._resource()))
 
     def validate(self) -> None:
         self._pod.source.validate()
@@ -99,6 +100,8 @@ class IrsoIronic(IronicPod):
             "extraConfig": [{"group": group, "name": name, "value": v} for (group, name), v in self._options().items()],
             "overrides": {"annotations": self.revision(), "initContainers": [self.downloader()]},
         }
+        if settings.ironic_ipa_collectors:
+            spec["inspection"]["collectors"] = settings.ironic_ipa_collectors.split(",")
         if settings.ironic_tls_setup:
             spec["tls"] = {"certificateName": CERTIFICATE, "disableVirtualMediaTLS": True}
         if settings.ironic_use_mariadb:
@@ -136,6 +139,7 @@ class IrsoIronic(IronicPod):
             ("deploy", "fast_track"): str(settings.ironic_fast_track).lower(),
             ("deploy", "ramdisk_image_download_source"): settings.ironic_boot_iso_source,
             ("inspector", "power_off"): str(not settings.ironic_fast_track).lower(),
+            **{group_and_name(variable): value for variable, value in settings.ironic_options.items()},
         }
 
     def _is_reconciled(self) -> bool:

@@ -2,7 +2,8 @@
 
 from urllib.parse import urlsplit
 
-from devenv.config.features import FAKE_IPA
+from devenv.config.features import FAKE_IPA, IRONIC_CONTAINERS
+from devenv.config.ironic_image import OPTION_OF
 from devenv.core.credentials import ramdisk_ssh_key
 from devenv.model.lab import LabSpec
 
@@ -23,7 +24,8 @@ def extra_options(lab: LabSpec) -> dict[tuple[str, str], str]:
 
 def lasting_database(lab: LabSpec, path: str) -> dict[tuple[str, str], str]:
     """At every start the image empties its own SQLite file. Given another, it only makes a missing schema."""
-    return {} if lab.settings.ironic_use_mariadb else {("database", "connection"): f"sqlite:///{path}"}
+    has_another = lab.settings.ironic_use_mariadb or "OS_DATABASE__CONNECTION" in lab.settings.ironic_overrides
+    return {} if has_another else {("database", "connection"): f"sqlite:///{path}"}
 
 
 def option_variables(options: dict[tuple[str, str], str]) -> dict[str, str]:
@@ -31,7 +33,7 @@ def option_variables(options: dict[tuple[str, str], str]) -> dict[str, str]:
 
 
 def image_variables(lab: LabSpec) -> dict[str, str]:
-    """None of them is secret."""
+    """Only the user's own OS_ variables can be secret."""
     settings = lab.settings
     network = settings.bare_metal_provisioner_network
     dhcp_range = [*settings.cluster_dhcp_range, *([network.prefixlen] if network.version == 6 else [])]
@@ -62,6 +64,11 @@ def image_variables(lab: LabSpec) -> dict[str, str]:
         "IRONIC_INSPECTOR_VLAN_INTERFACES": settings.ironic_inspector_vlan_interfaces,
         "IRONIC_USE_MARIADB": settings.ironic_use_mariadb,
         "USE_IRONIC_INSPECTOR": False,
+        "IRONIC_IPA_COLLECTORS": settings.ironic_ipa_collectors or "",
         **option_variables(extra_options(lab)),
+        # Under the image's names too, since its httpd reads some of them.
+        **{name: getattr(settings, name.lower()) for name in OPTION_OF if name in settings.given},
+        **(settings.passed_to_ironic if IRONIC_CONTAINERS.in_use(settings) else {}),
+        **settings.ironic_options,
     }
     return {name: str(v).lower() if isinstance(v, bool) else str(v) for name, v in values.items() if v != ""}
