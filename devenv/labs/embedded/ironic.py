@@ -20,12 +20,14 @@ from devenv.components.images import boot_files
 from devenv.config.values import MAX_NODES
 from devenv.core import Part, Steps, Transport
 from devenv.core.credentials import ramdisk_ssh_key
-from devenv.engine import Change, Step, Wait, Work
+from devenv.engine import Change, Record, Step, Wait, Work, scope
+from devenv.labs.embedded import ironic_options
 from devenv.labs.embedded.namespaces import Namespaces
 from devenv.model.lab import LabSpec
 from devenv.resources import TEMPLATES
 
 DATABASE = "ironic.sqlite"
+LAUNCHER = TEMPLATES / "ironic_launcher.py"
 LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 # Ironic makes boot ISOs with a program of this name, which few systems still have.
 MKISOFS = '#!/bin/sh\nexec xorriso -as mkisofs "$@"\n'
@@ -51,12 +53,6 @@ def _kernel_arguments(lab: LabSpec) -> str:
 
 def serves(transport: Transport, origin: str) -> bool:
     return transport.ask("HEAD", f"{origin}/images/").is_success
-
-
-def _users_options(lab: LabSpec) -> Iterator[File]:
-    """A copy, which may hold passwords."""
-    if path := lab.settings.devenv_ironic_config:
-        yield File(folder(lab) / "ironic-user.conf", path.read_text(errors="replace"), SECRET)
 
 
 def _config_option(path: Path) -> str:
@@ -110,11 +106,41 @@ class EmbeddedIronic(Part):
         if not lab.has_vms:
             yield File(folder(lab) / "ironic-fake.conf", render("ironic-fake.conf", lab=lab, most_nodes=MAX_NODES))
 
+    def notices(self) -> Iterator[str]:
+        yield from self._options.verdict.notices if self._had_parser else ()
+
+    def validate(self) -> None:
+        if self._had_parser:
+            self._options.verdict.require_sound()
+
     def warnings(self) -> Iterator[str]:
         if self.settings.ironic_source or self.settings.sushy_source:
             made_by = self._origin_of_database()
             if made_by.path.exists() and any(made_by.changes()):
                 yield "Ironic's or sushy's checkout has changed since it was installed: run `devenv up`"
+
+    @cached_property
+    def _users_options(self) -> list[File]:
+        """A copy, which may hold passwords. It is read once, so that Ironic gets what was checked."""
+        path = self.settings.devenv_ironic_config
+        return [File(folder(self.lab) / "ironic-user.conf", ironic_options.read(path), SECRET)] if path else []
+
+    @cached_property
+    def _options(self) -> ironic_options.Options:
+        ours, users = [file.text for file in self.files()], "".join(file.text for file in self._users_options)
+        record = folder(self.lab) / "options.checked"
+        return ironic_options.Options(self.environment.path, ours, users, self.settings.ironic_options, record)
+
+    @cached_property
+    def _had_parser(self) -> bool:
+        """Whether Ironic was installed when the command began, so that the options are checked before any change."""
+        return self.environment.ready
+
+    def _check_options(self) -> None:
+        if not self._had_parser:
+            for notice in self._options.verdict.notices:
+                scope.notice(notice)
+        self._options.verdict.require_sound()
 
     def _file_servers(self) -> Work:
         lab, settings = self.lab, self.settings
@@ -131,13 +157,15 @@ class EmbeddedIronic(Part):
 
     def _ironic(self) -> Work:
         settings, home, environment = self.settings, folder(self.lab), self.environment.path
+        yield Wait(self._check_options)
         yield from ensure_folder(home / "tmp")
+        yield Record(self._options.remember_verdict)
         yield from ensure_folder(tftp_root(self.lab))
         yield from ensure_public_folder(self.layout.virtual_media)
-        configs = [*self.files(), *_users_options(self.lab)]
+        configs = [*self.files(), *self._users_options]
         yield from ensure_written(configs)
         yield from self._database(configs[0].path)
-        launcher: Argv = [environment / "bin/python", "-I", TEMPLATES / "ironic_launcher.py"]
+        launcher: Argv = [environment / "bin/python", "-I", LAUNCHER]
         service = Service(
             "ironic",
             [*launcher, *(_config_option(config.path) for config in configs)],
@@ -147,9 +175,10 @@ class EmbeddedIronic(Part):
                 "TMPDIR": home / "tmp",
                 "DEVENV_IRONIC_TUNING": str(settings.devenv_cache_bmc_hash),
                 "DEVENV_IRONIC_BMC_KEEP_ALIVE": str(not self.lab.has_vms),
+                **settings.ironic_options,
             },
             files=[*configs, File(home / "bin/mkisofs", MKISOFS, 0o755)],
-            inputs=[self.credentials.htpasswd.text, self.credentials.certificate.pem],
+            inputs=[self.credentials.htpasswd.text, self.credentials.certificate.pem, LAUNCHER.read_text()],
             cwd=home,
         )
         yield from self.services.ensure_running(service)
