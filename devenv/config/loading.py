@@ -16,7 +16,7 @@ from devenv.config.sources import Entry, Source, gather
 from devenv.errors import UsageError
 
 # Keys of `saved` beside the settings' own names.
-_FLAGGED, _CLUSTER_REASON, _VARIABLE, _SERVERS = "flagged", "cluster reason", "variable ", "servers"
+_FLAGGED, _CLUSTER_REASON, VARIABLE, _SERVERS = "flagged", "cluster reason", "variable ", "servers"
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ def load(request: Request) -> Resolved:
     texts, values, unreadable = _parse(entries, Path(account["HOME"]), request.cwd)
     flagged = Names(name for name in values if entries[name].source in (Source.FLAG, Source.REMEMBERED))
     reason = _cluster_reason(entries.get("BOOTSTRAP_CLUSTER"))
-    listing, listed, problems = _servers(values)
-    settings = resolve(request.lab, values, variables, account, flagged, reason, listed)
+    servers_text, listing = _servers(values)
+    settings = resolve(request.lab, values, variables, account, flagged, reason, listing.entries)
 
-    if mistakes := [*unreadable, *_conflicts(settings, values, entries), *problems]:
+    if mistakes := [*unreadable, *_conflicts(settings, values, entries), *listing.problems]:
         count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
         raise UsageError(
             "\n  ".join([f"the settings have {count}:", *mistakes]),
@@ -62,13 +62,23 @@ def load(request: Request) -> Resolved:
     saved = {
         **texts,
         **account,
-        **{_VARIABLE + name: text for name, text in in_file.items()},
+        **{VARIABLE + name: text for name, text in in_file.items()},
         "DEVENV_LAB": request.lab,
         _FLAGGED: " ".join(sorted(flagged)),
         _CLUSTER_REASON: reason,
-        **({_SERVERS: listing} if listing else {}),
+        **({_SERVERS: servers_text} if servers_text else {}),
     }
-    return Resolved(settings, notices_for(settings, entries, file, environ), saved)
+    return Resolved(settings, [*notices_for(settings, entries, file, environ), *listing.notices], saved)
+
+
+def given_now(request: Request, time_limit: float) -> tuple[dict[str, Entry], dict[str, str], dict[str, Any]]:
+    """What the request says, unchecked: the entries, their tidied texts, and the values of those that can be read."""
+    environ = without_derived(request.environ)
+    path = _config_path(request, environ)
+    file = shell.evaluate(path, environ, request.cwd, time_limit) if path else None
+    entries = gather({}, environ, file, _upper(request.flags), request.flags_place)
+    texts, values, _ = _parse(entries, places.home(environ), request.cwd)
+    return entries, texts, values
 
 
 def restore(saved: Mapping[str, str], environ: Mapping[str, str]) -> Settings:
@@ -78,7 +88,7 @@ def restore(saved: Mapping[str, str], environ: Mapping[str, str]) -> Settings:
         if (setting := catalog.find(name)) and not setting.declared.is_computed:
             with contextlib.suppress(ValueError):
                 values[name] = setting.parse(text)
-    in_file = {key.removeprefix(_VARIABLE): text for key, text in saved.items() if key.startswith(_VARIABLE)}
+    in_file = {key.removeprefix(VARIABLE): text for key, text in saved.items() if key.startswith(VARIABLE)}
     return resolve(
         saved.get("DEVENV_LAB", "default"),
         values,
@@ -86,20 +96,21 @@ def restore(saved: Mapping[str, str], environ: Mapping[str, str]) -> Settings:
         account={**environ, **saved},
         flagged=Names(saved.get(_FLAGGED, "").split()),
         cluster_reason=saved.get(_CLUSTER_REASON, ""),
-        servers=servers.parse(saved[_SERVERS])[0] if _SERVERS in saved else (),
+        servers=servers.parse(saved[_SERVERS]).entries if _SERVERS in saved else (),
     )
 
 
-def _servers(values: Mapping[str, Any]) -> tuple[str, tuple[servers.ServerEntry, ...], list[str]]:
-    """NODES_FILE's text, its servers, and its mistakes."""
+def _servers(values: Mapping[str, Any]) -> tuple[str, servers.Listing]:
+    """NODES_FILE's text, and what it lists."""
     if values.get("NODES_PLATFORM") != "baremetal" or not (path := values.get("NODES_FILE")):
-        return "", (), []
+        return "", servers.Listing()
     try:
         text = servers.read(path)
     except ValueError as error:
-        return "", (), [f"{path}: {error}"]
-    entries, problems = servers.parse(text)
-    return text, entries, [f"{path}: {problem}" for problem in problems]
+        return "", servers.Listing(problems=[f"{path}: {error}"])
+    found = servers.parse(text)
+    problems, notices = ([f"{path}: {line}" for line in lines] for lines in (found.problems, found.notices))
+    return text, servers.Listing(found.entries, problems, notices)
 
 
 def _config_path(request: Request, environ: Mapping[str, str]) -> Path | None:

@@ -2,17 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import TypeAdapter
 
-from devenv.config import root_hints
+from devenv.config import quotes, server_properties
 from devenv.config.hardware import BmcDriver, BootMode
+from devenv.config.server_keys import Keys, as_object, as_text, as_truth
 from devenv.config.values import MAX_FILE_BYTES, MAX_NODES, Mac, read_within_limit
+
+T = TypeVar("T")
 
 UNKNOWN_HOSTS = "tag:!known"  # dnsmasq's name for every host without a dhcp-host line.
 DRIVERS: dict[str, BmcDriver] = {
@@ -21,8 +25,7 @@ DRIVERS: dict[str, BmcDriver] = {
     **dict.fromkeys(["redfish-virtualmedia", "idrac-virtualmedia", "ilo5-virtualmedia"], "redfish-virtualmedia"),
     "redfish-uefihttp": "redfish-uefihttp",
 }
-BOOT_MODES: dict[str, BootMode] = {"legacy": "legacy", "bios": "legacy", "uefi": "UEFI"}
-BOOT_MODES["uefisecureboot"] = "UEFISecureBoot"
+UNVERIFIED = "disable_certificate_verification"
 USUAL_PORTS = {"ipmi": 623, "http": 80, "https": 443}
 
 
@@ -48,6 +51,13 @@ class ServerEntry:
     disk_gib: int | None
 
 
+@dataclass(frozen=True)
+class Listing:
+    entries: tuple[ServerEntry, ...] = ()
+    problems: Sequence[str] = ()
+    notices: Sequence[str] = ()  # One for each key that has no effect, however many servers have it.
+
+
 def read(path: Path) -> str:
     """The file's text. Raises ValueError if the file is unreadable or too large."""
     try:
@@ -59,56 +69,112 @@ def read(path: Path) -> str:
     return content.decode(json.detect_encoding(content))
 
 
-def parse(text: str) -> tuple[tuple[ServerEntry, ...], list[str]]:
-    """The valid entries, and a message for each problem in the file."""
+def parse(text: str) -> Listing:
     try:
-        document = json.loads(text)
+        document = json.loads(text, object_pairs_hook=Keys)
     except json.JSONDecodeError as error:
-        return (), [f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}"]
+        return Listing(problems=[f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}"])
     except (RecursionError, ValueError):
-        return (), ["not valid JSON"]
-    listed = document.get("nodes") if isinstance(document, dict) else None
+        return Listing(problems=["not valid JSON"])
+    listed = document.values.pop("nodes", None) if isinstance(document, Keys) else None
     if not isinstance(listed, list) or len(listed) > MAX_NODES:
-        return (), [f'allowed: an object whose "nodes" is a list of up to {MAX_NODES} servers']
+        return Listing(problems=[f'allowed: an object whose "nodes" is a list of up to {MAX_NODES} servers'])
     entries, problems = [], []
+    names_by_doubt: dict[tuple[str, str], list[str]] = defaultdict(list)
     for index, fields in enumerate(listed):
+        mistakes: list[str] = []
         try:
-            entries.append(_entry(_object(fields, "a server")))
+            entries.append(entry := _entry(as_object(fields, "a server"), mistakes))
         except ValueError as error:
-            problems.append(f"nodes[{index}]: {error}")
-    return tuple(entries), [*problems, *_duplicates(entries)]
+            mistakes.append(str(error))
+        else:
+            for doubt in () if mistakes else _doubts(fields, entry):
+                names_by_doubt[doubt].append(entry.name)
+        problems += [f"nodes[{index}]: {mistake}" for mistake in mistakes]
+    notices = [f"{key} has no effect: {reason}" for key, reason in document.idle()]
+    for (key, remark), (name, *others) in names_by_doubt.items():
+        notices.append(f"{key} of {name}{f' and {len(others)} more' if others else ''} {remark}")
+    return Listing(tuple(entries), [*problems, *_duplicates(entries)], notices)
 
 
-def _entry(node: dict[str, Any]) -> ServerEntry:
-    name, mode = _text(node, "name"), str(node.get("boot_mode") or "").strip().lower()
+def _doubts(node: Keys, entry: ServerEntry) -> Iterator[tuple[str, str]]:
+    yield from ((key, f"has no effect: {reason}") for key, reason in node.idle())
+    for key, text in ("username", entry.bmc.username), ("password", entry.bmc.password):
+        if quotes.has_curly(text):
+            yield f"the {key}", "has curly quotes in it, which stay part of the value"
+        elif not text.isascii():
+            yield f"the {key}", "is not ASCII, so the BMC may refuse it: clients do not agree on how to send it"
+
+
+def _entry(node: Keys, mistakes: list[str]) -> ServerEntry:
+    """A mistake about the hardware still gives an entry, so that a lab that stored one keeps its server."""
+
+    def tolerantly(read: Callable[[Keys, Keys], T]) -> T | None:
+        try:
+            return read(node, properties)
+        except ValueError as error:
+            mistakes.append(str(error))
+            return None
+
+    name = as_text(node.take("name"), "name")
     if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?", name):
         raise ValueError(f"name is {name!r}; allowed: up to 63 lower-case letters, digits, dots and dashes")
-    if mode and mode not in BOOT_MODES:
-        raise ValueError(f"boot_mode is {mode!r}; allowed: legacy, UEFI or UEFISecureBoot")
-    hints = root_hints.normalized(_object(node.get("root_device_hints") or {}, "root_device_hints"))
-    size = str(_object(node.get("properties") or {}, "properties").get("local_gb", "")).strip()
-    disk_gib = int(size) if size.isdecimal() else None
-    return ServerEntry(name, _bmc(node), _macs(node), BOOT_MODES.get(mode), hints, disk_gib)
+    if node.take("resource_class") != "baremetal":
+        node.ignore("resource_class", because="devenv does not choose a node's resource class")
+    properties = server_properties.properties_of(node)
+    mode, hints = tolerantly(server_properties.boot_mode), tolerantly(server_properties.root_device_hints)
+    return ServerEntry(name, _bmc(node), _macs(node), mode, hints or {}, server_properties.disk_gib(properties))
 
 
-def _bmc(node: dict[str, Any]) -> ServerBmc:
-    info = _object(node.get("driver_info"), "driver_info")
-    # Ironic's own keys have the protocol before them.
-    info = {re.sub("^(ipmi|redfish)_", "", key): value for key, value in info.items() if value is not None}
-    is_redfish = any(key.startswith("redfish_") for key in node["driver_info"])
-    driver = str(node.get("driver") or "").strip().lower()
-    kind, scheme, rest = _split(_text(info, "address"), driver if driver in DRIVERS else "", is_redfish)
+def _spellings(key: str) -> tuple[str, ...]:
+    """Ironic's own keys have the protocol before them."""
+    return key, f"ipmi_{key}", f"redfish_{key}"
+
+
+def _bmc(node: Keys) -> ServerBmc:
+    info = as_object(node.take("driver_info"), "driver_info")
+    info.ignore("deploy_kernel", "deploy_ramdisk", because="set DEPLOY_KERNEL_URL and DEPLOY_RAMDISK_URL")
+    is_redfish = any(key.startswith("redfish_") for key in info.values)
+    driver = str(node.take("driver") or "").strip().lower()
+    address = as_text(info.take(*_spellings("address")), "address")
+    kind, scheme, rest = _split(address, driver if driver in DRIVERS else "", is_redfish)
+    if driver != kind and (driver != "redfish" or kind == "ipmi"):
+        node.ignore("driver", because=f"the BMC's address makes it {kind}")
     url = urlsplit(f"//{rest}")
     if not url.hostname or url.username:
         raise ValueError("driver_info.address must name a host, and no user")
-    port = str(url.port or info.get("port") or USUAL_PORTS[scheme]).strip()
+    port = _part_of_address(info, "port", str(url.port or "")) or str(USUAL_PORTS[scheme])
     if not port.isdecimal() or not 0 < int(port) < 2**16:
         raise ValueError(f"the BMC's port is {port!r}; allowed: 1 to 65535")
-    path = "" if kind == "ipmi" else (url.path.rstrip("/") or str(info.get("system_id", "")).strip().rstrip("/"))
-    disabled = node.get("disable_certificate_verification", info.get("disable_certificate_verification"))
-    verifies = _truth(info.get("verify_ca", True)) if disabled is None else not _truth(disabled)
-    account = _text(info, "username"), _text(info, "password", verbatim=True)
-    return ServerBmc(kind, scheme, url.hostname, int(port), path, *account, verifies)
+    path, verifies = _part_of_address(info, "system_id", url.path.rstrip("/")), _verifies(node, info)
+    if kind == "ipmi":
+        path = ""
+        for keys in node, info:
+            keys.ignore(*_spellings("system_id"), *_spellings("verify_ca"), UNVERIFIED, because="the BMC uses IPMI")
+    username = as_text(info.take(*_spellings("username")), "username")
+    password = as_text(info.take(*_spellings("password")), "password", verbatim=True)
+    return ServerBmc(kind, scheme, url.hostname, int(port), path, username, password, verifies)
+
+
+def _part_of_address(info: Keys, key: str, in_address: str) -> str:
+    apart = str(info.take(*_spellings(key)) or "").strip().rstrip("/")
+    if in_address and apart not in ("", in_address):
+        info.ignore(*_spellings(key), because="the BMC's address has another")
+    return in_address or apart
+
+
+def _verifies(node: Keys, info: Keys) -> bool:
+    """The first of three keys decides."""
+    places = (node, (UNVERIFIED,), False), (info, _spellings(UNVERIFIED), False), (info, _spellings("verify_ca"), True)
+    verdict = None
+    for keys, spellings, meaning in places:
+        if (value := keys.take(*spellings)) is None:
+            continue
+        if verdict is None:
+            verdict = as_truth(value) == meaning
+        elif str(value).strip().lower() != str(verdict == meaning).lower():
+            keys.ignore(*spellings, because=f"{UNVERIFIED} is set too")
+    return verdict is not False
 
 
 def _split(address: str, driver: str, is_redfish: bool) -> tuple[str, str, str]:
@@ -124,18 +190,26 @@ def _split(address: str, driver: str, is_redfish: bool) -> tuple[str, str, str]:
     return kind, "ipmi" if kind == "ipmi" else scheme or "https", f"[{rest}]" if is_bare_ipv6 else rest
 
 
-def _macs(node: dict[str, Any]) -> tuple[str, ...]:
+def _macs(node: Keys) -> tuple[str, ...]:
     """The server's MAC addresses, starting with the NIC that it boots from."""
-    if not isinstance(ports := node.get("ports"), list) or not ports:
+    if not isinstance(ports := node.take("ports"), list) or not ports:
         raise ValueError("ports must list the NIC from which it boots")
-    macs = []
-    ports = [_object(port, "a port") for port in ports]
-    for port in sorted(ports, key=lambda port: not _truth(port.get("pxe_enabled", True))):
+    macs: list[str] = []
+    ports = [as_object(port, "a port") for port in ports]
+    for port in sorted(ports, key=lambda port: not _boots(port)):
         try:
-            macs.append(_MAC.validate_python(_text(port, "address")))
+            macs.append(_MAC.validate_python(as_text(address := port.take("address"), "address")))
         except ValueError:
-            raise ValueError(f"a port's address is {port.get('address')!r}; allowed: a unicast MAC address") from None
+            raise ValueError(f"a port's address is {address!r}; allowed: a unicast MAC address") from None
+        if macs[1:]:
+            port.ignore("address", because="only the port that boots is registered, and inspection finds the others")
+        elif not _boots(port):
+            port.ignore("pxe_enabled", because="the server must boot from one of its ports")
     return tuple(macs)
+
+
+def _boots(port: Keys) -> bool:
+    return (value := port.take("pxe_enabled")) is None or as_truth(value)
 
 
 def _duplicates(entries: list[ServerEntry]) -> Iterator[str]:
@@ -149,23 +223,3 @@ def _duplicates(entries: list[ServerEntry]) -> Iterator[str]:
 
 
 _MAC: TypeAdapter[str] = TypeAdapter(Mac, config={"defer_build": True})
-
-
-def _object(value: object, what: str) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise ValueError(f"{what} must be an object")
-    return value
-
-
-def _text(fields: dict[str, Any], key: str, *, verbatim: bool = False) -> str:
-    value = fields.get(key)
-    if type(value) not in (str, int) or not str(value).strip() or not str(value).isprintable():
-        raise ValueError(f"{key} must be one line of text")
-    return str(value) if verbatim else str(value).strip()
-
-
-def _truth(value: object) -> bool:
-    word = str(value).strip().lower()
-    if word not in ("true", "yes", "y", "1", "false", "no", "n", "0"):
-        raise ValueError(f"{value!r} is neither true nor false")
-    return word in ("true", "yes", "y", "1")

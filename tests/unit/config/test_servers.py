@@ -108,9 +108,83 @@ def test_what_real_servers_need(refusal, config, more, words):
     assert words in refusal(f"{config(server())} {more}")
 
 
+@pytest.mark.parametrize(
+    ("properties", "mode"),
+    [
+        ({"boot_mode": "legacy"}, "legacy"),
+        ({"capabilities": "boot_mode:bios"}, "legacy"),
+        ({"capabilities": "boot_mode:uefi, secure_boot:true"}, "UEFISecureBoot"),
+        ({"capabilities": {"boot_mode": "bios", "secure_boot": False}}, "legacy"),
+    ],
+)
+def test_the_boot_mode_may_be_among_the_properties(resolve, config, properties, mode):
+    resolved = resolve(config(server(properties=properties)))
+    assert hosts.bare_metal_host(lab_of(resolved).nodes[0])["spec"]["bootMode"] == mode
+    assert resolved.notices == []
+
+
+def test_ironics_own_root_device_and_a_size_with_a_unit_count(resolve, config):
+    properties = {"root_device": {"serial": "s== S 1", "size": ">= 100", "rotational": "false"}, "local_gb": "1T"}
+    (node,) = lab_of(resolve(config(server(properties=properties)))).nodes
+    assert node.root_device_hints == {"serialNumber": "S 1", "minSizeGigabytes": 100, "rotational": False}
+    assert node.hardware.target_node_disk == 1024
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"properties": {"boot_mode": "efi"}}, "properties.boot_mode is 'efi'"),
+        ({"boot_mode": "UEFI", "properties": {"boot_mode": "bios"}}, "disagree"),
+        ({"properties": {"root_device": {"name": "<or> /dev/sda <or> /dev/sdb"}}}, "cannot make that comparison"),
+    ],
+)
+def test_a_wrong_property_is_refused_but_a_lab_that_stored_it_keeps_its_server(refusal, config, fields, words):
+    assert words in refusal(config(server(**fields)))
+    assert len(restore({"servers": json.dumps({"nodes": [server(**fields)]})}, {}).servers) == 1
+
+
+def test_every_key_without_effect_gets_one_notice_for_all_servers(resolve, config):
+    def entry(number):
+        info = {
+            "address": f"redfish://b{number}:8000{SYSTEM}",
+            "port": 443,
+            "system_id": "/other",
+            "deploy_kernel": "k",
+        }
+        info |= ACCOUNT | {"redfish_username": "other", "redfish_auth_type": "basic", "verify_ca": True}
+        ports = [{"address": f"aa:00:00:00:00:0{number}", "mtu": 1}, {"address": f"aa:00:00:00:01:0{number}"}]
+        properties = {"cpu_arch": "aarch64", "local_gb": "big", "cpus": 4, "capabilities": "iscsi_boot:true"}
+        more = {"driver": "ipmi", "resource_class": "gpu", "bootMode": "legacy", servers.UNVERIFIED: True}
+        return server(number, driver_info=info, ports=ports, properties=properties, **more)
+
+    notices = resolve(config(text=json.dumps({"nodes": [entry(1), entry(2)], "version": 1}))).notices
+    top, *keys = (notice.partition("nodes.json: ")[2].partition(" has no effect: ")[0] for notice in notices)
+    assert top == "version"
+    assert {key.removesuffix(" of rack-1 and 1 more") for key in keys} == {
+        *("driver", "resource_class", "bootMode", "ports[0].mtu", "ports[1].address"),
+        *(f"driver_info.{key}" for key in ("port", "system_id", "deploy_kernel", "username", "redfish_auth_type")),
+        "driver_info.verify_ca",
+        *(f"properties.{key}" for key in ("cpu_arch", "local_gb", "cpus", "capabilities.iscsi_boot")),
+    }
+
+
+def test_keys_that_say_what_holds_anyway_get_no_notice(resolve, config):
+    info = ACCOUNT | {"address": f"redfish-virtualmedia://b:8000{SYSTEM}", "port": "8000", "redfish_verify_ca": "False"}
+    more = {"driver": "redfish", "resource_class": "baremetal", "properties": {"local_gb": "50", "cpu_arch": "x86_64"}}
+    assert resolve(config(server(driver_info=info, **more))).notices == []
+
+
+def test_a_repeated_key_an_odd_password_and_a_setting_for_one_node_get_notices(resolve, config):
+    text = json.dumps({"nodes": [server(driver_info={"address": "b", "username": "a", "password": "café"})]})
+    notices = resolve(config(text=text.replace('{"name"', '{"name": "a", "name"')) + " NODE_0_BOOT_MODE=legacy").notices
+    for notice, words in zip(notices, ["NODE_0_BOOT_MODE", "the first name of", "is not ASCII"], strict=True):
+        assert words in notice
+
+
+INNER_KEYS = ["address", "port", "name", "capabilities", "root_device", "local_gb", "size"]
 ANYTHING = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text(),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["address", "port", "name"]), inner),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(INNER_KEYS), inner),
     max_leaves=4,
 )
 FIELDS = ["name", "driver", "driver_info", "ports", "boot_mode", "root_device_hints", "properties"]
@@ -119,5 +193,5 @@ FIELDS = ["name", "driver", "driver_info", "ports", "boot_mode", "root_device_hi
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)
 @given(st.dictionaries(st.sampled_from(FIELDS), ANYTHING, max_size=2))
 def test_any_entry_gives_a_server_or_a_mistake(fields):
-    entries, problems = servers.parse(json.dumps({"nodes": [server(**fields)]}))
-    assert len(entries) + len(problems) == 1
+    listing = servers.parse(json.dumps({"nodes": [server(**fields)]}))
+    assert listing.entries or listing.problems
