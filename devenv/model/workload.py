@@ -11,7 +11,6 @@ from devenv.model.workload_guest import guest_setup
 from devenv.model.workload_network import PROVISIONING_POOL, network_data, pools
 
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
-SERVICE_CIDRS = {4: "10.96.0.0/12", 6: "fd00:10:96::/112"}
 HOST_NAME_KEYS = ("name", "local-hostname", "local_hostname")
 
 
@@ -74,8 +73,8 @@ class Workload:
         return {
             "clusterNetwork": {
                 "apiServerPort": settings.cluster_apiendpoint_port,
-                "pods": {"cidrBlocks": [str(settings.pod_cidr)]},
-                "services": {"cidrBlocks": [SERVICE_CIDRS[settings.pod_cidr.version]]},
+                "pods": {"cidrBlocks": [*map(str, settings.pod_cidr)]},
+                "services": {"cidrBlocks": [*map(str, settings.service_cidr)]},
             },
             "infrastructureRef": self._dialect.reference("Metal3Cluster", self._name),
             "controlPlaneRef": self._dialect.reference("KubeadmControlPlane", self._name),

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from devenv.config.declaring import Area, computed, derived, setting, switch
-from devenv.config.features import HOST_LAB, IPV4, IPV6, IRONIC_POD, NAT_PROVISIONING
+from devenv.config.features import HOST_LAB, IPV4, IPV6, IRONIC_POD, NAT_PROVISIONING, Draft
 from devenv.config.ip_values import AddressRange, AddressV4, AddressV6, AnyAddress, Subnet, SubnetV4, SubnetV6
-from devenv.config.values import Allowed, Domain, Interface, Vlan, YesNo, matching, url_host, words
+from devenv.config.values import Allowed, Domain, Interface, Network, Vlan, YesNo, matching, url_host, words
 
 NetworkNames = Annotated[
     tuple[Annotated[str, matching(r"[A-Za-z][\w-]{0,14}")], ...],
@@ -26,6 +26,20 @@ class ExtraNetwork:
 def subnet_setting(network: str, version: int) -> str:
     """The name of the setting that holds a subnet of an extra network."""
     return f"{network.upper().replace('-', '_')}_NETWORK_SUBNET_V{version}"
+
+
+def lab_subnets(s: Draft) -> dict[str, Network]:
+    """The subnets that the lab has, by their settings."""
+    named = {
+        "BARE_METAL_PROVISIONER_NETWORK": s.bare_metal_provisioner_network,
+        "EXTERNAL_SUBNET_V4": s.external_subnet_v4,
+        "EXTERNAL_SUBNET_V6": s.external_subnet_v6,
+        "PROVISIONING_SUBNET_V4": s.provisioning_subnet_v4 if NAT_PROVISIONING.in_use(s) else None,
+    }
+    for network in s.extra_networks:
+        named[subnet_setting(network.name, 4)] = network.subnet_v4
+        named[subnet_setting(network.name, 6)] = network.subnet_v6
+    return {name: subnet for name, subnet in named.items() if subnet}
 
 
 class ExternalNetworkSettings(Area):

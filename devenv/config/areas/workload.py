@@ -1,11 +1,12 @@
-from ipaddress import IPv4Network, ip_network
+from ipaddress import ip_network
 from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Le
 
+from devenv.config import cluster_networks
 from devenv.config.declaring import Area, computed, derived, setting
 from devenv.config.features import FAKE, IPV4, IPV6, WORKLOAD, Draft
-from devenv.config.ip_values import AddressV4, AddressV6, AnyAddress, AnyNetwork
+from devenv.config.ip_values import AddressV4, AddressV6, AnyAddress, DualStack
 from devenv.config.values import Allowed, Count, Label, Network, Port, Seconds, Text, Version, Word, url_host
 
 POOL_START, POOL_END = 100, 200
@@ -54,6 +55,10 @@ def _pool_end(pool: str) -> Any:
     return derived(f"address {POOL_END}", end, f"Last address in the Machines' {title} pool", feature)
 
 
+def _usual_network(name: str) -> str:
+    return f"{' and '.join(cluster_networks.USUAL[name].values())}, by IP_STACK; another if the lab uses that range"
+
+
 class WorkloadSettings(Area):
     """Workload cluster"""
 
@@ -74,7 +79,12 @@ class WorkloadSettings(Area):
     devenv_cni_source: Text | None = setting(
         None, "File or URL of Calico's manifest, or of Cilium's chart", WORKLOAD, unset="the published one"
     )
-    pod_cidr: AnyNetwork = setting(IPv4Network("192.168.0.0/18"), "Network of the cluster's pods", WORKLOAD)
+    pod_cidr: DualStack = derived(
+        _usual_network("POD_CIDR"), cluster_networks.default_pods, "Network of the cluster's pods", WORKLOAD
+    )
+    service_cidr: DualStack = derived(
+        _usual_network("SERVICE_CIDR"), cluster_networks.default_services, "Network of the cluster's services", WORKLOAD
+    )
 
     cluster_apiendpoint_ip: AnyAddress = derived(
         "address 249 of the external network",

@@ -18,6 +18,7 @@ def mistakes_in(settings: Settings, values: Mapping[str, Any]) -> Iterator[Mista
     yield from credentials.ironic(settings)
     yield from addresses.extra_networks(settings)
     yield from addresses.subnets(settings)
+    yield from addresses.cluster_families(settings)
     yield from addresses.layouts(settings)
     yield from nodes.hardware(settings)
     yield from nodes.macs(settings)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-from devenv.config.areas.network import subnet_setting
+from devenv.config import cluster_networks
+from devenv.config.areas.network import lab_subnets, subnet_setting
 from devenv.config.checks.mistake import Mistake
-from devenv.config.features import IRONIC_POD, NAT_PROVISIONING, VMS
+from devenv.config.features import IRONIC_POD, VMS
 from devenv.config.settings import Settings
 from devenv.config.values import Address, Network
 
@@ -32,21 +33,30 @@ def extra_networks(s: Settings) -> Iterator[Mistake]:
 
 
 def subnets(s: Settings) -> Iterator[Mistake]:
-    named: dict[str, Network | None] = {
-        "BARE_METAL_PROVISIONER_NETWORK": s.bare_metal_provisioner_network,
-        "EXTERNAL_SUBNET_V4": s.external_subnet_v4,
-        "EXTERNAL_SUBNET_V6": s.external_subnet_v6,
-        "PROVISIONING_SUBNET_V4": s.provisioning_subnet_v4 if NAT_PROVISIONING.in_use(s) else None,
-    }
-    for network in s.extra_networks:
-        named[subnet_setting(network.name, 4)] = network.subnet_v4
-        named[subnet_setting(network.name, 6)] = network.subnet_v6
-    for (name, subnet), (other_name, other) in combinations(named.items(), 2):
-        if subnet and other and subnet.version == other.version and subnet.overlaps(other):
+    named = list(lab_subnets(s).items())
+    named += [(name, one) for name in cluster_networks.USUAL if name in s.given for one in getattr(s, name.lower())]
+    for (name, subnet), (other_name, other) in combinations(named, 2):
+        if subnet.version == other.version and subnet.overlaps(other):
             yield Mistake((name, other_name), "subnets must not overlap")
     if s.bare_metal_provisioner_subnet_ipv6_only != (s.bare_metal_provisioner_network.version == 6):
         names = "BARE_METAL_PROVISIONER_SUBNET_IPV6_ONLY", "BARE_METAL_PROVISIONER_NETWORK"
         yield Mistake(names, "the first must be true for an IPv6 network and false for an IPv4 one")
+
+
+def cluster_families(s: Settings) -> Iterator[Mistake]:
+    given = {
+        name: [one.version for one in getattr(s, name.lower())] for name in cluster_networks.USUAL if name in s.given
+    }
+    families = cluster_networks.families(s)
+    for name, versions in given.items():
+        if not set(versions) <= set(families):
+            yield Mistake((name, "IP_STACK"), f"the lab's external network has only IPv{families[0]}")
+        elif versions[0] != families[0]:
+            yield Mistake(
+                (name, "CLUSTER_APIENDPOINT_IP"), "the first subnet must be of the same family as the address"
+            )
+    if len({len(versions) for versions in given.values()}) > 1:
+        yield Mistake(tuple(given), "both must be dual stack, or neither")
 
 
 def layouts(s: Settings) -> Iterator[Mistake]:
@@ -64,6 +74,8 @@ def layouts(s: Settings) -> Iterator[Mistake]:
         if subnet:
             leases = _span(s, f"EXTERNAL_DHCP_{family}_START", f"EXTERNAL_DHCP_{family}_END")
             fixed = [_span(s, f"EXTERNAL_SUBNET_{family}_HOST"), *_pool(s, f"EXTERNAL{family}")]
+            if "CLUSTER_APIENDPOINT_IP" in s.given and s.cluster_apiendpoint_ip in subnet:
+                fixed.append(_span(s, "CLUSTER_APIENDPOINT_IP"))
             yield from _layout(s, f"EXTERNAL_SUBNET_{family}", leases, fixed)
 
 
