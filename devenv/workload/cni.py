@@ -32,7 +32,7 @@ class Cni(OnLab):
         source = settings.devenv_cni_source or _published(settings)
         local = Path(source.removeprefix("file://"))
         inputs = [settings.cni_provider, source, stamp(local) if local.is_file() else "", settings.docker_hub_proxy]
-        inputs += map(str, (settings.pod_cidr, settings.external_subnet_v4, settings.external_subnet_v6))
+        inputs += map(str, (*settings.pod_cidr, settings.external_subnet_v4, settings.external_subnet_v6))
         folder = settings.devenv_cache_dir / "manifests" / f"{settings.cni_provider}-{fingerprint(*inputs)}"
         self.artifact = Artifact(f"{settings.cni_provider}'s manifest", folder, partial(_build, settings, source))
         self._kubectl = tool("kubectl", settings.devenv_cache_dir)
@@ -87,8 +87,8 @@ def _build(settings: Settings, source: str, folder: Path) -> None:
             ours = _calico_variables(settings)
             theirs = [entry for entry in container.get("env", []) if entry["name"] not in ours]
             container["env"] = theirs + [{"name": name, "value": value} for name, value in ours.items()]
-    if is_calico and settings.pod_cidr.version == 6:
-        _assign_ipv6(objects)
+    if is_calico and 6 in _pods(settings):
+        _assign_ipv6(objects, and_ipv4=4 in _pods(settings))
     (folder / MANIFEST).write_text(as_yaml(*objects))
 
 
@@ -99,37 +99,40 @@ def _containers(item: Object) -> list[Object]:
 
 def _calico_variables(settings: Settings) -> dict[str, str]:
     """Left alone, Calico might take a node's provisioning address for its own."""
-    pods = str(settings.pod_cidr)
-    if settings.pod_cidr.version == 4:
-        return {"CALICO_IPV4POOL_CIDR": pods, "IP_AUTODETECTION_METHOD": f"cidr={settings.external_subnet_v4}"}
-    return {
-        "CALICO_IPV6POOL_CIDR": pods,
-        "CALICO_IPV6POOL_NAT_OUTGOING": "true",
-        "IP6_AUTODETECTION_METHOD": f"cidr={settings.external_subnet_v6}",
-        "IP": "none",
-        "IP6": "autodetect",
-        "CALICO_ROUTER_ID": "hash",
-        "FELIX_IPV6SUPPORT": "true",
-    }
+    pods, variables = _pods(settings), {"IP": "none", "CALICO_ROUTER_ID": "hash"}
+    if 4 in pods:
+        variables = {"CALICO_IPV4POOL_CIDR": pods[4], "IP_AUTODETECTION_METHOD": f"cidr={settings.external_subnet_v4}"}
+    if 6 in pods:
+        variables |= {
+            "CALICO_IPV6POOL_CIDR": pods[6],
+            "CALICO_IPV6POOL_NAT_OUTGOING": "true",
+            "IP6_AUTODETECTION_METHOD": f"cidr={settings.external_subnet_v6}",
+            "IP6": "autodetect",
+            "FELIX_IPV6SUPPORT": "true",
+        }
+    return variables
 
 
-def _assign_ipv6(objects: list[Object]) -> None:
+def _pods(settings: Settings) -> dict[int, str]:
+    return {network.version: str(network) for network in settings.pod_cidr}
+
+
+def _assign_ipv6(objects: list[Object], *, and_ipv4: bool) -> None:
     """The plugin's configuration is a template of JSON, and so is changed as text."""
     ipam = '"type": "calico-ipam"'
     for data in (item["data"] for item in objects if "cni_network_config" in item.get("data", {})):
-        families = f'{ipam}, "assign_ipv4": "false", "assign_ipv6": "true"'
+        families = f'{ipam}, "assign_ipv4": "{str(and_ipv4).lower()}", "assign_ipv6": "true"'
         data["cni_network_config"] = data["cni_network_config"].replace(ipam, families)
 
 
 def _cilium(settings: Settings, chart: Path) -> str:
     helm = tool("helm", settings.devenv_cache_dir).ensure()
-    is_ipv4 = settings.pod_cidr.version == 4
     values = {
         # Cluster API has kubeadm give each node its part of POD_CIDR.
         "ipam": {"mode": "kubernetes"},
-        "ipv4": {"enabled": is_ipv4},
-        "ipv6": {"enabled": not is_ipv4},
-        "underlayProtocol": f"ipv{settings.pod_cidr.version}",
+        "ipv4": {"enabled": 4 in _pods(settings)},
+        "ipv6": {"enabled": 6 in _pods(settings)},
+        "underlayProtocol": f"ipv{settings.pod_cidr[0].version}",
         "operator": {"replicas": 1},
         # Hubble's keys would be made now, and lie in the cache that all labs share.
         "hubble": {"enabled": False},

@@ -30,8 +30,8 @@ def unfit_for_kubeadm(assembly: Assembly) -> None:
         raise UsageError(
             f"the image of IMAGE_OS={settings.image_os} has no kubeadm", hint="Use centos, ubuntu or leap."
         )
-    if (family := settings.cluster_apiendpoint_ip.version) != settings.pod_cidr.version:
-        raise UsageError(f"POD_CIDR={settings.pod_cidr} must be IPv{family}, as the address of the cluster's API is")
+    if (family := settings.cluster_apiendpoint_ip.version) != settings.pod_cidr[0].version:
+        raise UsageError(f"POD_CIDR={settings.pod_cidr[0]} must be IPv{family}, as the address of the cluster's API is")
 
 
 def _lacks(assembly: Assembly, node: Node) -> list[str]:

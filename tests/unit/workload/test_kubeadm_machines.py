@@ -45,7 +45,7 @@ def changes(steps):
         ({}, "TARGET_NODE_MEMORY is 1024, and must be at least 2048"),
         (ROOMY | {"NODE_1_TARGET_NODE_VCPUS": 1}, "NODE_1_TARGET_NODE_VCPUS is 1, and must be at least 2"),
         (ROOMY | {"IMAGE_OS": "cirros"}, "has no kubeadm"),
-        (ROOMY | {"IP_STACK": "v6"}, "POD_CIDR=.* must be IPv6"),
+        (ROOMY | {"CLUSTER_APIENDPOINT_IP": "fd55::f9"}, "POD_CIDR=.* must be IPv6"),
         (ROOMY | {"CONTROL_PLANE_MACHINE_COUNT": 2}, "odd number"),
         (ROOMY | {"MAX_SURGE_VALUE": 0}, "3 or more"),
         (ROOMY | {"WORKER_MACHINE_COUNT": 100}, "provisioning-pool has 100 addresses for 101 machines"),
