@@ -29,6 +29,9 @@ Settings are shell variables, with the names that metal3-dev-env uses. Start fro
 - All mistakes are reported together, before anything changes, with exit status 2. A name that does nothing in this lab
   gets a one-line notice, and so does a name in the config file that looks misspelt. In the environment, names that
   other tools use too, such as `OS` and `KUBECONFIG`, get no notice.
+- Commands that work on an existing lab, such as `status` and `provision`, use the settings of its last `up`, and name
+  any setting that you now give otherwise. They take only `DEVENV_YES`, the settings of `verify`, and those of the
+  workload cluster and its image afresh.
 - `DEVENV_LAB` (`--lab`) names the lab. `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`, in either case, and
   `XDG_CONFIG_HOME` and its siblings have their usual meanings.
 - After `eval "$(devenv env)"`, devenv still treats the defaults as defaults, because `DEVENV_DERIVED` marks them.

@@ -1,17 +1,27 @@
 """Loading a lab: as the user's settings describe it now, or as its ledger keeps it."""
 
+import contextlib
 from collections.abc import Mapping
 
 from devenv import config
+from devenv.config import cluster_networks
+from devenv.config.stored import OF_THE_WORKLOAD, reopen
 from devenv.core import Assembly, facts
+from devenv.core.proxies import using_proxies
+from devenv.engine import NotYetError
 from devenv.errors import DevenvError
 from devenv.labs import factory
+from devenv.model.workload_dialects import Dialect
 from devenv.workflows.target import Target
 
 
-def resolve(target: Target, remembered: Mapping[str, str]) -> config.Resolved:
+def _request(target: Target, remembered: Mapping[str, str]) -> config.Request:
     said = target.lab, target.config_file, target.flags, remembered, target.environ
-    return config.load(config.Request(*said, flags_place=target.flags_place))
+    return config.Request(*said, flags_place=target.flags_place)
+
+
+def resolve(target: Target, remembered: Mapping[str, str]) -> config.Resolved:
+    return config.load(_request(target, remembered))
 
 
 def wanted(target: Target, *, online: bool = False, may_destroy: bool = False) -> tuple[Assembly, config.Resolved]:
@@ -20,19 +30,50 @@ def wanted(target: Target, *, online: bool = False, may_destroy: bool = False) -
     return factory.assemble(resolved.settings, ledger, online=online, may_destroy=may_destroy), resolved
 
 
-def stored(target: Target, *, online: bool = False) -> Assembly | None:
+def stored(target: Target, *, online: bool = False, listens: bool = False) -> Assembly | None:
+    """With `listens`, each setting that the caller gives now is followed or gets a notice."""
     ledger = facts.read_ledger(target.state_folder)
     if not (saved := ledger.get(facts.SETTINGS)):
         return None
     # `restore` takes a value that it cannot read for the default, which would make this another kind of lab.
     factory.require_known(saved.get("BOOTSTRAP_CLUSTER", "embedded").lower())
-    return factory.assemble(config.restore(saved, target.environ), ledger, online=online)
+    settings = config.restore(saved, target.environ)
+    if listens:
+        with contextlib.suppress(OSError):  # The current folder may be gone, or not ours to read.
+            settings, notices = reopen(settings, saved, _request(target, {}))
+            target.reporter.warn(notices)
+    return factory.assemble(settings, ledger, online=online)
 
 
 def existing(target: Target, *, online: bool = False) -> Assembly:
     """A lab that `up` has made, though it may be stopped or taken down since."""
-    if (assembly := stored(target, online=online)) is None:
+    if (assembly := stored(target, online=online, listens=True)) is None:
         raise DevenvError(
             f"there is no lab named {target.lab}", hint="`devenv up` makes it; `devenv list` shows the others."
         )
     return assembly
+
+
+def with_workload_settings(target: Target, assembly: Assembly) -> Assembly:
+    """The lab keeps the shape that `up` gave it, and takes only what the user now says about the workload."""
+    saved = assembly.ledger.get(facts.SETTINGS)
+    now = resolve(target, saved)
+    target.reporter.warn(now.notices)
+    wishes = {name: text for name, text in now.saved.items() if name in OF_THE_WORKLOAD}
+    environ = {**target.environ, **now.settings.proxies}
+    settings = config.restore(saved | wishes, environ)
+    if not any(name in settings.given for name in cluster_networks.USUAL):
+        settings = config.restore(saved | wishes | _networks_in_use(assembly, settings), environ)
+    return factory.assemble(settings, assembly.ledger)
+
+
+def _networks_in_use(assembly: Assembly, settings: config.Settings) -> dict[str, str]:
+    """A cluster cannot move to other networks, so one that exists keeps them whatever the defaults are now."""
+    api_version = Dialect(settings.capi_version, assembly.lab.train.capm3_api).api_version("Cluster")
+    found = None
+    if facts.is_up(assembly.ledger) and assembly.ledger.get(facts.HAD_CONTROLLERS):
+        with contextlib.suppress(NotYetError), using_proxies(assembly.lab):
+            found = assembly.kubernetes.get(api_version, "Cluster", settings.cluster_name, settings.namespace)
+    networks = (found or {}).get("spec", {}).get("clusterNetwork", {})
+    keys = {"POD_CIDR": "pods", "SERVICE_CIDR": "services"}
+    return {name: ",".join(networks[key].get("cidrBlocks", [])) for name, key in keys.items() if key in networks}
