@@ -3,17 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from devenv import config
 from devenv.backends.kube import Object
-from devenv.config import catalog
-from devenv.config.areas.images import NodeImageSettings
-from devenv.config.areas.workload import WorkloadSettings
-from devenv.config.features import WORKLOAD
 from devenv.core import Assembly, facts
 from devenv.core.proxies import using_proxies
 from devenv.engine import NotYetError, Step
 from devenv.errors import DevenvError, InterruptError
-from devenv.labs import factory
 from devenv.workflows import load, running
 from devenv.workflows.target import Target
 from devenv.workload.cluster import ClusterProvisioning
@@ -21,16 +15,10 @@ from devenv.workload.cluster_removal import ClusterRemoval
 from devenv.workload.host import HostProvisioning
 from devenv.workload.validation import key_warnings
 
-OF_THE_WORKLOAD = {
-    *(name.upper() for area in (WorkloadSettings, NodeImageSettings) for name in area.model_fields),
-    *(name for name, setting in catalog.SETTINGS.items() if setting.declared.feature is WORKLOAD),
-    *("SSH_KEY", "SSH_PUB_KEY", "CAPI_VERSION", "CAPM3_VERSION"),
-}
-
 
 def provision_host(target: Target, node: str, image: str | None = None) -> None:
     with running.changing(target):
-        assembly = _require_running(_with_workload_settings(target, load.existing(target)))
+        assembly = _require_running(load.with_workload_settings(target, load.existing(target)))
         provisioning = HostProvisioning(assembly, node)
         steps = provisioning.steps(image)
         target.reporter.warn(key_warnings(assembly) if image else [])
@@ -48,15 +36,18 @@ def deprovision_host(target: Target, node: str) -> None:
 
 def cluster_objects(target: Target, *, fake_api: bool = False) -> list[Object]:
     """What `provision_cluster` would apply. The lab need not exist."""
-    is_up = facts.is_up(facts.read_ledger(target.state_folder))
-    assembly = _with_workload_settings(target, load.existing(target)) if is_up else load.wanted(target)[0]
+    if facts.is_up(facts.read_ledger(target.state_folder)):
+        assembly = load.with_workload_settings(target, load.existing(target))
+    else:
+        assembly, resolved = load.wanted(target)
+        target.reporter.warn(resolved.notices)
     return ClusterProvisioning(assembly, fake_api=fake_api).objects()
 
 
 def provision_cluster(target: Target, *, fake_api: bool = False) -> Path:
     """The path of the cluster's kubeconfig."""
     with running.changing(target):
-        assembly = _require_running(_with_workload_settings(target, load.existing(target)))
+        assembly = _require_running(load.with_workload_settings(target, load.existing(target)))
         provisioning = ClusterProvisioning(assembly, fake_api=fake_api)
         steps = provisioning.steps()
         target.reporter.warn(provisioning.warnings())
@@ -72,15 +63,6 @@ def deprovision_cluster(target: Target) -> None:
         _run(target, assembly, removal.steps())
     names = ", ".join(removal.names)
     target.reporter.say(f"Cluster {names} is gone." if names else "devenv has made no cluster in this lab.")
-
-
-def _with_workload_settings(target: Target, assembly: Assembly) -> Assembly:
-    """The lab keeps the shape that `up` gave it, and takes only what the user now says about the workload."""
-    stored = assembly.ledger.get(facts.SETTINGS)
-    now = load.resolve(target, stored)
-    wishes = {name: text for name, text in now.saved.items() if name in OF_THE_WORKLOAD}
-    settings = config.restore(stored | wishes, {**target.environ, **now.settings.proxies})
-    return factory.assemble(settings, assembly.ledger)
 
 
 def _require_running(assembly: Assembly) -> Assembly:
