@@ -4,12 +4,14 @@ from typing import Annotated, Literal
 from devenv.config.declaring import TRAINS, Area, computed, derived, derived_path, fixed_while_up, setting, switch
 from devenv.config.features import EMBEDDED, HOST_LAB, IRONIC_CHECKOUT, IRONIC_POD, IRSO, UPSTREAM_AGENT, Draft
 from devenv.config.ip_values import AnyAddress
-from devenv.config.values import Allowed, Count, Port, Secret, Text, Url, Username, Word, matching
+from devenv.config.values import Allowed, Minutes, Port, Secret, Text, Url, Username, Word, matching
 
 AGENT_TARBALLS = "https://tarballs.opendev.org/openstack/ironic-python-agent/dib"
 
 Agent = Literal["small", "upstream"]
 IronicVersion = Annotated[str, matching(r"\d+(\.\d+){0,2}"), Allowed("a release, as 39 or 39.0.0")]
+Collectors = Annotated[str, matching(r"[\w-]+(,[\w-]+)*"), Allowed("names, with commas between")]
+ByArch = Annotated[str, matching(r"\w+:[^\s,]+(,\w+:[^\s,]+)*"), Allowed("ARCH:URL, with commas between")]
 IrsoVersion = Annotated[str, matching(r"latest|\d+\.\d+"), Allowed("latest, or a release, as 35.0")]
 
 
@@ -32,8 +34,8 @@ class IronicSettings(Area):
     devenv_ironic_config: Path | None = setting(None, "A file of Ironic options, which override devenv's", EMBEDDED)
 
     ironic_basic_auth: bool = setting(True, "Require credentials for Ironic's API")
-    ironic_username: Username | None = setting(None, "User name for Ironic's API", unset="generated once")
-    ironic_password: Secret | None = setting(None, "Password for Ironic's API", unset="generated once")
+    ironic_username: Username | None = setting(None, "ASCII user name for Ironic's API", unset="generated once")
+    ironic_password: Secret | None = setting(None, "ASCII password for Ironic's API", unset="generated once")
     ironic_auth_dir: Path = derived_path("$IRONIC_DATA_DIR/auth", "Folder that holds Ironic's credentials")
     ironic_tls_setup: bool = setting(True, "Serve Ironic's API over TLS")
     ironic_cacert_file: Path = derived_path("$WORKING_DIR/certs/ironic-ca.pem", "CA, created if missing")
@@ -62,7 +64,7 @@ class IronicSettings(Area):
     cacheurl: Url = derived(
         "/images on the image server",
         lambda s: f"http://{s.bare_metal_provisioner_url_host}/images",
-        "Where upstream's agent downloader looks first; passed to Ironic's containers",
+        "Where upstream's agent downloader looks first; devenv does not run it",
         HOST_LAB,
     )
 
@@ -76,7 +78,7 @@ class IronicSettings(Area):
 
     use_irso: bool = fixed_while_up(switch(False, "Deploy Ironic with the Ironic Standalone Operator", IRSO))
     irso_ironic_version: IrsoVersion | None = setting(None, "Release of Ironic to deploy", IRSO, unset=TRAINS)
-    ironic_rollout_wait: Count = setting(10, "Minutes that Ironic's pod may take to start", IRONIC_POD)
+    ironic_rollout_wait: Minutes = setting(10, "Minutes that Ironic's pod may take to start", IRONIC_POD)
 
     ironic_data_dir: Path = computed("$WORKING_DIR/ironic", lambda s: s.working_dir / "ironic")
     ironic_image_dir: Path = computed("$IRONIC_DATA_DIR/html/images", lambda s: s.ironic_data_dir / "html/images")
@@ -86,6 +88,19 @@ class IronicSettings(Area):
     ironic_host_ip: AnyAddress = computed(
         "CLUSTER_BARE_METAL_PROVISIONER_IP", lambda s: s.cluster_bare_metal_provisioner_ip
     )
+
+
+class IronicImageSettings(Area):
+    """Variables of ironic-image"""
+
+    ironic_automated_clean: bool | None = setting(None, "Wipe a node's disks before each use", unset="`true`")
+    disable_deep_image_inspection: bool | None = setting(None, "Skip Ironic's safety check of images", unset="`false`")
+    ironic_force_dhcp: bool | None = setting(None, "Make the agent use DHCP during inspection", unset="`false`")
+    ironic_ipa_collectors: Collectors | None = setting(None, "What inspection collects, as `default,logs`")
+    ironic_external_callback_url: Url | None = setting(None, "Where agents on virtual media reach Ironic")
+    ironic_external_http_url: Url | None = setting(None, "Where BMCs reach the boot file server")
+    deploy_kernel_by_arch: ByArch | None = setting(None, "The agent's kernel for each architecture")
+    deploy_ramdisk_by_arch: ByArch | None = setting(None, "The agent's ramdisk for each architecture")
 
 
 def _implied_agent(s: Draft) -> Agent | None:
