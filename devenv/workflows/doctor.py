@@ -23,7 +23,8 @@ def examine(target: Target, node: str | None) -> Sequence[Finding] | Sequence[Li
     assembly, resolved = load.wanted(target)
     target.reporter.warn(resolved.notices)
     of_host = Question(lambda: preflight.findings(assembly), SECONDS_FOR_A_REPORT)
-    of_lab = _of_the_lab(Readiness(load.existing(target), SECONDS_FOR_A_REPORT)) if facts.is_up(assembly.ledger) else []
+    running = load.stored(target) if facts.is_up(assembly.ledger) else None
+    of_lab = _of_the_lab(Readiness(running, SECONDS_FOR_A_REPORT)) if running else []
     if error := of_host.failure():
         return [Finding("this machine", error.message, "an answer", "look at its container engine", False), *of_lab]
     return [*of_host.answer(), *of_lab]
