@@ -3,7 +3,7 @@
 import contextlib
 import json
 import threading
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -47,10 +47,10 @@ class AppliedObjects(Kubernetes):
                 self._added += new
                 File(self._listing, json.dumps(self._added), SECRET).write()
 
-    def ensure_applied(self, wanted: Iterable[Object], edited: Container[str] = ()) -> Iterator[Change]:
+    def ensure_applied(self, wanted: Iterable[Object]) -> Iterator[Change]:
         """Apply the objects, but leave a namespace alone that the lab did not make."""
         ours = (item for item in wanted if not (item["kind"] == "Namespace" and self.is_foreign(item)))
-        return super().ensure_applied(ours, edited)
+        return super().ensure_applied(ours)
 
     def apply(self, item: Object, *, dry_run: bool = False) -> Object:
         if not dry_run:

@@ -171,10 +171,10 @@ class Kubernetes:
         path = f"{self.path('v1', 'ServiceAccount', namespace)}/{account}/token"
         return str(self.request("POST", path, {"spec": {"expirationSeconds": TEN_YEARS}})["status"]["token"])
 
-    def ensure_applied(self, wanted: Iterable[Object], edited: Container[str] = ()) -> Iterator[Change]:
+    def ensure_applied(self, wanted: Iterable[Object]) -> Iterator[Change]:
         """Changes for the objects that are missing, or that we now want otherwise. What users edited since stays.
 
-        The objects that `edited` names are applied all the same. One that is being deleted is made again afterwards.
+        An object that is being deleted is made again afterwards.
         """
         groups: dict[tuple[str, str, str], dict[str, Object]] = {}
         for item in wanted:
@@ -187,7 +187,7 @@ class Kubernetes:
             marked = item | {"metadata": metadata | {"annotations": annotations(item) | {DIGEST: digest}}}
             if found and is_leaving(found):
                 yield Change("create", name_of(item), partial(self._apply_after, found, marked))
-            elif not found or annotations(found).get(DIGEST) != digest or name_of(item) in edited:
+            elif not found or annotations(found).get(DIGEST) != digest:
                 yield Change("update" if found else "create", name_of(item), partial(self.apply, marked))
 
     def _apply_after(self, leaving: Object, item: Object) -> None:

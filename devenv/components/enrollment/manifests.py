@@ -7,12 +7,14 @@ from devenv.backends.files import SECRET, File, as_json, as_yaml, ensure_absent,
 from devenv.backends.kube import Object, by_name, is_leaving, name_of
 from devenv.components.enrollment.placement import LAB_LABEL, Placement, is_ours, place_of
 from devenv.core import Check, Context, Registrar, Steps
-from devenv.engine import NotYetError, Step, Together, Work
+from devenv.engine import Change, NotYetError, Step, Together, Work
 from devenv.model import hosts
 from devenv.model.lab import LabSpec
 from devenv.model.nodes import Node
 
 REVISION = "devenv.metal3.io/revision"
+# The fields of a registered host that BMO lets nobody change.
+FIXED = frozenset({"bootMACAddress", "bmc.address"})
 
 
 def files(lab: LabSpec) -> Iterator[File]:
@@ -60,15 +62,28 @@ def edits(node: Node, host: Object) -> dict[str, object]:
 
 
 def ensure_applied(registrar: Registrar, placement: Placement, spared: Container[str] = ()) -> Work:
-    """The Secrets and the hosts, but for the hosts that `spared` names."""
+    """The Secrets and the hosts, but for the FIXED fields and the hardware of the hosts that `spared` names."""
     kubernetes, nodes = registrar.kubernetes, [node for node in registrar.nodes if not placement.is_moved(node.name)]
     pairs = {node: objects(registrar.context, node) for node in nodes}
     secrets = by_name(kubernetes.present("v1", "Secret", registrar.settings.namespace, whole=True))
-    edited = {name_of(secret) for node, (secret, _) in pairs.items() if not _has_credentials(node, secrets)}
-    yield Together(kubernetes.ensure_applied((secret for secret, _ in pairs.values()), edited))
-    wanted = {node: host for node, (_, host) in pairs.items() if node.name not in spared}
-    edited = {name_of(host) for node, host in wanted.items() if edits(node, placement.hosts.get(node.name, host))}
-    yield Together(kubernetes.ensure_applied(wanted.values(), edited))
+    yield Together(kubernetes.ensure_applied(secret for secret, _ in pairs.values()))
+    yield Together(kubernetes.ensure_applied(host for node, (_, host) in pairs.items() if node.name not in spared))
+
+    def restorations() -> Iterator[tuple[Object, Object]]:
+        """As patches, since applying the object again would undo the user's other edits too, such as `online`."""
+        for node, (secret, host) in pairs.items():
+            if secret["metadata"]["name"] in secrets and not _has_credentials(node, secrets):
+                yield secret, {"data": secret["data"]}
+            if edited := edits(node, placement.hosts.get(node.name, host)).keys() - (
+                FIXED if node.name in spared else ()
+            ):
+                bmc = {key: value for key, value in host["spec"]["bmc"].items() if f"bmc.{key}" in edited}
+                yield (
+                    host,
+                    {"spec": {"bmc": bmc} | ({"bootMACAddress": node.mac} if "bootMACAddress" in edited else {})},
+                )
+
+    yield Together(Change("update", name_of(item), partial(kubernetes.patch, item, it)) for item, it in restorations())
 
 
 def check(registrar: Registrar) -> Check:
@@ -85,7 +100,7 @@ def _compare(registrar: Registrar) -> None:
             raise NotYetError(f"BareMetalHost {node.name} is being deleted")
         if placement.is_moved(node.name):
             continue
-        # BMO lets nobody change these fields, and a host that is in use cannot be made anew.
+        # A host that is in use cannot be made anew, which is what it takes to change the FIXED fields.
         if not (registrar.hosts_hold_the_state and placement.condition(node.name).is_in_use):
             for field, value in edits(node, host).items():
                 raise NotYetError(f"the {field} of {node.name} has been changed from {value}")

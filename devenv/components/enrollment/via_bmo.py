@@ -178,7 +178,7 @@ class ViaBmo(Registrar):
         """In a way that only a new host can follow: its hardware, or a field that BMO lets nobody change."""
         revision, fixed = (
             self.lab.revision(node),
-            {"bootMACAddress", "bmc.address"} & manifests.edits(node, host).keys(),
+            manifests.FIXED & manifests.edits(node, host).keys(),
         )
         return bool(fixed) or annotations(host).get(manifests.REVISION, revision) != revision
 

@@ -89,7 +89,7 @@ def test_up_restores_what_ties_a_host_to_its_node_and_keeps_other_edits(lab):
     }
     assert remedies.follow(lab, advice) == ["up"]
     assert lab.objects("bmh", "node-0")["spec"]["bootMACAddress"] == mac
-    assert lab.objects("bmh", "node-1")["spec"].items() >= {"online": False, "description": "x"}.items()
+    assert [lab.objects("bmh", "node-1")["spec"][key] for key in ("online", "description")] == [False, "x"]
     assert lab.json("plan")["changes"] == []
 
 
