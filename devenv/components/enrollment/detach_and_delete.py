@@ -56,7 +56,7 @@ def forget_node(ironic: IronicApi, host: Object) -> None:
             raise
 
 
-def see_off(kubernetes: Kubernetes, ironic: IronicApi, host: Object, is_stalled: Callable[[], bool]) -> None:
+def see_off(kubernetes: Kubernetes, ironic: IronicApi, host: Object, stalled: Callable[[], object]) -> None:
     """For a host that the user has deleted. BMO may wipe it and switch it off, unless that fails or stalls."""
     errors, deadline = ErrorWatch([host]), time.monotonic() + SECONDS_TO_WIPE
 
@@ -64,7 +64,7 @@ def see_off(kubernetes: Kubernetes, ironic: IronicApi, host: Object, is_stalled:
         if (now := kubernetes.current(host)) is None:
             return True
         nudge(kubernetes, now)
-        return errors.has_failed(now) or PAUSED in annotations(now) or time.monotonic() > deadline or is_stalled()
+        return errors.has_failed(now) or PAUSED in annotations(now) or time.monotonic() > deadline or bool(stalled())
 
     wait_for(f"the deletion of {name_of(host)} to end", is_over, timeout=2 * SECONDS_TO_WIPE, interval=1)
     with contextlib.suppress(KubernetesError):  # It has gone by itself.
@@ -81,8 +81,12 @@ def delete_with_its_parts(kubernetes: Kubernetes, host: Object) -> None:
         wait_for(f"{item['kind']} {item['metadata']['name']} to go", partial(_is_gone, kubernetes, item), timeout=60)
 
 
-def _is_gone(kubernetes: Kubernetes, item: Object) -> bool:
-    with contextlib.suppress(KubernetesError):  # It went meanwhile, or the next attempt will say so.
+def let_go(kubernetes: Kubernetes, item: Object) -> None:
+    with contextlib.suppress(KubernetesError):  # It went meanwhile, or the wait for it will say so.
         kubernetes.patch(item, {"metadata": {"finalizers": None}})
+
+
+def _is_gone(kubernetes: Kubernetes, item: Object) -> bool:
+    let_go(kubernetes, item)
     kubernetes.delete(item)
     return kubernetes.current(item) is None

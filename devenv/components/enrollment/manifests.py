@@ -74,14 +74,10 @@ def ensure_applied(registrar: Registrar, placement: Placement, spared: Container
         for node, (secret, host) in pairs.items():
             if secret["metadata"]["name"] in secrets and not _has_credentials(node, secrets):
                 yield secret, {"data": secret["data"]}
-            if edited := edits(node, placement.hosts.get(node.name, host)).keys() - (
-                FIXED if node.name in spared else ()
-            ):
-                bmc = {key: value for key, value in host["spec"]["bmc"].items() if f"bmc.{key}" in edited}
-                yield (
-                    host,
-                    {"spec": {"bmc": bmc} | ({"bootMACAddress": node.mac} if "bootMACAddress" in edited else {})},
-                )
+            edited = edits(node, placement.hosts.get(node.name, host)).keys() - (FIXED if node.name in spared else ())
+            spec = {"bmc": {key: value for key, value in host["spec"]["bmc"].items() if f"bmc.{key}" in edited}}
+            if edited:
+                yield host, {"spec": spec | {key: value for key, value in host["spec"].items() if key in edited}}
 
     yield Together(Change("update", name_of(item), partial(kubernetes.patch, item, it)) for item, it in restorations())
 

@@ -40,7 +40,7 @@ class Placement:
             away = [host for host in by_mac[node.mac.lower()] if place_of(host) not in homes]
             if candidates := sorted(home + away, key=is_leaving):
                 self.hosts[node.name] = candidates[0]
-        self.leaving = [host for host in found if is_leaving(host) and place_of(host) in homes]
+        self.at_home = {name: by_place[namespace, name] for namespace, name in homes & by_place.keys()}
         kept = homes | set(map(place_of, self.hosts.values()))
         twins = {place_of(host) for node in context.lab.nodes for host in by_mac[node.mac.lower()]}
         self.surplus = [host for host in found if is_ours(context, host) and place_of(host) not in kept | twins]

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from devenv.backends.ironic_api import IronicApi, IronicNode
+from devenv.backends.kube import Object
+from devenv.components.enrollment.host_status import ironic_name_of
 from devenv.components.enrollment.states import row_of
-from devenv.core import Platform
+from devenv.core import Platform, Registrar
 
 SECONDS_BETWEEN_LOOKS = 4
 
@@ -23,6 +25,13 @@ def stalled(ironic: IronicApi, platform: Platform, nodes: Mapping[str, IronicNod
         elif power.get(name) == "off" and _has_not_moved(ironic, node):
             reasons[name] = "Ironic waits for the agent, but the node is off"
     return reasons
+
+
+def of_hosts(registrar: Registrar, hosts: Mapping[str, Object]) -> dict[str, str]:
+    """The same for BareMetalHosts, which are given by node name."""
+    found = registrar.ironic.nodes_in_reach() if hosts else {}
+    nodes = {name: found[ironic_name_of(host)] for name, host in hosts.items() if ironic_name_of(host) in found}
+    return stalled(registrar.ironic, registrar.platform, nodes)
 
 
 def _has_not_moved(ironic: IronicApi, before: IronicNode) -> bool:

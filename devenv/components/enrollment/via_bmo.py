@@ -5,23 +5,20 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from devenv.backends.ironic_api import IronicNode
-from devenv.backends.kube import Object, annotations, is_leaving, labels_of, name_of, namespace, reference
+from devenv.backends.kube import Object, labels_of, name_of, namespace
 from devenv.components.enrollment import losses, manifests, stalls, states, wait_ironic
 from devenv.components.enrollment.detach_and_delete import (
-    delete_with_its_parts,
-    detach_and_delete,
     forget_node,
-    see_off,
 )
-from devenv.components.enrollment.host_status import ErrorWatch, ironic_name, ironic_name_of, nudge
-from devenv.components.enrollment.placement import LAB_LABEL, Placement, is_ours
+from devenv.components.enrollment.host_changes import HostChanges
+from devenv.components.enrollment.host_status import ErrorWatch, ironic_name, nudge
+from devenv.components.enrollment.placement import LAB_LABEL, Placement
 from devenv.components.enrollment.wait_bmo import BmoWait
 from devenv.core import Check, Registrar, Steps, facts
-from devenv.core.conditions import Condition, Stage
+from devenv.core.conditions import Condition
 from devenv.engine import A_DAY, Change, NotYetError, Record, Step, Together, Wait, Work
 from devenv.errors import UsageError
 from devenv.model import hosts
-from devenv.model.nodes import Node
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import CORE
 
@@ -86,33 +83,12 @@ class ViaBmo(Registrar):
 
     def destructive_changes(self) -> Iterator[str]:
         try:
-            return self._forgotten(Placement.of(self))
+            return self._forgotten(HostChanges(self, Placement.of(self)))
         except NotYetError:
             return iter(())  # The step looks again, once Kubernetes is up.
 
-    def stalled(self, found: Mapping[str, Object]) -> dict[str, str]:
-        """Of the hosts, which are given by node name, those for which BMO waits in vain. Each has the reason."""
-        nodes = self.ironic.nodes_in_reach() if found else {}
-        theirs = {name: nodes[its] for name, host in found.items() if (its := ironic_name_of(host)) in nodes}
-        return stalls.stalled(self.ironic, self.platform, theirs)
-
-    def ensure_retried(self, found: Mapping[str, Object]) -> Iterator[Change]:
-        """Make BMO go on with hosts that it would come back to only after a long pause, or never."""
-        stalled = self.stalled(found)
-
-        def retry(name: str) -> None:
-            if name in stalled:
-                forget_node(self.ironic, found[name])
-            nudge(self.kubernetes, found[name])
-
-        for name, host in found.items():
-            if name in stalled or states.of_host(name, host).error:
-                yield Change("update", f"{name_of(host)}, to be tried again", partial(retry, name))
-
-    def _forgotten(self, placement: Placement) -> Iterator[str]:
-        """A host that was detached or paused when the user deleted it is not wiped, and so is as good as forgotten."""
-        known = {name for name, one in placement.conditions().items() if not (one.stage is Stage.LEAVING and one.claim)}
-        known |= {host["metadata"]["name"] for host in placement.surplus}  # Their own states decide.
+    def _forgotten(self, changes: HostChanges) -> Iterator[str]:
+        known = changes.known
         if any(node.name not in known for node in self.nodes):
             known |= {*self._unenrolled, *self._enrolled_directly()}
         return losses.of_forgotten_nodes(self, known, "BMO")
@@ -132,72 +108,37 @@ class ViaBmo(Registrar):
         yield wait_ironic.removal(self.ironic, ours, ours)
 
     def _manifests(self) -> Work:
-        kubernetes, place = self.kubernetes, self.settings.namespace
-        placement = Placement.in_reach(self)
-        losses.refuse(self.context, self._forgotten(placement))
-        surplus = [states.of_host(host["metadata"]["name"], host) for host in placement.surplus]
-        losses.refuse(self.context, losses.of_removed_hosts(surplus))
-        yield Together(self._removals(placement), 4)
-        yield from kubernetes.ensure_applied([namespace(place)])
-        placement = Placement.in_reach(self)
-        yield Together(map(kubernetes.deletion, manifests.surplus_secrets(self, placement)))
-        yield Together(self._orphans(placement))
-        # A host in use keeps its record, so that it is inspected anew once it is free.
-        in_use = [
-            node for node in self.nodes if node.name in placement.hosts and placement.condition(node.name).is_in_use
-        ]
-        spared = {node.name for node in in_use if self._differs(node, placement.hosts[node.name])}
-        yield from manifests.ensure_applied(self, placement, spared)
-        yield Record(self.ledger.set, facts.HOSTS_NAMESPACE, place)
+        changes = HostChanges(self, Placement.in_reach(self))
+        surplus = [states.of_host(host["metadata"]["name"], host) for host in changes.placement.surplus]
+        losses.refuse(self.context, [*self._forgotten(changes), *losses.of_removed_hosts(surplus)])
+        if removals := list(changes.removals()):
+            yield Together(removals, 4)
+            changes = HostChanges(self, Placement.in_reach(self))
+        yield Together(map(self.kubernetes.deletion, manifests.surplus_secrets(self, changes.placement)))
+        yield Together(changes.doomed_secrets())
+        yield from self.kubernetes.ensure_applied([namespace(self.settings.namespace)])
+        yield from manifests.ensure_applied(self, changes.placement, changes.spared)
+        yield Record(self.ledger.set, facts.HOSTS_NAMESPACE, self.settings.namespace)
 
-    def _removals(self, placement: Placement) -> Iterator[Change]:
-        kubernetes, place = self.kubernetes, self.settings.namespace
-        # A namespace that is being deleted may not have come to its hosts yet.
-        is_doomed = any(
-            is_leaving(one) for one in kubernetes.present("v1", "Namespace") if one["metadata"]["name"] == place
-        )
-        home = {name: host for name, host in placement.hosts.items() if not placement.is_moved(name)}
-        leaving = home if is_doomed else {host["metadata"]["name"]: host for host in placement.leaving}
-        for name, host in leaving.items():
-            is_stalled = partial(lambda found: bool(self.stalled(found)), {name: host})
-            yield Change("remove", name_of(host), partial(see_off, kubernetes, self.ironic, host, is_stalled))
-        for host in *placement.surplus, *self._to_redo(placement, leaving):
-            yield Change("remove", name_of(host), partial(detach_and_delete, kubernetes, self.ironic, host))
+    def _retries(self, stuck: Mapping[str, Object]) -> Iterator[Change]:
+        """For hosts that BMO would come back to only after a long pause, or never."""
+        stalled = stalls.of_hosts(self, stuck)
 
-    def _orphans(self, placement: Placement) -> Iterator[Change]:
-        """Kubernetes collects the Secret of a deleted host a moment later, and would take it from the new host."""
-        place = self.settings.namespace
-        missing = {hosts.secret_name(node.name): node for node in self.nodes if node.name not in placement.hosts}
-        for secret in self.kubernetes.present("v1", "Secret", place) if missing else ():
-            metadata = secret["metadata"]
-            if metadata["name"] in missing and is_ours(self.context, secret) and metadata.get("ownerReferences"):
-                host = reference(hosts.HOST_API, "BareMetalHost", missing[metadata["name"]].name, place)
-                yield Change("remove", name_of(secret), partial(delete_with_its_parts, self.kubernetes, host))
+        def retry(name: str) -> None:
+            if name in stalled:
+                forget_node(self.ironic, stuck[name])
+            nudge(self.kubernetes, stuck[name])
 
-    def _differs(self, node: Node, host: Object) -> bool:
-        """In a way that only a new host can follow: its hardware, or a field that BMO lets nobody change."""
-        revision, fixed = (
-            self.lab.revision(node),
-            manifests.FIXED & manifests.edits(node, host).keys(),
-        )
-        return bool(fixed) or annotations(host).get(manifests.REVISION, revision) != revision
-
-    def _to_redo(self, placement: Placement, leaving: Mapping[str, Object]) -> Iterator[Object]:
-        """The free hosts that differ from their nodes, or have failed, or have stalled."""
-        found, now = placement.hosts, placement.conditions()
-        free = [node for node in self.nodes if node.name in now and node.name not in leaving]
-        free = [node for node in free if not now[node.name].is_in_use and now[node.name].stage is not Stage.LEAVING]
-        stalled = self.stalled({node.name: found[node.name] for node in free if not now[node.name].is_ready})
-        for node in free:
-            if node.name in stalled or now[node.name].error or self._differs(node, found[node.name]):
-                yield found[node.name]
+        for name, host in stuck.items():
+            if name in stalled or states.of_host(name, host).error:
+                yield Change("update", f"{name_of(host)}, to be tried again", partial(retry, name))
 
     def _hosts(self) -> Work:
         placement = Placement.in_reach(self)
         in_use = {name for name, one in placement.conditions().items() if one.is_in_use and not one.is_ready}
         stuck = {node.name: placement.hosts[node.name] for node in self.nodes if node.name in in_use}
         errors = ErrorWatch(stuck.values())
-        yield Together(self.ensure_retried(stuck))
+        yield Together(self._retries(stuck))
         yield Wait(lambda: BmoWait(self, errors, self.operator_log).wait(self.operator_runs))
         yield Record(self.ledger.set, facts.ENROLLED, [node.name for node in self.nodes])
         # BMO first cleans a host when it provisions it, so this is in time.

@@ -4,11 +4,11 @@ import contextlib
 import json
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 from devenv.components.enrollment import outcome, stalls
-from devenv.components.enrollment.host_status import ErrorWatch, awaits_power, ironic_name_of
+from devenv.components.enrollment.host_status import ErrorWatch, awaits_power
 from devenv.components.enrollment.placement import Placement
 from devenv.components.enrollment.wait_ironic import SECONDS_PER_ROUND
 from devenv.core import Registrar
@@ -26,7 +26,6 @@ class BmoWait:
 
     def __init__(self, registrar: Registrar, errors: ErrorWatch, operator_log: Callable[[], str]) -> None:
         self._registrar, self._errors, self._operator_log = registrar, errors, operator_log
-        self._stalls = stalls.Watch(registrar.ironic, registrar.platform)
         self._old_lines = set(operator_log().splitlines())
         self._looked_at = time.monotonic()
         self._pending: list[Condition] = []
@@ -62,15 +61,10 @@ class BmoWait:
         if time.monotonic() - self._looked_at > SECONDS_BETWEEN_LOOKS_AT_THE_LOG:
             self._looked_at = time.monotonic()
             self._raise_refusal([one.name for one in self._pending if one.state == "registering"])
-            self._fail_the_stalled({one.name: ironic_name_of(placement.hosts[one.name]) for one in self._pending}, now)
+            pending = {one.name: placement.hosts[one.name] for one in self._pending}
+            for name, reason in stalls.of_hosts(self._registrar, pending).items():
+                self._failed[name] = replace(now[name], error=reason)
         return not self._pending
-
-    def _fail_the_stalled(self, ironic_names: Mapping[str, str], now: Mapping[str, Condition]) -> None:
-        found = self._registrar.ironic.nodes_in_reach() if ironic_names else {}
-        for name, why in self._stalls.look(
-            {name: found[its] for name, its in ironic_names.items() if its in found}
-        ).items():
-            self._failed[name] = replace(now[name], error=why)
 
     def _raise_refusal(self, registering: list[str]) -> None:
         for line in self._operator_log().splitlines() if registering else ():
