@@ -226,10 +226,9 @@ class Kubernetes:
         with IMPORTING:
             import urllib3
 
-        client = self._connect()
-        credentials = {auth["key"]: auth["value"] for auth in client.configuration.auth_settings().values()}
+        pool, credentials = self.connection()
         try:
-            response = client.rest_client.pool_manager.request(
+            response = pool.request(
                 method,
                 self.server + path,
                 body=None if body is None else json.dumps(body, default=str, ensure_ascii=False).encode(),
@@ -243,6 +242,12 @@ class Kubernetes:
             raise KubernetesError(f"{method} {path.partition('?')[0]}", response.status, response.data)
         is_json = "json" in response.headers.get("Content-Type", "")
         return json.loads(response.data) if is_json else response.data.decode(errors="replace")
+
+    def connection(self) -> tuple[Any, dict[str, str]]:
+        """urllib3's pool of connections, and the headers that authenticate a request."""
+        client = self._connect()
+        headers = {auth["key"]: auth["value"] for auth in client.configuration.auth_settings().values()}
+        return client.rest_client.pool_manager, headers
 
     def _path_of(self, item: Object) -> str:
         metadata = item["metadata"]

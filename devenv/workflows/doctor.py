@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from devenv.core import Finding, facts
+from devenv.core import Finding
 from devenv.documents import SCHEMA, Diagnosis
 from devenv.engine import Question
 from devenv.errors import DevenvError, HostError
@@ -23,7 +23,7 @@ def examine(target: Target, node: str | None) -> Sequence[Finding] | Sequence[Li
     assembly, resolved = load.wanted(target)
     target.reporter.warn(resolved.notices)
     of_host = Question(lambda: preflight.findings(assembly), SECONDS_FOR_A_REPORT)
-    running = load.stored(target) if facts.is_up(assembly.ledger) else None
+    running = load.as_it_is(target, assembly)
     of_lab = _of_the_lab(Readiness(running, SECONDS_FOR_A_REPORT)) if running else []
     if error := of_host.failure():
         return [Finding("this machine", error.message, "an answer", "look at its container engine", False), *of_lab]

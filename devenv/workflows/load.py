@@ -45,6 +45,13 @@ def stored(target: Target, *, online: bool = False, listens: bool = False) -> As
     return factory.assemble(settings, ledger, online=online)
 
 
+def as_it_is(target: Target, wanted: Assembly) -> Assembly | None:
+    """The lab with the settings of its last `up`, if it is up. It shares its ledger with `wanted`."""
+    if not facts.is_up(wanted.ledger):
+        return None
+    return factory.assemble(config.restore(wanted.ledger.get(facts.SETTINGS), target.environ), wanted.ledger)
+
+
 def existing(target: Target, *, online: bool = False) -> Assembly:
     """A lab that `up` has made, though it may be stopped or taken down since."""
     if (assembly := stored(target, online=online, listens=True)) is None:

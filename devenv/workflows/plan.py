@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from devenv.core import facts
 from devenv.core.proxies import using_proxies
 from devenv.documents import SCHEMA, Plan, PlannedChange
 from devenv.engine import Change, runner
@@ -16,7 +15,7 @@ def plan(target: Target, *, until: str = "verify", recreate: bool = False) -> Pl
     target.reporter.warn(convergence.notices)
     with using_proxies(convergence.assembly.lab):
         convergence.require_fixed_settings()
-        before = load.stored(target) if facts.is_up(convergence.assembly.ledger) else None
+        before = load.as_it_is(target, convergence.assembly)
         if before and (troubles := restart.unresponsive(before)):
             target.reporter.warn(["what else `up` would change cannot be known until every service answers"])
             return _document((restart.STEP, change) for change in restart.changes(before, troubles))

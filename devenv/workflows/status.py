@@ -1,6 +1,8 @@
 """`status`: what a lab is doing now."""
 
-from devenv.core import Assembly, facts
+from functools import partial
+
+from devenv.core import Assembly, Part, facts
 from devenv.documents import SCHEMA, Status
 from devenv.engine import Question
 from devenv.workflows import load
@@ -32,7 +34,7 @@ def document(assembly: Assembly, seconds: float = SECONDS_FOR_A_REPORT, *, verif
         return result
 
     look = Readiness(assembly, seconds, verified=verified)
-    warnings = [Question(lambda part=part: list(part.warnings()), seconds) for part in assembly.parts]  # type: ignore[misc]
+    warnings = [Question(partial(_warnings_of, part), seconds) for part in assembly.parts]
     power, controllers = Question(assembly.platform.power, seconds), Question(assembly.registrar.controllers, seconds)
 
     conditions, unknown = look.conditions.answer_or({}), look.conditions.failure()
@@ -51,3 +53,7 @@ def document(assembly: Assembly, seconds: float = SECONDS_FOR_A_REPORT, *, verif
         )
     result["ready"], result["problems"] = look.is_ready, look.problems
     return result
+
+
+def _warnings_of(part: Part) -> list[str]:
+    return list(part.warnings())

@@ -30,7 +30,7 @@ def up(
         target.reporter.warn(convergence.notices)
         with using_proxies(assembly.lab):
             convergence.require_fixed_settings()
-            before = load.stored(target) if facts.is_up(assembly.ledger) else None
+            before = load.as_it_is(target, assembly)
             revived = _revive(target, before) if before and convergence.reaches("configure") else []
             convergence.validate()
             if not recreate:

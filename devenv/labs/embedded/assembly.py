@@ -4,13 +4,12 @@ from functools import partial
 
 from devenv.backends import daemons
 from devenv.backends.ironic_api import IronicApi
-from devenv.backends.kube import Kubernetes
 from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services
 from devenv.components.images.ipxe import IpxeBuild
 from devenv.core import Assembly, Context, Platform, Registrar
 from devenv.core.transport import SandboxTransport, ironic_client
-from devenv.labs.embedded.control_plane import ControlPlane
+from devenv.labs.embedded.control_plane import ControlPlane, EmbeddedKubernetes
 from devenv.labs.embedded.controllers.controller import EmbeddedController
 from devenv.labs.embedded.controllers.removal import Removal
 from devenv.labs.embedded.ironic import EmbeddedIronic
@@ -22,7 +21,7 @@ from devenv.labs.embedded.registrars import NoControllers, Processes, why_go_wit
 def assemble(context: Context) -> Assembly:
     lab, sandbox = context.lab, Sandbox(context.lab_id)
     transport, services = SandboxTransport(sandbox), Services(sandbox, context.layout.logs)
-    kubernetes, api = Kubernetes(context.layout.kubeconfig), IronicApi(partial(ironic_client, context, transport))
+    kubernetes, api = EmbeddedKubernetes(context), IronicApi(partial(ironic_client, context, transport))
 
     namespaces = Namespaces(context, transport, services)
     ironic = EmbeddedIronic(context, transport, services, namespaces, api)

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
 from devenv.backends.commands import Argv
 from devenv.backends.files import SECRET, File, as_yaml
 from devenv.backends.kube import Kubernetes
+from devenv.backends.libraries import IMPORTING
 from devenv.backends.services import Service, Services
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
-from devenv.core import Part, Probe, Steps, Transport
-from devenv.engine import Step, Wait, Work
+from devenv.core import Context, Part, Probe, Steps, Transport, facts
+from devenv.engine import NotYetError, Step, Wait, Work
 from devenv.labs.embedded.namespaces import API_SERVER_PORT, Namespaces
 from devenv.model.layout import Layout
 
@@ -36,6 +38,34 @@ def client_credentials(pair: KeyPair) -> dict[str, str]:
 
 def _embedded(path: Path) -> str:
     return base64.b64encode(path.read_bytes()).decode() if path.exists() else ""
+
+
+class EmbeddedKubernetes(Kubernetes):
+    """With the admin's files, since importing the library that reads kubeconfigs would double the time of `status`."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context.layout.kubeconfig)
+        self._ledger, self._authority = context.ledger, authority_of(context.layout)
+        self._admin = KeyPair.named(self._authority.key.parent, "admin")
+        self._pool: Any = None
+
+    @property
+    def server(self) -> str:
+        if not (ports := self._ledger.get(facts.PORTS)) or not self._admin.certificate.exists():
+            raise NotYetError("the lab has not been launched")
+        return f"https://127.0.0.1:{ports['kubernetes']}"
+
+    def connection(self) -> tuple[Any, dict[str, str]]:
+        with IMPORTING:
+            import urllib3
+
+            self._pool = self._pool or urllib3.PoolManager(
+                maxsize=32,
+                ca_certs=self._authority.certificate,
+                cert_file=self._admin.certificate,
+                key_file=self._admin.key,
+            )
+        return self._pool, {}
 
 
 @dataclass
