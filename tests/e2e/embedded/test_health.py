@@ -4,17 +4,16 @@ import contextlib
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from tests.support import remedies
 from tests.support.labs import Lab, as_root, changed_steps, eventually
 from tests.support.sharing import shared_fixtures
 
+IMPATIENT = "from devenv.workflows import restart; restart.SECONDS_TO_ANSWER = 12"
 # So that a stopped process shows only by its silence, as a hung one does.
-HUNG = (
-    "from devenv.backends import services; services.is_frozen = lambda pid: False; "
-    "from devenv.workflows import restart; restart.SECONDS_TO_ANSWER = 8"
-)
+HUNG = f"{IMPATIENT}; from devenv.backends import services; services.is_frozen = lambda pid: False"
 REPORTS = ("status", "list", "doctor", "doctor node-0")
 
 
@@ -71,15 +70,18 @@ def test_a_frozen_service(lab, service):
     assert restarted(lab, before) == {service} - {"supervisor"}
 
 
+def test_a_hung_worker_of_ironic(lab):
+    before = lab.pids()
+    for worker in psutil.Process(before["ironic"]).children():
+        worker.suspend()
+    assert_reports_name(lab, "ironic", "does not answer")
+    assert "service ironic, which does not answer" in lab.run_with(IMPATIENT, "up").stderr
+    assert restarted(lab, before) == {"ironic"}
+
+
+@pytest.mark.matrix
 @pytest.mark.parametrize(
-    "service",
-    [
-        "ironic",
-        *(
-            pytest.param(name, marks=pytest.mark.matrix)
-            for name in ("etcd", "kube-apiserver", "simulator", "portal", "gateway", "image-server", "supervisor")
-        ),
-    ],
+    "service", ["etcd", "kube-apiserver", "simulator", "portal", "gateway", "image-server", "supervisor"]
 )
 def test_a_hung_service(lab, service):
     before = stop(lab, service)
