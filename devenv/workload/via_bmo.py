@@ -37,14 +37,12 @@ class BmoWriter(Writer):
             return f"Change it there with kubectl, or move it back to the namespace {self.settings.namespace}."
         host, name = self._host(), condition.name
         kubectl = f"devenv exec -- kubectl --namespace {self.settings.namespace}"
-        commands = [
-            f"{kubectl} annotate bmh {name} {mark}-" for mark in (DETACHED, PAUSED) if mark in annotations(host)
-        ]
         if host["spec"].get("externallyProvisioned"):
-            commands.append(
-                f"""{kubectl} patch bmh {name} --type merge --patch '{{"spec": {{"externallyProvisioned": false}}}}'"""
-            )
-        return f"BMO does not act on such a host.\n{run_in_order([*commands, 'devenv up'])}"
+            remedy = run_in_order([f"{kubectl} delete bmh {name}", "devenv up --recreate"])
+            return f"BMO takes such a host back only as a new one, which wipes it.\n{remedy}"
+        marks = [f"{mark}-" for mark in (DETACHED, PAUSED) if mark in annotations(host)]
+        remedy = run_in_order([f"{kubectl} annotate bmh {name} {' '.join(marks)}", "devenv up"])
+        return f"BMO does not act on such a host.\n{remedy}"
 
     def image_url(self) -> str | None:
         return (self._host()["spec"].get("image") or {}).get("url")

@@ -17,12 +17,14 @@ from devenv.backends.kube import (
     status_of,
 )
 from devenv.components.enrollment.host_status import DETACHED, PAUSED, ErrorWatch, ironic_name_of, nudge, state_of
+from devenv.components.enrollment.states import row_of
 from devenv.engine import wait_for
 from devenv.model import hosts
 
 DETACHABLE = {"available", "ready", "provisioned", "externally provisioned"}
 SECONDS_TO_LET_GO = 120
-SECONDS_TO_WIPE = 900
+SECONDS_TO_WIPE = 3000
+SECONDS_OF_IDLENESS = 30
 
 
 def detach_and_delete(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -> None:
@@ -57,16 +59,22 @@ def forget_node(ironic: IronicApi, host: Object) -> None:
 
 
 def see_off(kubernetes: Kubernetes, ironic: IronicApi, host: Object, stalled: Callable[[], object]) -> None:
-    """For a host that the user has deleted. BMO may wipe it and switch it off, unless that fails or stalls."""
-    errors, deadline = ErrorWatch([host]), time.monotonic() + SECONDS_TO_WIPE
+    """For a host that the user has deleted. BMO may wipe it and switch it off, unless BMO fails or does nothing."""
+    errors, idle_since, seen = ErrorWatch([host]), time.monotonic(), None
 
     def is_over() -> bool:
-        if (now := kubernetes.current(host)) is None:
+        nonlocal idle_since, seen
+        if (now := kubernetes.current(host)) is None or errors.has_failed(now) or PAUSED in annotations(now):
             return True
-        nudge(kubernetes, now)
-        return errors.has_failed(now) or PAUSED in annotations(now) or time.monotonic() > deadline or bool(stalled())
+        node = ironic.nodes_in_reach().get(ironic_name_of(host))
+        is_working = node and node["target_provision_state"] and not row_of(node).has_failed
+        if is_working or seen != (state_of(now), node):
+            idle_since, seen = time.monotonic(), (state_of(now), node)
+            if not is_working:
+                nudge(kubernetes, now)
+        return time.monotonic() - idle_since > SECONDS_OF_IDLENESS or bool(is_working and stalled())
 
-    wait_for(f"the deletion of {name_of(host)} to end", is_over, timeout=2 * SECONDS_TO_WIPE, interval=1)
+    wait_for(f"the deletion of {name_of(host)} to end", is_over, timeout=SECONDS_TO_WIPE, interval=1)
     with contextlib.suppress(KubernetesError):  # It has gone by itself.
         abandon(kubernetes, ironic, host)
     delete_with_its_parts(kubernetes, host)

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from devenv.backends.kube import Object, annotations, by_name, is_leaving, name_of, reference
 from devenv.components.enrollment import manifests, stalls
 from devenv.components.enrollment.detach_and_delete import delete_with_its_parts, detach_and_delete, let_go, see_off
+from devenv.components.enrollment.host_status import is_theirs
 from devenv.components.enrollment.placement import Placement, is_ours
 from devenv.core import Registrar
 from devenv.core.conditions import Stage
@@ -32,8 +33,8 @@ class HostChanges:
 
     @property
     def known(self) -> set[str]:
-        """The nodes whose states tell what they hold. BMO does not wipe a detached or paused host as it deletes it."""
-        unwiped = {name for name in self.leaving if (one := self._conditions[name]).claim and not one.is_moved}
+        """The nodes whose states tell what they hold. BMO deletes a host that is the user's without wiping it."""
+        unwiped = {name for name, host in self.leaving.items() if is_theirs(host) and not self.placement.is_moved(name)}
         return (self._conditions.keys() - unwiped) | {host["metadata"]["name"] for host in self.placement.surplus}
 
     @property

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterable
 
-from devenv.backends.kube import Kubernetes, Object, status_of
+from devenv.backends.kube import Kubernetes, Object, annotations, status_of
 from devenv.errors import DevenvError
 
 DETACHED = "baremetalhost.metal3.io/detached"
@@ -27,6 +27,11 @@ def shown_state(host: Object) -> str:
 def wants_an_image(host: Object) -> bool:
     spec = host["spec"]
     return bool((spec.get("image") or {}).get("url") or (spec.get("customDeploy") or {}).get("method"))
+
+
+def is_theirs(host: Object) -> bool:
+    """The user has told BMO to keep its hands off the host's disks."""
+    return bool({DETACHED, PAUSED} & annotations(host).keys() or host["spec"].get("externallyProvisioned"))
 
 
 def awaits_power(host: Object) -> bool:

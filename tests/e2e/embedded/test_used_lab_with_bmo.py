@@ -134,6 +134,8 @@ def test_a_failed_cleaning_is_tried_again_at_once(lab):
 
 def test_a_provisioned_host_with_a_wrong_password_is_mended_and_keeps_its_image(lab):
     lab.run("provision", "host", "node-1")
+    lab.kubectl("delete", "secret", "node-1-bmc-secret", "--wait=false")
+    assert changed_steps(lab.up()) >= {"host-manifests"}
     lab.kubectl("patch", "secret", "node-1-bmc-secret", "--type=merge", '--patch={"stringData": {"password": ""}}')
     eventually(lambda: states(lab.json("status"))["node-1"] == "registration error")
     assert states(lab.up()) == ONE_PROVISIONED
