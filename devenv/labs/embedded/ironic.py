@@ -104,7 +104,9 @@ class EmbeddedIronic(Part):
         )
         yield File(folder(lab) / "ironic.conf", text)
         if not lab.has_vms:
-            yield File(folder(lab) / "ironic-fake.conf", render("ironic-fake.conf", lab=lab, most_nodes=MAX_NODES))
+            debugs = ironic_options.asks_for_debug(self._users_text, self.settings.ironic_options)
+            text = render("ironic-fake.conf", lab=lab, most_nodes=MAX_NODES, debugs=debugs)
+            yield File(folder(lab) / "ironic-fake.conf", text)
 
     def notices(self) -> Iterator[str]:
         yield from self._options.verdict.notices if self._had_parser else ()
@@ -120,14 +122,13 @@ class EmbeddedIronic(Part):
                 yield "Ironic's or sushy's checkout has changed since it was installed: run `devenv up`"
 
     @cached_property
-    def _users_options(self) -> list[File]:
-        """A copy, which may hold passwords. It is read once, so that Ironic gets what was checked."""
-        path = self.settings.devenv_ironic_config
-        return [File(folder(self.lab) / "ironic-user.conf", ironic_options.read(path), SECRET)] if path else []
+    def _users_text(self) -> str:
+        """Read once, so that Ironic gets what was checked."""
+        return ironic_options.read(path) if (path := self.settings.devenv_ironic_config) else ""
 
     @cached_property
     def _options(self) -> ironic_options.Options:
-        ours, users = [file.text for file in self.files()], "".join(file.text for file in self._users_options)
+        ours, users = [file.text for file in self.files()], self._users_text
         record = folder(self.lab) / "options.checked"
         return ironic_options.Options(self.environment.path, ours, users, self.settings.ironic_options, record)
 
@@ -162,7 +163,9 @@ class EmbeddedIronic(Part):
         yield Record(self._options.remember_verdict)
         yield from ensure_folder(tftp_root(self.lab))
         yield from ensure_public_folder(self.layout.virtual_media)
-        configs = [*self.files(), *self._users_options]
+        configs = [*self.files()]
+        if settings.devenv_ironic_config:  # The copy may hold passwords.
+            configs.append(File(home / "ironic-user.conf", self._users_text, SECRET))
         yield from ensure_written(configs)
         yield from self._database(configs[0].path)
         launcher: Argv = [environment / "bin/python", "-I", LAUNCHER]

@@ -1,6 +1,7 @@
 """The user's options for Ironic, and what Ironic's own parser says of them."""
 
 import json
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -34,6 +35,12 @@ def read(path: Path) -> str:
         return path.read_text("utf-8-sig", errors="replace")
     except OSError as error:
         raise UsageError(f"cannot read {path}, which DEVENV_IRONIC_CONFIG names: {error.strerror}") from None
+
+
+def asks_for_debug(text: str, variables: Mapping[str, str]) -> bool:
+    """A lab of fake nodes lowers Ironic's log levels, which would leave `debug` with nothing to show."""
+    said = variables.get("OS_DEFAULT__DEBUG") or ["", *re.findall(r"^debug\s*[=:]\W*(\w+)", text, re.MULTILINE)][-1]
+    return said.lower() in ("true", "1", "yes", "on")
 
 
 @dataclass(frozen=True)

@@ -84,8 +84,8 @@ def test_a_with_block_removes_its_lab_also_when_up_fails(new_lab, environ, tmp_p
         assert lab.status()["ready"]
     assert not lab.status()["services"]
 
-    # Ironic's parser accepts this. Ironic then finds that it cannot open the database.
-    (tmp_path / "broken.conf").write_text("[database]\nconnection = sqlite:///no/such/folder/db\nmax_retries = 0\n")
+    # Ironic's parser accepts this. Ironic then finds that it cannot set up its logging.
+    (tmp_path / "broken.conf").write_text("[DEFAULT]\nlog_config_append = /no/such/file\n")
     with pytest.raises(DevenvError) as failure, new_lab("api-with", DEVENV_IRONIC_CONFIG=tmp_path / "broken.conf"):
         pytest.fail("the lab came up")
     assert failure.value.step == "ironic"
