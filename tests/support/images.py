@@ -28,6 +28,8 @@ def make_iso(path, *firmware):
         if not file.exists():
             file.write_bytes(b"not a boot loader\n" * 256)
     options = [option for name in firmware for option in BOOT_OPTIONS[name]]
+    if len(firmware) == 2:  # A hybrid with a partition table, as distributions publish.
+        options += ["-efi-boot-part", "--efi-boot-image"]
     subprocess.run(["xorriso", "-as", "mkisofs", "-quiet", "-r", *options, "-o", path, content], check=True)
     return path
 
