@@ -58,6 +58,8 @@ def processes_using(cache: Path) -> dict[str, str]:
             for link in proc / "exe", proc / "cwd", proc / "root", *(proc / "fd").iterdir():
                 with contextlib.suppress(OSError):
                     texts.append(str(link.readlink()))
+            # Ironic rewrites its command line, and only the libraries that it has loaded name its environment.
+            texts += {line.split(maxsplit=5)[-1] for line in os.fsdecode((proc / "maps").read_bytes()).splitlines()}
         if process.pid != os.getpid():
             found = dict.fromkeys(_mentioned(cache, texts), f"process {process.pid} ({process.info['name']})") | found
     return found
@@ -66,7 +68,7 @@ def processes_using(cache: Path) -> dict[str, str]:
 def unknown_labs(known: Sequence[LabUse], processes: Mapping[str, str]) -> list[LabUse]:
     """Every embedded lab runs an etcd, which betrays one that has left no record and whose ledger is elsewhere."""
     return [
-        LabUse(f"the lab of {process}", {name}, "it has left no record", ("ironic/", NODE_IMAGES))
+        LabUse(f"the lab of {process}", {name}, "it has left no record", (NODE_IMAGES,))
         for name, process in processes.items()
         if name.startswith("tools/etcd-") and not any(name in lab.known or lab.doubt for lab in known)
     ]
@@ -144,7 +146,7 @@ def _backing_files(layout: Layout) -> set[str]:
 def _mentioned(cache: Path, texts: Iterable[str]) -> set[str]:
     """The entries into which the paths in these texts lead, by whatever links."""
     found = set()
-    for text in texts:
+    for text in (text for text in texts if any(f"/{section}/" in text for section in SECTIONS)):
         found |= set(re.findall(rf"{re.escape(str(cache))}/([^/]+/[\w.+-]+)", text))
         for top, name in MENTION.findall(text):
             if (real := Path(os.path.realpath(f"{top}/{name}"))).parent.parent == cache:

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 from devenv.backends.cache import Artifact, fingerprint
+from devenv.workflows.cache_users import processes_using
 from tests.support.labs import CACHE, Lab, changed_steps
 
 FAKE = {"NODES_PLATFORM": "fake", "NUM_NODES": 1}
@@ -38,9 +39,10 @@ def test_a_lab_keeps_what_it_uses_through_a_reboot_and_an_upgrade(release, tmp_p
         release.at(lab).up()
         stranger = Lab(tmp_path, "stranger", DEVENV_CACHE_DIR=cache)
         stranger.environment["XDG_STATE_HOME"] = str(tmp_path / "elsewhere")
-        assert prune(stranger, cache) == {old_ironic}
+        assert prune(stranger, cache) == set()
+        assert {name.partition("/")[0] for name in processes_using(cache)} == {"ironic", "tools"}
         lab.reboot()
-        assert prune(lab, cache) == set()
+        assert prune(lab, cache) == {old_ironic}
 
         assert changed_steps(lab.up()).isdisjoint({"tools", "ironic-environment"})
         lab.reboot()

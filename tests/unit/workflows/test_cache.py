@@ -144,7 +144,7 @@ def test_what_a_process_runs_stays_and_an_etcd_betrays_its_lab(artifact, prune):
     for one in etcd, kubectl, stale:
         shutil.copy(shutil.which("sleep"), one.ensure())
     with contextlib.ExitStack() as stack:
-        for running_one, removed in (kubectl, [etcd, stale]), (etcd, [stale]):
+        for running_one, removed in (kubectl, [etcd, stale]), (etcd, []):
             process = stack.enter_context(subprocess.Popen([running_one.path / "sleep", "600"]))
             stack.callback(process.kill)
             assert prune(dry_run=True) == names(*removed)
