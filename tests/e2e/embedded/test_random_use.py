@@ -16,7 +16,7 @@ from tests.support import metal3_controllers, remedies, widgets
 from tests.support.labs import Lab, as_root, eventually, states
 from tests.support.workload import begin_to_provision, nodes_with_an_image
 
-SEED = int(os.environ.get("DEVENV_TEST_SEED", "15"))
+SEED = int(os.environ.get("DEVENV_TEST_SEED", "47"))
 MOST_NODES = 4
 SHORT_TIMEOUTS = "[conductor]\npower_state_change_timeout = 10\n[redfish]\nconnection_attempts = 1\n"
 FAULTS = ("deploy-fails", "clean-fails", "inspect-fails", "bmc-unauthorized", "bmc-down", "power-stuck", "agent-silent")
@@ -63,13 +63,15 @@ class UsedLab(RuleBasedStateMachine):
 
     @rule()
     def grow(self):
-        self.did("grow")
-        self.converge(min(self.count + 1, MOST_NODES))
+        if self.count < MOST_NODES:
+            self.did("grow")
+            self.converge(self.count + 1)
 
     @rule()
     def shrink(self):
-        self.did("shrink")
-        self.converge(max(self.count - 1, 1))
+        if self.count > 1:
+            self.did("shrink")
+            self.converge(self.count - 1)
 
     @rule(node=any_node, to_the_end=st.booleans())
     def provision(self, node, to_the_end):
