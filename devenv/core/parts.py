@@ -27,6 +27,7 @@ class Check:
 
     name: str
     probe: Callable[[], object]
+    is_slow: bool = False  # It may take longer than `status` can wait, although all is well.
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,8 @@ class Platform(Part, ABC):
 
     transport: Transport
 
+    hides_its_disks: ClassVar[bool] = False  # Then only the ledger can tell that a node may hold a system.
+
     @property
     def nodes_in_flight(self) -> int:
         """How many nodes Ironic should work on at once."""
@@ -178,7 +181,6 @@ class Registrar(Part, ABC):
     platform: Platform
 
     check_of_hosts: ClassVar[str]  # What `verify` calls the check of their conditions.
-    step_of_states: ClassVar[str]  # Once this step has run, `conditions` can be asked.
     hosts_hold_the_state: ClassVar[bool]  # Whether a deployment is lost with its BareMetalHost.
 
     @property

@@ -24,7 +24,9 @@ def examine(target: Target, node: str | None) -> Sequence[Finding] | Sequence[Li
     target.reporter.warn(resolved.notices)
     of_host = Question(lambda: preflight.findings(assembly), SECONDS_FOR_A_REPORT)
     running = load.as_it_is(target, assembly)
-    of_lab = _of_the_lab(Readiness(running, SECONDS_FOR_A_REPORT)) if running else []
+    of_lab = (
+        _of_the_lab(Readiness(running, SECONDS_FOR_A_REPORT)) if running and running.layout.kubeconfig.exists() else []
+    )
     if error := of_host.failure():
         return [Finding("this machine", error.message, "an answer", "look at its container engine", False), *of_lab]
     return [*of_host.answer(), *of_lab]

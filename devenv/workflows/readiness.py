@@ -7,9 +7,9 @@ from devenv.backends.web import LabClient
 from devenv.core import Assembly, Check
 from devenv.core.conditions import Condition, run_in_order
 from devenv.core.transport import ironic_client
-from devenv.engine import NotYetError, Question
+from devenv.engine import NotYetError, Question, SilenceError
 from devenv.errors import DevenvError
-from devenv.workflows.health import Health
+from devenv.workflows.health import SECONDS_FOR_A_REPORT, Health
 
 SERVICES_RUN, SERVICES_ANSWER = "every service runs", "every service answers"
 MOST_NAMED = 5
@@ -22,12 +22,19 @@ class Readiness:
         self._registrar = assembly.registrar
         self.health = Health(assembly, seconds)
         self.conditions = Question(assembly.registrar.conditions, seconds)
-        self._checks = {check.name: Question(check.probe, seconds) for check in ([] if verified else _checks(assembly))}
+        checks = [] if verified else list(_checks(assembly))
+        self._checks = {check.name: Question(check.probe, seconds) for check in checks}
+        self._excused = [check.name for check in checks if check.is_slow and seconds <= SECONDS_FOR_A_REPORT]
+
+    @property
+    def unfinished(self) -> list[str]:
+        """The slow checks for which a short look had no time. They do not count as failed."""
+        return [name for name in self._excused if isinstance(self._checks[name].failure(), SilenceError)]
 
     @cached_property
     def failures(self) -> dict[str, str]:
         """By the name of each check, why it fails. The text is empty for a check that passes."""
-        errors = {name: question.failure() for name, question in self._checks.items()}
+        errors = {name: question.failure() for name, question in self._checks.items() if name not in self.unfinished}
         return {
             SERVICES_RUN: self.health.why_some_do_not_run(),
             SERVICES_ANSWER: self.health.why_some_do_not_answer(),

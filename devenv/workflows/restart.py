@@ -1,6 +1,6 @@
 """`restart`: one service on request, or, as `up` begins, every service that does not answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from devenv.backends import privileged
 from devenv.backends.services import SUPERVISOR
@@ -45,11 +45,11 @@ def unresponsive(assembly: Assembly) -> list[Trouble]:
     return health.frozen or [trouble for trouble in health.troubles if trouble.ailment is Ailment.SILENT]
 
 
-def changes(assembly: Assembly, troubles: Iterable[Trouble]) -> Iterator[Change]:
+def changes(assembly: Assembly, troubles: list[Trouble]) -> Iterator[Change]:
     restarts = assembly.provider.restarts()
-    for trouble in troubles:
-        if trouble.service not in restarts:
-            raise DevenvError(trouble.describe(), hint="It is not the lab's to restart. Mend it, then run `devenv up`.")
+    if not (ours := [trouble for trouble in troubles if trouble.service in restarts]):
+        raise DevenvError(troubles[0].describe(), hint="It is not the lab's to restart. Mend it, then run `devenv up`.")
+    for trouble in ours:
         yield Change("update", f"service {trouble.service}, which {trouble.ailment}", restarts[trouble.service].apply)
 
 

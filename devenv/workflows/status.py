@@ -43,6 +43,7 @@ def document(assembly: Assembly, seconds: float = SECONDS_FOR_A_REPORT, *, verif
         f"{one.name} is {one.claim}, and so is left as it is" for one in conditions.values() if one.claim
     ]
     result["warnings"] += [f"the nodes' states are unknown: {unknown.message}"] if unknown else []
+    result["warnings"] += [f'the check "{name}" did not end in time: run `devenv verify`' for name in look.unfinished]
     result["endpoints"], result["controllers"] = assembly.provider.endpoints(), controllers.answer_or([])
     result["services"] = [{"name": one.name, "running": one.running, "pid": one.pid} for one in look.health.statuses]
     for node in lab.nodes:

@@ -64,6 +64,8 @@ def _refuse_losses(target: Target, convergence: Convergence, before: Assembly | 
     if before and convergence.reaches("configure"):
         if not destroyed and (steps := losses.steps_to_find_out(before, convergence.assembly)):
             _start_apis(target, before, steps)
+            convergence.validate()
+            destroyed = convergence.destructive_changes()
         destroyed += losses.of_hosts(before, convergence.assembly)
     if destroyed:
         raise UsageError(

@@ -6,7 +6,7 @@ from functools import partial
 from devenv.backends.ironic_api import IronicError, IronicNode
 from devenv.components.enrollment import stalls
 from devenv.components.enrollment.states import of_ironic_node, row_of
-from devenv.components.enrollment.wait_ironic import send
+from devenv.components.enrollment.wait_ironic import Enrollment, is_outdated, send
 from devenv.core.conditions import Act, Condition, Stage
 from devenv.engine import Change, NotYetError, Wait, Work, scope
 from devenv.errors import DevenvError, UsageError
@@ -29,7 +29,9 @@ class IronicWriter(Writer):
         yield Wait(self._drive_to, Stage.DEPLOYED)
 
     def ensure_wiped(self) -> Work:
-        if self._condition().stage is not Stage.FREE:
+        if self._condition().is_in_use and is_outdated(self.lab, self._node, self._found()):
+            yield Change("remove", f"the image of {self._node.name}", self._enroll_anew)
+        elif self._condition().stage is not Stage.FREE:
             yield Change("remove", f"the image of {self._node.name}", partial(self._drive_to, Stage.FREE))
         yield from deployment.ensure_default_interface(self.ironic, self._node.uuid)
 
@@ -43,6 +45,11 @@ class IronicWriter(Writer):
             if error.status != 404:
                 raise
             raise UsageError(f"{self._node.name} is `not enrolled` in Ironic", hint="Run `devenv up`.") from error
+
+    def _enroll_anew(self) -> None:
+        """Ironic's record may no longer lead to the node's BMC."""
+        self.ironic.delete_node(self._node.uuid)
+        Enrollment(self.assembly.registrar, [self._node]).run()
 
     def _deploy(self, image: DiskImage, drive: ConfigDrive) -> None:
         if self._found()["maintenance"]:

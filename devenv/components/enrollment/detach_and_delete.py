@@ -1,4 +1,4 @@
-"""Removing a BareMetalHost without a word to its BMC, which may be gone."""
+"""Taking a BareMetalHost away from BMO without a word to its BMC, which may be gone."""
 
 import contextlib
 import time
@@ -32,13 +32,23 @@ def detach_and_delete(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -
     if state_of(host) not in DETACHABLE or status_of(host).get("errorType") or is_leaving(host):
         abandon(kubernetes, ironic, host)
         return
+    _detach(kubernetes, host)
+    delete_with_its_parts(kubernetes, host)
+
+
+def readdress(kubernetes: Kubernetes, host: Object, address: str) -> None:
+    """BMO accepts another BMC only for a detached host, and adopts the host's system afterwards."""
+    _detach(kubernetes, host)
+    kubernetes.patch(host, {"metadata": {"annotations": {DETACHED: None}}, "spec": {"bmc": {"address": address}}})
+
+
+def _detach(kubernetes: Kubernetes, host: Object) -> None:
     kubernetes.patch(host, {"metadata": {"annotations": {DETACHED: "", PAUSED: None}}})
     wait_for(
         f"BMO to detach {host['metadata']['name']}",
         lambda: status_of(kubernetes.current(host) or {}).get("operationalStatus") == "detached",
         timeout=SECONDS_TO_LET_GO,
     )
-    delete_with_its_parts(kubernetes, host)
 
 
 def abandon(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -> None:

@@ -1,12 +1,18 @@
-"""What must go before `up` applies the BareMetalHosts of a lab with BMO."""
+"""What must go, or change, before `up` applies the BareMetalHosts of a lab with BMO."""
 
 from collections.abc import Iterator
 from functools import cached_property, partial
 
 from devenv.backends.kube import Object, annotations, by_name, is_leaving, name_of, reference
 from devenv.components.enrollment import manifests, stalls
-from devenv.components.enrollment.detach_and_delete import delete_with_its_parts, detach_and_delete, let_go, see_off
-from devenv.components.enrollment.host_status import is_theirs
+from devenv.components.enrollment.detach_and_delete import (
+    delete_with_its_parts,
+    detach_and_delete,
+    let_go,
+    readdress,
+    see_off,
+)
+from devenv.components.enrollment.host_status import is_theirs, state_of
 from devenv.components.enrollment.placement import Placement, is_ours
 from devenv.core import Registrar
 from devenv.core.conditions import Stage
@@ -29,13 +35,16 @@ class HostChanges:
         """The hosts that the user has deleted. The deletion of a namespace may not have come to its hosts yet."""
         namespace = by_name(self._kubernetes.present("v1", "Namespace")).get(self._namespace)
         is_doomed = namespace and is_leaving(namespace)
-        return {name: host for name, host in self.placement.at_home.items() if is_doomed or is_leaving(host)}
+        away = {name: host for name, host in self.placement.hosts.items() if is_leaving(host)}
+        return away | {name: host for name, host in self.placement.at_home.items() if is_doomed or is_leaving(host)}
 
     @property
     def known(self) -> set[str]:
         """The nodes whose states tell what they hold. BMO deletes a host that is the user's without wiping it."""
-        unwiped = {name for name, host in self.leaving.items() if is_theirs(host) and not self.placement.is_moved(name)}
-        return (self._conditions.keys() - unwiped) | {host["metadata"]["name"] for host in self.placement.surplus}
+        found = self.placement.hosts
+        unwiped = {name for name, host in self.leaving.items() if is_theirs(host) and host is found[name]}
+        unseen = {name for name, host in found.items() if not state_of(host) and not self._conditions[name].is_in_use}
+        return (found.keys() - unwiped - unseen) | {host["metadata"]["name"] for host in self.placement.surplus}
 
     @property
     def spared(self) -> set[str]:
@@ -49,6 +58,18 @@ class HostChanges:
             yield Change("remove", name_of(host), partial(see_off, kubernetes, ironic, host, stalled))
         for host in *self.placement.surplus, *self._to_redo():
             yield Change("remove", name_of(host), partial(detach_and_delete, kubernetes, ironic, host))
+
+    def new_addresses(self) -> Iterator[Change]:
+        """For provisioned hosts, which cannot be made anew."""
+        for node in self._nodes:
+            host = self.placement.hosts[node.name]
+            is_provisioned = state_of(host) == "provisioned" and node.name not in self.leaving
+            if (
+                is_provisioned
+                and not self._conditions[node.name].claim
+                and "bmc.address" in manifests.edits(node, host)
+            ):
+                yield Change("update", name_of(host), partial(readdress, self._kubernetes, host, node.bmc.address))
 
     def doomed_secrets(self) -> Iterator[Change]:
         kubernetes, context = self._kubernetes, self._registrar.context

@@ -32,7 +32,6 @@ class ViaBmo(Registrar):
     """
 
     check_of_hosts = "every BareMetalHost is inspected and has no error"
-    step_of_states = Steps.KUBERNETES
     hosts_hold_the_state = True
     _unenrolled: Iterable[str] = ()
 
@@ -118,6 +117,8 @@ class ViaBmo(Registrar):
         yield Together(changes.doomed_secrets())
         yield from self.kubernetes.ensure_applied([namespace(self.settings.namespace)])
         yield from manifests.ensure_applied(self, changes.placement, changes.spared)
+        yield Together(changes.new_addresses(), 4)
+        yield Record(self.ledger.set, facts.ENROLLED, [node.name for node in self.nodes])
         yield Record(self.ledger.set, facts.HOSTS_NAMESPACE, self.settings.namespace)
 
     def _retries(self, stuck: Mapping[str, Object]) -> Iterator[Change]:
@@ -140,7 +141,6 @@ class ViaBmo(Registrar):
         errors = ErrorWatch(stuck.values())
         yield Together(self._retries(stuck))
         yield Wait(lambda: BmoWait(self, errors, self.operator_log).wait(self.operator_runs))
-        yield Record(self.ledger.set, facts.ENROLLED, [node.name for node in self.nodes])
         # BMO first cleans a host when it provisions it, so this is in time.
         place = self.settings.namespace
         spared = {ironic_name(place, node.name): hints for node in self.nodes if (hints := hosts.disks_to_spare(node))}

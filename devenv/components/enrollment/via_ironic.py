@@ -4,18 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from devenv.backends.ironic_api import IronicNode
 from devenv.backends.kube import by_name, namespace
 from devenv.components.enrollment import losses, manifests, stalls, wait_ironic
 from devenv.components.enrollment.placement import Placement
 from devenv.components.enrollment.states import of_ironic_node
-from devenv.components.enrollment.wait_ironic import FIELDS, REVISION, Enrollment, by_node_name
+from devenv.components.enrollment.wait_ironic import FIELDS, REVISION, Enrollment, by_node_name, is_outdated
 from devenv.core import Check, Registrar, Steps, facts
 from devenv.core.conditions import Condition
 from devenv.engine import A_DAY, Change, Record, Step, Together, Wait, Work, wait_for
 from devenv.errors import DevenvError
 from devenv.model import hosts
-from devenv.model.nodes import Node
 
 CRD = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
 
@@ -27,7 +25,6 @@ class ViaIronic(Registrar):
     reason: str = field(default="", kw_only=True)
 
     check_of_hosts = "every node is available or deployed in Ironic"
-    step_of_states = Steps.IRONIC
     hosts_hold_the_state = False
 
     def steps(self) -> Iterator[Step]:
@@ -75,7 +72,7 @@ class ViaIronic(Registrar):
         free = {node: found[node.name] for node in self.lab.nodes if node.name in now and not now[node.name].is_in_use}
         stalled = stalls.stalled(self.ironic, self.platform, {n.name: free[n] for n in self.nodes if n in free})
         to_redo = [
-            node.name for node, record in free.items() if node.name in stalled or self._is_outdated(node, record)
+            node.name for node, record in free.items() if node.name in stalled or is_outdated(self.lab, node, record)
         ]
         yield wait_ironic.removal(self.ironic, found, surplus + to_redo)
         now = {name: condition for name, condition in now.items() if name not in to_redo}
@@ -84,8 +81,3 @@ class ViaIronic(Registrar):
             is_new = any(node.name not in now or not now[node.name].is_in_use for node in pending)
             yield Change("create" if is_new else "update", f"Ironic nodes {names}", Enrollment(self, pending).run)
         yield Record(self.ledger.set, facts.ENROLLED, [node.name for node in self.nodes])
-
-    def _is_outdated(self, node: Node, found: IronicNode) -> bool:
-        """Its hardware has changed since it was inspected."""
-        revision = self.lab.revision(node)
-        return bool(found["extra"].get(REVISION, revision) != revision)

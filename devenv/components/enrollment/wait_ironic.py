@@ -9,7 +9,7 @@ from itertools import takewhile
 from devenv.backends.ironic_api import IronicApi, IronicNode
 from devenv.components.enrollment import outcome, stalls
 from devenv.components.enrollment.states import of_ironic_node, row_of
-from devenv.core import Registrar
+from devenv.core import Registrar, facts
 from devenv.core.conditions import Condition
 from devenv.engine import Change, Together, scope, wait_for
 from devenv.errors import DevenvError
@@ -27,6 +27,12 @@ def by_node_name(lab: LabSpec, found: Mapping[str, IronicNode]) -> dict[str, Iro
     """A node that the user has renamed in Ironic is known by its UUID."""
     names = {node.uuid: node.name for node in lab.nodes}
     return {names.get(node["uuid"], name): node for name, node in found.items()}
+
+
+def is_outdated(lab: LabSpec, node: Node, found: IronicNode) -> bool:
+    """The node's hardware or its BMC has changed since it was enrolled."""
+    revision = lab.revision(node)
+    return bool(found["extra"].get(REVISION, revision) != revision)
 
 
 def removal(ironic: IronicApi, nodes: Mapping[str, IronicNode], names: Iterable[str]) -> Together:
@@ -94,6 +100,8 @@ class Enrollment:
         if found is None:
             self.ironic.create_node(hosts.ironic_node(self.lab, node) | {"extra": {REVISION: self.lab.revision(node)}})
             self._asked[node.name] = set()
+            if self.platform.hides_its_disks:  # At once, since the run may fail on another node.
+                self._registrar.ledger.update(facts.ENROLLED, lambda names: sorted({*names, node.name}))
         elif not found["reservation"]:
             row, asked = row_of(found), self._asked.setdefault(node.name, set())
             verb = "inspect" if row.up == "provide" and not found["inspection_finished_at"] else row.up

@@ -124,13 +124,15 @@ def all_answer(
 
 
 def check(transport: Transport, nodes: Sequence[Node]) -> Check:
-    return Check("every BMC tells its power state", lambda: scope.in_parallel(partial(power_state, transport), nodes))
+    probe = partial(scope.in_parallel, partial(power_state, transport), nodes)
+    return Check("every BMC tells its power state", probe, is_slow=True)
 
 
 def power_states(transport: Transport, nodes: Sequence[Node]) -> dict[str, str]:
     """By node name, for the BMCs that answer."""
 
     def ask(node: Node) -> str:
+        scope.checkpoint()
         try:
             return power_state(transport, node)
         except NotYetError:

@@ -57,6 +57,15 @@ def test_a_deployed_node_that_ironic_has_lost_is_cleaned_only_with_recreate(lab)
     assert states(lab.up("--recreate")) == AVAILABLE
 
 
+def test_a_deployed_node_is_wiped_after_its_bmc_has_got_a_new_password(lab):
+    lab.run("provision", "host", "node-1")
+    lab.set(BMC_PASSWORD="another")
+    assert states(lab.up())["node-1"] == "active"
+    lab.run("deprovision", "host", "node-1")
+    eventually(lambda: not nodes_with_an_image(lab))
+    assert changed_steps(lab.up()) == set()
+
+
 def test_every_command_names_the_same_way_out_of_a_failed_deployment(lab):
     lab.run("fault", "add", "node-1", "deploy-fails")
     way_out = [["fault", "clear", "node-1"], ["deprovision", "host", "node-1"], ["up"]]

@@ -143,6 +143,28 @@ def test_a_provisioned_host_with_a_wrong_password_is_mended_and_keeps_its_image(
     lab.run("deprovision", "host", "node-1")
 
 
+@pytest.mark.spoils_lab
+def test_a_provisioned_host_follows_its_bmc_and_keeps_its_controller_after_a_reboot(lab):
+    lab.run("provision", "host", "node-1")
+    lab.set(NODE_1_BMC_DRIVER="redfish-virtualmedia")
+    assert states(lab.up()) == ONE_PROVISIONED
+    assert lab.objects("bmh", "node-1")["spec"]["bmc"]["address"].startswith("redfish-virtualmedia")
+    lab.reboot()
+    assert "the lab still needs bmo" in lab.run("up", "--controllers", "none", status=2).stderr
+    assert states(lab.up()) == ONE_PROVISIONED
+    assert nodes_with_an_image(lab) == {"node-1"}
+
+
+def test_bmo_does_not_take_over_a_deployed_node_that_ironic_has_lost(tmp_path):
+    with widgets.small_lab(tmp_path, NUM_NODES=1, **metal3_controllers.real_settings()) as lab:
+        lab.up()
+        lab.run("provision", "host", "node-0")
+        eventually(lambda: nodes_with_an_image(lab))
+        lab.ironic().set_node_maintenance("node-0")
+        lab.ironic().delete_node("node-0")
+        assert "node-0 may hold a deployed system" in lab.run("up", "--controllers", "bmo", status=2).stderr
+
+
 def test_a_deployment_whose_node_is_switched_off_starts_again(lab):
     lab.run("fault", "add", "node-1", "agent-silent")
     ironic = lab.ironic()

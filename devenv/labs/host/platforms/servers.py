@@ -16,6 +16,8 @@ ATTEMPTS = 3
 
 
 class Servers(HostPlatform):
+    hides_its_disks = True
+
     def packages(self) -> Iterator[str]:
         yield from ("ipmi", *boot_files.image_packages())
 
