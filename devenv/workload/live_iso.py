@@ -24,8 +24,8 @@ def tell_of_live_boot(name: str, image: Path, nodes: Sequence[Node]) -> None:
         scope.notice(f"a real machine would not start: {mismatch}")
     if over_ipxe := [node.name for node in nodes if BOOT_INTERFACES[node.bmc.driver] == "ipxe"]:
         scope.notice(
-            f"{over_ipxe[0]} boots it through iPXE, so the ISO is out of reach once its kernel runs; "
-            "an ISO that then looks for its CD needs BMC_DRIVER=redfish-virtualmedia"
+            f"{over_ipxe[0]} boots it through iPXE, where many ISOs do not start, least of all with UEFI; "
+            "BMC_DRIVER=redfish-virtualmedia gives a node a real CD"
         )
 
 

@@ -19,7 +19,11 @@ def boots(lab, image, sign):
 
 @pytest.mark.parametrize(
     ("driver", "mode", "disk"),
-    [("redfish-virtualmedia", "UEFI", "oci"), ("ipmi", "UEFI", "file"), ("redfish", "legacy", "file")],
+    [
+        ("redfish-virtualmedia", "UEFI", "oci"),
+        ("redfish", "legacy", "file"),
+        pytest.param("ipmi", "UEFI", "file", marks=pytest.mark.xfail(reason="the ISO does not start through iPXE")),
+    ],
 )
 def test_a_live_iso_boots_and_a_disk_image_after_it(tmp_path, repository, driver, mode, disk):
     with lab_with_key(tmp_path, "images", NUM_NODES=1, BMC_DRIVER=driver, BOOT_MODE=mode) as lab:
