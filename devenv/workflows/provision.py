@@ -73,7 +73,7 @@ def _require_running(assembly: Assembly) -> Assembly:
         with using_proxies(assembly.lab):
             if frozen := frozen_services(assembly):
                 raise NotYetError(frozen[0].describe())
-            assembly.kubernetes.is_ready()
+            (assembly.kubernetes if assembly.registrar.hosts_hold_the_state else assembly.ironic).is_ready()
     except NotYetError as error:
         raise DevenvError(
             f"lab {assembly.lab.name} is not running: {error.message}", hint="Run `devenv up`."

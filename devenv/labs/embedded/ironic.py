@@ -155,8 +155,7 @@ class EmbeddedIronic(Part):
             "boot-server": (lab.boot_server, lab.ironic_address, settings.http_port),
         }
         for name, (_, address, port) in servers.items():
-            options = f"--bind={address}", f"--directory={lab.layout.html}"
-            argv = [sys.executable, "-I", "-m", "http.server", *options, str(port)]
+            argv: Argv = [sys.executable, "-I", TEMPLATES / "file_server.py", lab.layout.html, str(address), str(port)]
             yield from self.services.ensure_running(Service(name, argv))
         for name, (origin, _, _) in servers.items():
             yield Wait(self.services.wait, name, origin, partial(serves, self.transport, origin))

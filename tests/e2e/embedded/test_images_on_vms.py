@@ -22,7 +22,7 @@ def boots(lab, image, sign):
     [
         ("redfish-virtualmedia", "UEFI", "oci"),
         ("redfish", "legacy", "file"),
-        pytest.param("ipmi", "UEFI", "file", marks=pytest.mark.xfail(reason="the ISO does not start through iPXE")),
+        ("ipmi", "UEFI", "file"),
     ],
 )
 def test_a_live_iso_boots_and_a_disk_image_after_it(tmp_path, repository, driver, mode, disk):
