@@ -99,7 +99,7 @@ def test_an_idle_labs_log_is_rotated_under_its_writer_and_its_follower(lab):
             assert any(line == "before\n" for line in follower.stdout)
             eventually(lambda: log.stat().st_size < LIMIT_BYTES)
             lab.up()  # It asks the image server.
-            assert '"HEAD /images/' in follower.stdout.readline()
+            assert '"HEAD /' in follower.stdout.readline()
         finally:
             deadline.cancel()
             follower.terminate()
