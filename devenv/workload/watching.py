@@ -7,7 +7,7 @@ from devenv.backends.ironic_api import IronicNode
 from devenv.backends.kube import Object
 from devenv.components.enrollment import outcome, stalls, states
 from devenv.components.enrollment.detach_and_delete import forget_node
-from devenv.components.enrollment.host_status import ErrorWatch, awaits_power, ironic_name_of, nudge, state_of
+from devenv.components.enrollment.host_status import ErrorWatch, awaits_power, ironic_name_of, state_of, try_again
 from devenv.core import Assembly, OnLab
 from devenv.core.conditions import Condition
 from devenv.engine import NotYetError, scope
@@ -58,7 +58,7 @@ class HostWatch(OnLab):
             self._restarted.add(name)
             forget_node(self.ironic, named[name])
         news = [host for name, host in busy.items() if self._has_news(name, nodes.get(name))]
-        scope.in_parallel(lambda host: nudge(self.kubernetes, host), news)
+        scope.in_parallel(lambda host: try_again(self.kubernetes, self.ironic, host), news)
 
     def _has_news(self, name: str, node: IronicNode | None) -> bool:
         """BMO asks Ironic every ten seconds, which is most of a fake node's time. We tell it when there is news."""

@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterable
 
+from devenv.backends.ironic_api import IronicApi
 from devenv.backends.kube import Kubernetes, Object, annotations, status_of
 from devenv.errors import DevenvError
 
@@ -51,6 +52,14 @@ def nudge(kubernetes: Kubernetes, item: Object) -> None:
     """Any new annotation makes an object's controller look at it now, and not after minutes of back-off."""
     with contextlib.suppress(DevenvError):  # It looks by itself sooner or later.
         kubernetes.patch(item, {"metadata": {"annotations": {NUDGED: f"{time.time():.3f}"}}})
+
+
+def try_again(kubernetes: Kubernetes, ironic: IronicApi, host: Object) -> None:
+    """BMO would spend its next attempt on ending the maintenance of a failed cleaning, and report the old error."""
+    node = ironic.nodes_in_reach().get(ironic_name_of(host)) if _error_of(host) else None
+    if node and node["maintenance"] and node["provision_state"] == "clean failed":
+        ironic.end_maintenance(node["uuid"])
+    nudge(kubernetes, host)
 
 
 class ErrorWatch:

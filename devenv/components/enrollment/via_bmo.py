@@ -11,7 +11,7 @@ from devenv.components.enrollment.detach_and_delete import (
     forget_node,
 )
 from devenv.components.enrollment.host_changes import HostChanges
-from devenv.components.enrollment.host_status import ErrorWatch, ironic_name, nudge
+from devenv.components.enrollment.host_status import ErrorWatch, ironic_name, try_again
 from devenv.components.enrollment.placement import LAB_LABEL, Placement
 from devenv.components.enrollment.wait_bmo import BmoWait
 from devenv.core import Check, Registrar, Steps, facts
@@ -128,7 +128,7 @@ class ViaBmo(Registrar):
         def retry(name: str) -> None:
             if name in stalled:
                 forget_node(self.ironic, stuck[name])
-            nudge(self.kubernetes, stuck[name])
+            try_again(self.kubernetes, self.ironic, stuck[name])
 
         for name, host in stuck.items():
             if name in stalled or states.of_host(name, host).error:
