@@ -24,7 +24,7 @@ def tell_of_live_boot(name: str, image: Path, nodes: Sequence[Node]) -> None:
         scope.notice(f"a real machine would not start: {mismatch}")
     if over_ipxe := [node.name for node in nodes if BOOT_INTERFACES[node.bmc.driver] == "ipxe"]:
         scope.notice(
-            f"{over_ipxe[0]} boots it through iPXE, where many ISOs do not start, least of all with UEFI; "
+            f"{over_ipxe[0]} boots it through iPXE, and cannot read it once the kernel runs, which many ISOs need; "
             "BMC_DRIVER=redfish-virtualmedia gives a node a real CD"
         )
 
