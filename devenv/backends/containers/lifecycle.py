@@ -122,9 +122,14 @@ class Containers:
 
     def read(self, name: str, path: str) -> bytes:
         """Read a file of a container, even a stopped one. Written through a mount, the file would be root's."""
+
+        def fetch() -> bytes:
+            return b"".join(self.engine.api.get_archive(self._existing(name).id, path)[0])
+
         with self.engine.attempt(f"read {path} in {name}"):
-            chunks, _ = self.engine.api.get_archive(self._existing(name).id, path)
-            with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
+            # Just after a container has ended, podman can answer with nothing.
+            content = wait_for(f"{self.engine.runtime} to hand over {path}", fetch, timeout=30, interval=0.5)
+            with tarfile.open(fileobj=io.BytesIO(content)) as archive:
                 if (file := archive.extractfile(archive.getmembers()[0])) is None:
                     raise DevenvError(f"{path} in {name} is not a file")
                 return file.read()
