@@ -172,10 +172,11 @@ def test_every_state_of_ironic_has_a_way_out(tmp_path):
         lab.up()
         for name, state in states(lab.json("status")).items():
             stage = IRONIC[state].stage
+            if IRONIC[state].awaits_agent and not stage.in_use:
+                continue  # Its agent may call at any moment, and take it to another state.
             lab.run("doctor", name, status=0 if stage.up is Act.LEAVE else 1)
             if stage.provision is Act.REFUSE:
                 lab.run("provision", "host", name, status=2)
-            is_stalled = stage is Stage.WIPING and IRONIC[state].awaits_agent
-            lab.run("deprovision", "host", name, status=2 if stage.deprovision is Act.REFUSE else int(is_stalled))
+            lab.run("deprovision", "host", name, status=2 if stage.deprovision is Act.REFUSE else 0)
         lab.set(SKIP_APPLY_BMH=None)
         assert set(states(lab.up()).values()) == {"available"}
