@@ -35,7 +35,7 @@ class BmoWait:
         count, in_flight = len(self._registrar.nodes), min(self._registrar.platform.nodes_in_flight, 20)
         limits = {"timeout": SECONDS_PER_ROUND * (1 + count // in_flight), "interval": min(0.3 + count / 100, 5)}
         with outcome.advising(self._registrar, lambda: [*self._failed.values(), *self._pending]):
-            fact = "BMO to make the hosts ready"
+            fact = "BMO to make the hosts available"
             wait_for(fact, self._are_at_rest, alive=operator_runs, evidence=self._evidence, **limits)
         if self._failed:
             raise self._failure(list(self._failed.values()))

@@ -21,7 +21,8 @@ def lab(tmp_path_factory, widget_binary):
 
 
 def set_status(lab, state, **more):
-    status = json.dumps({"status": {"provisioning": {"state": state}, **more}})
+    image = {"url": "http://172.22.0.1/images/test-image.qcow2"} if state == "provisioned" else None
+    status = json.dumps({"spec": {"image": image}, "status": {"provisioning": {"state": state}, **more}})
     lab.kubectl("patch", "bmh", "node-0", "--type=merge", "--patch", status)
 
 
