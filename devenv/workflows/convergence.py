@@ -61,15 +61,17 @@ class Convergence:
         """Everything that can be known to go wrong is said before anything changes."""
         for part in self.assembly.parts:
             part.validate()
-        folder.validate(self.assembly.context)
 
     def destructive_changes(self) -> list[str]:
         return [change for part in self.assembly.parts for change in part.destructive_changes()]
 
-    def require_fixed_settings(self) -> None:
-        if not facts.is_up(self.assembly.ledger):
-            return
-        before = config.restore(self.assembly.ledger.get(facts.SETTINGS), {})
+    def validate_records(self) -> None:
+        """What can be known to go wrong without asking any service."""
+        if facts.is_up(self.assembly.ledger):
+            self._require_fixed_settings(config.restore(self.assembly.ledger.get(facts.SETTINGS), {}))
+        folder.validate(self.assembly.context)
+
+    def _require_fixed_settings(self, before: config.Settings) -> None:
         for name, setting in catalog.SETTINGS.items():
             if (labs := setting.declared.fixed_in) and labs.in_use(before):
                 old, new = getattr(before, name.lower()), getattr(self.assembly.settings, name.lower())

@@ -14,7 +14,7 @@ def plan(target: Target, *, until: str = "verify", recreate: bool = False) -> Pl
     convergence = Convergence(*load.wanted(target, may_destroy=True), until)
     target.reporter.warn(convergence.notices)
     with using_proxies(convergence.assembly.lab):
-        convergence.require_fixed_settings()
+        convergence.validate_records()
         before = load.as_it_is(target, convergence.assembly)
         if before and (troubles := restart.unresponsive(before)):
             target.reporter.warn(["what else `up` would change cannot be known until every service answers"])

@@ -29,7 +29,7 @@ def up(
         target.reporter.say(f"Lab {target.lab}: {settings.bootstrap_cluster} ({settings.cluster_reason})")
         target.reporter.warn(convergence.notices)
         with using_proxies(assembly.lab):
-            convergence.require_fixed_settings()
+            convergence.validate_records()
             before = load.as_it_is(target, assembly)
             revived = _revive(target, before) if before and convergence.reaches("configure") else []
             convergence.validate()
