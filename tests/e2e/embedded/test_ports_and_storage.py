@@ -46,7 +46,9 @@ def configured_lab(tmp_path):
 @contextlib.contextmanager
 def full_disk(lab):
     filler = lab.folder / "filler"
-    subprocess.run(["fallocate", f"--length={shutil.disk_usage(lab.folder).free}", filler], check=True)
+    # The services write meanwhile, so the free space cannot be known beforehand.
+    filling = subprocess.run(["dd", "if=/dev/zero", f"of={filler}", "bs=1M", "count=2048"], capture_output=True)
+    assert filling.returncode, "the disk is not full"
     yield
     filler.unlink()
 
