@@ -70,7 +70,9 @@ class Enrollment:
         timeout = SECONDS_PER_ROUND * (1 + len(self._nodes) // in_flight)
         interval = min(0.3 + min(len(self._nodes), in_flight) / 50, 3)
         with outcome.advising(self._registrar, lambda: [*self._failed.values(), *self._pending]):
-            wait_for("the nodes to be available", self._advance, timeout=timeout, interval=interval, evidence=self._stuck)
+            wait_for(
+                "the nodes to be available", self._advance, timeout=timeout, interval=interval, evidence=self._stuck
+            )
         if self._failed:
             raise self._failure(list(self._failed.values()))
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from devenv.components.enrollment.states import IRONIC
-from devenv.core.conditions import Act, Stage
+from devenv.core.conditions import Act
 from tests.support import remedies
 from tests.support.labs import Lab, changed_steps, eventually, states
 from tests.support.sharing import shared_fixtures
