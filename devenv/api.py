@@ -14,7 +14,7 @@ from devenv.backends.commands import CommandError
 from devenv.config import catalog, places
 from devenv.config.retired import RENAMED
 from devenv.core import facts
-from devenv.documents import CacheContents, Diagnosis, FaultEntry, Faults, Labs, Plan, Pruning, Status
+from devenv.documents import CacheContents, Diagnosis, FaultEntry, Faults, Labs, Plan, Pruning, Snapshots, Status
 from devenv.engine import events
 from devenv.engine.lines import Lines, describe_check
 from devenv.errors import DevenvError, UsageError
@@ -36,6 +36,8 @@ from devenv.workflows import (
     reload,
     render,
     restart,
+    restore,
+    snapshot,
     status,
     up,
     verify,
@@ -131,11 +133,17 @@ class Lab:
 
     @_verb
     def up(
-        self, *, until: Phase = "verify", recreate: bool = False, yes: bool = False, timeline: StrPath | None = None
+        self,
+        *,
+        until: Phase = "verify",
+        recreate: bool = False,
+        yes: bool = False,
+        timeline: StrPath | None = None,
+        origin: StrPath | None = None,
     ) -> Status:
-        """Build the lab, or whatever of it is missing, until every host is available."""
-        drawing = os.fspath(timeline) if timeline else None
-        return up.up(self._target, until=until, recreate=recreate, yes=yes, timeline=drawing)
+        """Build the lab, or whatever of it is missing, until every host is available. `origin` is `--from`."""
+        drawing, start = (None if path is None else os.fspath(path) for path in (timeline, origin))
+        return up.up(self._target, until=until, recreate=recreate, yes=yes, timeline=drawing, origin=start)
 
     def prepare(self, *, recreate: bool = False) -> Status:
         """Install missing packages, and fill the cache."""
@@ -169,6 +177,36 @@ class Lab:
     def down(self, *, purge: bool = False) -> None:
         """Remove the lab, with its disks. `purge` also removes its certificates, credentials, logs and folder."""
         down.down(self._target, purge=purge)
+
+    @_verb
+    def reset(self) -> Status:
+        """Return to the lab as `up` made it."""
+        return restore.reset(self._target)
+
+    @_verb
+    def snapshot_save(self, name: str, *, replace: bool = False) -> None:
+        """Save the lab's whole state."""
+        snapshot.save(self._target, name, replace=replace)
+
+    @_verb
+    def snapshot_restore(self, name: str) -> Status:
+        """Return to a snapshot. Ironic and the controllers keep the code that they run now."""
+        return restore.restore(self._target, name)
+
+    @_verb
+    def snapshot_list(self) -> Snapshots:
+        """The lab's snapshots, oldest first."""
+        return snapshot.listing(self._target)
+
+    @_verb
+    def snapshot_delete(self, name: str) -> None:
+        """Delete a snapshot."""
+        snapshot.delete(self._target, name)
+
+    @_verb
+    def snapshot_export(self, name: str, file: StrPath) -> None:
+        """Write a snapshot to a file that `up` takes as its `origin`. The file holds the lab's secrets."""
+        snapshot.export(self._target, name, Path(file))
 
     @_verb
     def plan(self, *, until: Phase = "verify", recreate: bool = False) -> Plan:

@@ -97,6 +97,20 @@ class Faults(TypedDict):
     faults: list[FaultEntry]
 
 
+class SnapshotEntry(TypedDict):
+    name: str
+    readable: bool
+    saved_at: str
+    nodes: int
+    bytes: int
+    own_bytes: int  # What no other snapshot shares.
+
+
+class Snapshots(TypedDict):
+    schema: int
+    snapshots: list[SnapshotEntry]
+
+
 class CacheEntry(TypedDict):
     name: str
     bytes: int

@@ -3,9 +3,10 @@
 import contextlib
 import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 from xml.etree import ElementTree
@@ -60,6 +61,10 @@ class Found:
     def active(self) -> bool:
         return bool(self.handle.isActive())
 
+    @property
+    def hibernates(self) -> bool:
+        return not self.active and bool(self.handle.hasManagedSaveImage())
+
 
 class Hypervisor:
     """A connection to libvirt. Without a connection, as in a plan before the daemon exists, all lists are empty."""
@@ -102,7 +107,31 @@ class Hypervisor:
         with explained(f"remove domain {domain.handle.name()}"):
             if domain.active:
                 domain.handle.destroy()
-            domain.handle.undefineFlags(bindings().VIR_DOMAIN_UNDEFINE_NVRAM)
+            domain.handle.undefineFlags(
+                bindings().VIR_DOMAIN_UNDEFINE_NVRAM | bindings().VIR_DOMAIN_UNDEFINE_MANAGED_SAVE
+            )
+
+    def hibernate(self, domain: Found) -> None:
+        """Stop the domain, and keep its memory for its next start."""
+        with explained(f"save the memory of {domain.handle.name()}"):
+            domain.handle.managedSave()
+
+    def wake(self, domain: Found) -> None:
+        with explained(f"resume {domain.handle.name()}"):
+            if domain.hibernates:
+                domain.handle.create()
+
+    def rewrite(self, domain: Found, edit: Callable[[str], str]) -> tuple[str, str]:
+        """Edit the XML of a stopped domain, and that in its saved memory if it has any. Returns both."""
+        with explained(f"redefine {domain.handle.name()}"):
+            self._connection.defineXML(definition := edit(domain.handle.XMLDesc(bindings().VIR_DOMAIN_XML_INACTIVE)))
+            if running := edit(domain.handle.managedSaveGetXMLDesc()) if domain.hibernates else "":
+                domain.handle.managedSaveDefineXML(running)
+        return definition, running
+
+    def restore(self, memory: Path, xml: str) -> None:
+        with explained("restore a domain's memory"):
+            self._connection.restoreFlags(str(memory), xml)
 
     def attach(self, domain: Found, device: str) -> None:
         """Add a device to the domain, which gets it at its next start."""

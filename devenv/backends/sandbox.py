@@ -1,5 +1,6 @@
 """A lab's private namespaces, and ways to act inside them from outside."""
 
+import contextlib
 import json
 import os
 import socket
@@ -81,6 +82,17 @@ class Sandbox:
         """The files in a folder of the sandbox's state, which may be root's."""
         return dict(self._ask("read", folder=str(folder.relative_to(self.places.state))))
 
+    def take_files(self, paths: Sequence[str]) -> None:
+        """Make these files and folders of the sandbox's state the user's."""
+        self._ask("give", paths=paths)
+
+    @contextlib.contextmanager
+    def pausing(self, groups: Sequence[int]) -> Iterator[None]:
+        """Stop these process groups for as long as our connection to the namespace agent lasts."""
+        with socket.socket(socket.AF_UNIX) as agent:
+            self._ask_on(agent, "pause", groups=groups)
+            yield
+
     def require_links(self, wanted: Mapping[str, Mapping[str, Any]]) -> None:
         if differences := [f"{change.action} {change.resource}" for change in self.links(wanted)]:
             raise NotYetError(f"the lab's links have changed; it takes this to mend them: {', '.join(differences)}")
@@ -94,8 +106,12 @@ class Sandbox:
         return privileged.helper_argv("launch", str(request))
 
     def _ask(self, operation: str, **request: Any) -> Any:
+        with socket.socket(socket.AF_UNIX) as agent:
+            return self._ask_on(agent, operation, **request)
+
+    def _ask_on(self, agent: socket.socket, operation: str, **request: Any) -> Any:
         try:
-            with socket.socket(socket.AF_UNIX) as agent, agent.makefile() as replies:
+            with agent.makefile() as replies:
                 agent.settimeout(scope.timeout(request.get("timeout", 0) + 60))
                 agent.connect(str(self.places.agent_socket))
                 agent.sendall(json.dumps({"operation": operation, **request}).encode() + b"\n")

@@ -4,10 +4,12 @@ import contextlib
 import hashlib
 import http.client
 import json
+import os
 import shlex
+import signal
 import socket
 import xmlrpc.client
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -198,6 +200,21 @@ class Services:
         wait_for(
             f"{name} to start", lambda: self._process(name).get("statename") != "STOPPED", timeout=10, interval=0.01
         )
+
+    def paused(self, names: Container[str]) -> contextlib.AbstractContextManager[None]:
+        """They run on afterwards, even if this process is killed."""
+        return self.sandbox.pausing([one["pid"] for one in self._processes() if one["name"] in names and one["pid"]])
+
+    def kill(self, names: Container[str]) -> None:
+        """Remove services whose state is of no more use, without waiting for them to save it."""
+        doomed = [status for status in self.statuses() if status.name in names]
+        for status in doomed:
+            with contextlib.suppress(NotYetError, OSError):  # It has ended by itself.
+                self._call("stopProcess", status.name, False)
+                if status.pid:
+                    os.killpg(status.pid, signal.SIGKILL)
+        for status in doomed:
+            self.remove(status.name)
 
     def remove(self, name: str) -> None:
         def gone() -> bool:

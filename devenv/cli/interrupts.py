@@ -15,7 +15,7 @@ SIGNALS = signal.SIGINT, signal.SIGTERM
 SECONDS_BEFORE_REPEATING = 0.05
 
 BUILDING = {"up", "prepare", "configure", "launch"}
-CHANGING = {"provision", "deprovision", "fetch", "render", "ipxe", "reload", "restart", "cache"}
+CHANGING = {"provision", "deprovision", "fetch", "render", "ipxe", "reload", "restart", "cache", "snapshot", "reset"}
 
 
 def advice(command: str | None, lab: str | None) -> str:

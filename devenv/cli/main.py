@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from devenv.cli import interrupts, output
-from devenv.cli.commands import cache, fault, inspection, lifecycle, workload
+from devenv.cli.commands import cache, fault, inspection, lifecycle, snapshot, workload
 from devenv.errors import DevenvError, InterruptError
 
 LEFT_TO_CLICK = click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError, SystemExit
@@ -79,5 +79,12 @@ def completion(shell: str) -> None:
     click.echo(completer(main, {}, "devenv", "_DEVENV_COMPLETE").source())
 
 
-for _command in *lifecycle.COMMANDS, *inspection.COMMANDS, *workload.COMMANDS, fault.fault, cache.cache:
+for _command in (
+    *lifecycle.COMMANDS,
+    *inspection.COMMANDS,
+    *workload.COMMANDS,
+    *snapshot.COMMANDS,
+    fault.fault,
+    cache.cache,
+):
     main.add_command(_command)

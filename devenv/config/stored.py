@@ -37,7 +37,7 @@ def reopen(settings: Settings, saved: Mapping[str, str], request: Request) -> tu
         entries[name].written_as
         for name, text in texts.items()
         if name not in OF_THE_WORKLOAD and name not in (OF_A_NEW_LAB, *fresh) and _is_news(entries[name], saved)
-        if text != saved.get(name) and (name not in values or values[name] != _value(name, settings, saved))
+        if text != saved.get(name) and (name not in values or values[name] != value_of(name, settings, saved))
     ]
     verb = "has" if len(ignored) == 1 else "have"
     notice = f"{', '.join(ignored)} {verb} no effect: this command uses the settings of the lab's last `devenv up`"
@@ -51,7 +51,7 @@ def _is_news(entry: Entry, saved: Mapping[str, str]) -> bool:
     return entry.source is Source.FLAG or entry.written_as not in COMMON_NAMES
 
 
-def _value(name: str, settings: Settings, saved: Mapping[str, str]) -> object:
+def value_of(name: str, settings: Settings, saved: Mapping[str, str]) -> object:
     if name in catalog.SETTINGS:
         return getattr(settings, name.lower())
     try:

@@ -22,8 +22,10 @@ class Context:
     ledger: Ledger
     lab_id: str
     credentials: Credentials
+    label: str  # Marks the lab's objects in Kubernetes. It is the id of the lab in which the state began.
     online: bool = False  # False for the commands that must not use the network.
     may_destroy: bool = False  # --recreate, for the destructive changes that show only in mid-run.
+    keeps_code: bool = False  # What runs is started again as it is, whatever its checkout holds by now.
 
     @property
     def settings(self) -> Settings:

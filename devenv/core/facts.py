@@ -16,6 +16,11 @@ class FkasCluster(TypedDict, total=False):
     port: int
 
 
+class Origin(TypedDict, total=False):
+    seed: str
+    label: str
+
+
 # What `config.restore` needs to give the lab's settings again.
 SETTINGS = Fact[Texts]("settings", {}, survives_down=True)
 # The commits and digests that branches and tags named when the lab first used them.
@@ -45,6 +50,12 @@ DATABASE_PASSWORD = Fact("database password", "")
 IRONIC_POD_STARTED = Fact("ironic pod", False)
 # The cluster that FKAS has been told of, and that cluster's API address.
 FKAS = Fact[FkasCluster]("fkas", {})
+# The lab in which a restored state began, whose UUIDs, MAC addresses and label that state holds.
+ORIGIN = Fact[Origin]("origin", {})
+# The id of the snapshot that `up --from` was given.
+STARTED_FROM = Fact("started from", "")
+# The name of the snapshot that is taking the place of the lab's state.
+RESTORING = Fact("restoring", "")
 # Of each image: its id on the engine, and its digest in the lab's registry.
 MIRRORED = Fact[list[str | None]]("mirrored", [None, None])
 # Of each controller in a host lab: what it was last started from, and where its Deployment is.

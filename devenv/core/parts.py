@@ -249,6 +249,10 @@ class Provider(Part, ABC):
     def logs(self) -> dict[str, Path | Callable[[], str]]:
         """Each service's log: a file, or a way to fetch it."""
 
+    def is_new(self) -> bool:
+        """Whether the lab can have snapshots, and has as yet no state that a user could have changed."""
+        return False
+
     def search_path(self, users: str) -> str:
         """The PATH of `devenv exec`, less the parts' tools."""
         return users

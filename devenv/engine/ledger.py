@@ -130,6 +130,11 @@ class Ledger:
     def set(self, fact: Fact[T], value: T) -> None:
         self.update(fact, lambda _: value)
 
+    def set_together(self, *pairs: tuple[Fact[Any], Any]) -> None:
+        """For facts of which a crash must leave all or none."""
+        with self._mutex:
+            self._replace_facts(self._facts | {fact.name: value for fact, value in pairs})
+
     def update(self, fact: Fact[T], change: Callable[[T], T]) -> None:
         """For a fact to which several steps add at the same time."""
         with self._mutex:

@@ -5,7 +5,7 @@ from typing import cast
 
 from devenv.backends import boot_images, machine
 from devenv.config import Settings
-from devenv.core import Assembly, Context
+from devenv.core import Assembly, Context, facts
 from devenv.core.context import lab_id_of
 from devenv.core.credentials import Credentials
 from devenv.core.proxies import using_proxies
@@ -25,12 +25,23 @@ def require_known(cluster: str) -> None:
         )
 
 
-def assemble(settings: Settings, ledger: Ledger, *, online: bool = False, may_destroy: bool = False) -> Assembly:
+def assemble(
+    settings: Settings,
+    ledger: Ledger,
+    *,
+    online: bool = False,
+    may_destroy: bool = False,
+    keeps_code: bool = False,
+    origin: facts.Origin | None = None,
+) -> Assembly:
+    """`origin` is for a lab that is about to take a snapshot's state."""
     require_known(settings.bootstrap_cluster)
     domain_type = settings.libvirt_domain_type or ("qemu" if machine.why_no_kvm() else "kvm")
-    lab, lab_id = LabSpec(settings, _agent(settings), domain_type), lab_id_of(ledger.folder)
+    origin, lab_id = origin or ledger.get(facts.ORIGIN), lab_id_of(ledger.folder)
+    lab = LabSpec(settings, _agent(settings), domain_type, origin.get("seed", ""))
     module = importlib.import_module(f"devenv.labs.{ASSEMBLERS[settings.bootstrap_cluster]}.assembly")
-    context = Context(lab, ledger, lab_id, Credentials(settings, lab_id), online, may_destroy)
+    credentials, label = Credentials(settings, lab_id), origin.get("label", lab_id)
+    context = Context(lab, ledger, lab_id, credentials, label, online, may_destroy, keeps_code)
     with using_proxies(lab):
         return cast(Assembly, module.assemble(context))
 

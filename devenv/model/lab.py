@@ -28,6 +28,12 @@ class LabSpec:
     settings: Settings
     agent: Agent
     domain_type: Literal["kvm", "qemu"]
+    origin: str = ""  # The name of the lab that this one was copied from.
+
+    @property
+    def seed(self) -> str:
+        """What the nodes' UUIDs and MAC addresses derive from."""
+        return self.origin or self.name
 
     @property
     def name(self) -> str:
@@ -148,9 +154,9 @@ class LabSpec:
 
     def _node(self, index: int) -> Node:
         hardware = self.settings.hardware(index)
-        uuid = stable_uuid(self.name, f"node_{index}")
+        uuid = stable_uuid(self.seed, f"node_{index}")
         names = [network.name for network in self.networks] + ([TRUNK] if hardware.vm_trunk_vlans else [])
-        nics = [Nic(name, stable_mac(self.name, index, position)) for position, name in enumerate(names)]
+        nics = [Nic(name, stable_mac(self.seed, index, position)) for position, name in enumerate(names)]
         if hardware.mac:
             nics[0] = Nic(nics[0].network, hardware.mac)
         is_ipmi = hardware.bmc_driver == "ipmi"

@@ -19,6 +19,8 @@ class Layout:
         self.virtual_media = self.html / "redfish"
         self.bmcs = root / "virtualbmc"
         self.services = root / "services"  # Holds a folder for each service's configuration and data.
+        self.snapshots = root / "snapshots"
+        self.layers = root / "layers"  # Both the disks in `pool` and the snapshots rest on these.
         self.kubeconfig = root / "kubeconfig"
         self.clouds = root / "clouds.yaml"
 

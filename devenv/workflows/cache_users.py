@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from devenv import config
-from devenv.backends import cache_use, node_image
+from devenv.backends import cache_use, node_image, qcow2
 from devenv.backends.cache_entries import SECTIONS, Entry
 from devenv.backends.cache_use import UseRecord
 from devenv.config import places
@@ -22,7 +21,6 @@ from devenv.model.layout import Layout
 
 MENTION = re.compile(rf"(/[^\0\"=:\n]*?)/((?:{'|'.join(SECTIONS)})/[\w.+-]+)")
 NODE_IMAGES = "images/node-image-"  # A lab serves a copy, and needs the original only to provision again.
-QCOW2_HEADER = struct.Struct(">4s4xQI")  # Its magic, and the place and length of its backing file's name.
 
 
 @dataclass
@@ -128,19 +126,7 @@ def _is_being_changed(state_folder: Path) -> bool:
 
 
 def _backing_files(layout: Layout) -> set[str]:
-    """Read from the headers, since a lab without VMs has no qemu-img."""
-    found: set[str] = set()
-    disks = list(layout.pool.glob("*"))
-    for disk in filter(os.path.isfile, disks):
-        with contextlib.suppress(OSError, ValueError, struct.error), disk.open("rb") as file:
-            magic, place, length = QCOW2_HEADER.unpack(file.read(QCOW2_HEADER.size))
-            if magic == b"QFI\xfb" and place:
-                file.seek(place)
-                backing = (disk.parent / os.fsdecode(file.read(min(length, 1024)))).resolve()
-                if str(backing) not in found:
-                    found.add(str(backing))
-                    disks.append(backing)
-    return found
+    return {str(path) for disk in layout.pool.glob("*") if disk.is_file() for path in qcow2.backing_files(disk)}
 
 
 def _mentioned(cache: Path, texts: Iterable[str]) -> set[str]:

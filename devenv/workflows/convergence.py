@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from devenv import config
+from devenv.backends import hypervisor, privileged
 from devenv.backends.packages import missing_packages
 from devenv.components import folder, prepare
 from devenv.components.enrollment import manifests
@@ -12,13 +13,16 @@ from devenv.config import catalog
 from devenv.core import Assembly, Steps, facts
 from devenv.engine import NotYetError, Step
 from devenv.errors import DevenvError, UsageError
-from devenv.workflows import verify
+from devenv.workflows import preflight, verify
 
 PHASES = ("prepare", "configure", "launch", "verify")
 
 
-def all_steps(assembly: Assembly, missing: Sequence[str] = ()) -> list[Step]:
-    """The lab's whole graph. `missing` are the system packages to install."""
+def all_steps(assembly: Assembly, missing: Sequence[str] = (), *, with_fkas: bool | None = None) -> list[Step]:
+    """The lab's whole graph. `missing` are the system packages to install.
+
+    Unless `with_fkas` decides, FKAS is among it when a restore has brought a cluster that no FKAS knows of.
+    """
 
     def check_liveness() -> None:
         for check in assembly.platform.liveness_checks():
@@ -30,6 +34,10 @@ def all_steps(assembly: Assembly, missing: Sequence[str] = ()) -> list[Step]:
     steps = [prepare.packages_step(missing), folder.step(assembly.context), manifests.inventory_step(assembly.lab)]
     steps += [step for part in assembly.parts for step in part.steps()]
     steps = [replace(step, watch=check_liveness) if step.name == Steps.HOSTS else step for step in steps]
+    if assembly.ledger.get(facts.FKAS).get("instance") == "" if with_fkas is None else with_fkas:
+        from devenv.workload.cluster import fkas_of
+
+        steps = fkas_of(assembly).among(steps)
     return [*steps, verify.step(assembly, tuple(step.name for step in steps))]
 
 
@@ -51,6 +59,13 @@ class Convergence:
     def missing_packages(self) -> list[str]:
         return missing_packages(section for part in self.assembly.parts for section in part.packages())
 
+    @property
+    def remembered(self) -> dict[str, str]:
+        """What the lab's next `up` is to know without being told again."""
+        settings, saved = self.assembly.settings, self.resolved.saved
+        flags = {name: saved[name] for name in settings.flagged if name in saved}
+        return flags | {"BOOTSTRAP_CLUSTER": settings.bootstrap_cluster}
+
     def reaches(self, phase: str) -> bool:
         return PHASES.index(phase) <= PHASES.index(self.until)
 
@@ -64,6 +79,17 @@ class Convergence:
 
     def destructive_changes(self) -> list[str]:
         return [change for part in self.assembly.parts for change in part.destructive_changes()]
+
+    def get_ready(self) -> None:
+        """Check the host, and ask for sudo, while the terminal is still ours to ask on."""
+        assembly, makes_a_lab = self.assembly, self.reaches("configure")
+        if makes_a_lab:
+            preflight.require_fit(assembly, boots_nodes=self.reaches("launch"))
+        preflight.require_buildable(assembly.lab)
+        if assembly.lab.has_vms:
+            hypervisor.bindings()
+        if self.missing_packages or (makes_a_lab and assembly.provider.needs_root()):
+            privileged.start()
 
     def validate_records(self) -> None:
         """What can be known to go wrong without asking any service."""

@@ -10,6 +10,7 @@ from typing import Any
 from devenv.backends import host_lock, privileged
 from devenv.backends.files import remove, remove_drafts
 from devenv.backends.sandbox import Sandbox
+from devenv.backends.snapshots.store import Store
 from devenv.components import folder
 from devenv.config import places
 from devenv.core import facts, kinds
@@ -18,6 +19,7 @@ from devenv.engine import Change, Ledger, Step, Work, events, runner, scope
 from devenv.engine.ledger import DamagedLedgerError, Resource
 from devenv.errors import DevenvError, InterruptError
 from devenv.model.layout import Layout
+from devenv.model.snapshot import BASELINE
 from devenv.workflows import running
 from devenv.workflows.target import Target
 
@@ -86,11 +88,18 @@ class Teardown:
             raise DevenvError(
                 "\n  ".join(["some of the lab is left:", *self._problems]), hint="Run `devenv down` again to retry."
             )
+        self._forget_baseline()
         self._ledger.forget_all_but(facts.SURVIVE_DOWN)
         # The hidden files are drafts of killed writes. They go first, or `list` would no longer lead to them.
         for pattern in ".ledger.json.*", *(["ledger.json*"] if self._purge else []):
             for path in self._ledger.folder.glob(pattern):
                 path.unlink()
+
+    def _forget_baseline(self) -> None:
+        """With it go the layers and chunks that none of the user's snapshots needs."""
+        for marker in (Path(resource.name) for resource in self._ledger.owned(kinds.RETAINED_PATH)):
+            if marker.name == folder.MARKER:
+                Store(Layout(marker.parent)).delete(BASELINE)
 
     def _resources(self) -> list[Resource[Any]]:
         """Files go last: a process that still runs would write them again."""

@@ -1,14 +1,15 @@
 """Loading a lab: as the user's settings describe it now, or as its ledger keeps it."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from devenv import config
 from devenv.config import cluster_networks
 from devenv.config.stored import OF_THE_WORKLOAD, reopen
 from devenv.core import Assembly, facts
 from devenv.core.proxies import using_proxies
-from devenv.engine import NotYetError
+from devenv.engine import Ledger, NotYetError
 from devenv.errors import DevenvError
 from devenv.labs import factory
 from devenv.model.workload_dialects import Dialect
@@ -63,15 +64,23 @@ def existing(target: Target, *, online: bool = False) -> Assembly:
 
 def with_workload_settings(target: Target, assembly: Assembly) -> Assembly:
     """The lab keeps the shape that `up` gave it, and takes only what the user now says about the workload."""
-    saved = assembly.ledger.get(facts.SETTINGS)
+    settings = workload_settings(target, assembly.ledger, partial(_networks_in_use, assembly))
+    return factory.assemble(settings, assembly.ledger)
+
+
+def workload_settings(
+    target: Target, ledger: Ledger, networks: Callable[[config.Settings], dict[str, str]] = lambda _: {}
+) -> config.Settings:
+    """`networks` gives those of the cluster, unless the user names any."""
+    saved = ledger.get(facts.SETTINGS)
     now = resolve(target, saved)
     target.reporter.warn(now.notices)
     wishes = {name: text for name, text in now.saved.items() if name in OF_THE_WORKLOAD}
     environ = {**target.environ, **now.settings.proxies}
     settings = config.restore(saved | wishes, environ)
-    if not any(name in settings.given for name in cluster_networks.USUAL):
-        settings = config.restore(saved | wishes | _networks_in_use(assembly, settings), environ)
-    return factory.assemble(settings, assembly.ledger)
+    if any(name in settings.given for name in cluster_networks.USUAL):
+        return settings
+    return config.restore(saved | wishes | networks(settings), environ)
 
 
 def _networks_in_use(assembly: Assembly, settings: config.Settings) -> dict[str, str]:

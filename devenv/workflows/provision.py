@@ -5,11 +5,9 @@ from pathlib import Path
 
 from devenv.backends.kube import Object
 from devenv.core import Assembly, facts
-from devenv.core.proxies import using_proxies
-from devenv.engine import NotYetError, Step
-from devenv.errors import DevenvError, InterruptError
+from devenv.engine import Step
+from devenv.errors import InterruptError
 from devenv.workflows import load, running
-from devenv.workflows.health import frozen_services
 from devenv.workflows.target import Target
 from devenv.workload.cluster import ClusterProvisioning
 from devenv.workload.cluster_removal import ClusterRemoval
@@ -19,7 +17,7 @@ from devenv.workload.validation import key_warnings
 
 def provision_host(target: Target, node: str, image: str | None = None) -> None:
     with running.changing(target):
-        assembly = _require_running(load.with_workload_settings(target, load.existing(target)))
+        assembly = running.require_running(load.with_workload_settings(target, load.existing(target)))
         provisioning = HostProvisioning(assembly, node)
         steps = provisioning.steps(image)
         target.reporter.warn(key_warnings(assembly) if image else [])
@@ -29,7 +27,7 @@ def provision_host(target: Target, node: str, image: str | None = None) -> None:
 
 def deprovision_host(target: Target, node: str) -> None:
     with running.changing(target):
-        assembly = _require_running(load.existing(target))
+        assembly = running.require_running(load.existing(target))
         provisioning = HostProvisioning(assembly, node)
         _run(target, assembly, provisioning.removal_steps())
     target.reporter.say(f"{provisioning.node.name} is available.")
@@ -48,7 +46,7 @@ def cluster_objects(target: Target, *, fake_api: bool = False) -> list[Object]:
 def provision_cluster(target: Target, *, fake_api: bool = False) -> Path:
     """The path of the cluster's kubeconfig."""
     with running.changing(target):
-        assembly = _require_running(load.with_workload_settings(target, load.existing(target)))
+        assembly = running.require_running(load.with_workload_settings(target, load.existing(target)))
         provisioning = ClusterProvisioning(assembly, fake_api=fake_api)
         steps = provisioning.steps()
         target.reporter.warn(provisioning.warnings())
@@ -59,26 +57,11 @@ def provision_cluster(target: Target, *, fake_api: bool = False) -> Path:
 
 def deprovision_cluster(target: Target) -> None:
     with running.changing(target):
-        assembly = _require_running(load.existing(target))
+        assembly = running.require_running(load.existing(target))
         removal = ClusterRemoval(assembly)
         _run(target, assembly, removal.steps())
     names = ", ".join(removal.names)
     target.reporter.say(f"Cluster {names} is gone." if names else "devenv has made no cluster in this lab.")
-
-
-def _require_running(assembly: Assembly) -> Assembly:
-    try:
-        if not facts.is_up(assembly.ledger):
-            raise NotYetError("it has been taken down")
-        with using_proxies(assembly.lab):
-            if frozen := frozen_services(assembly):
-                raise NotYetError(frozen[0].describe())
-            (assembly.kubernetes if assembly.registrar.hosts_hold_the_state else assembly.ironic).is_ready()
-    except NotYetError as error:
-        raise DevenvError(
-            f"lab {assembly.lab.name} is not running: {error.message}", hint="Run `devenv up`."
-        ) from error
-    return assembly
 
 
 def _run(target: Target, assembly: Assembly, steps: Sequence[Step]) -> None:

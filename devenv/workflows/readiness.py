@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 
 from devenv.backends.web import LabClient
-from devenv.core import Assembly, Check
+from devenv.core import Assembly, Check, facts
 from devenv.core.conditions import Condition, run_in_order
 from devenv.core.transport import ironic_client
 from devenv.engine import NotYetError, Question, SilenceError
@@ -12,6 +12,7 @@ from devenv.errors import DevenvError
 from devenv.workflows.health import SECONDS_FOR_A_REPORT, Health
 
 SERVICES_RUN, SERVICES_ANSWER = "every service runs", "every service answers"
+UNFINISHED_RESTORE = "a restore has not been finished"
 MOST_NAMED = 5
 
 
@@ -73,6 +74,8 @@ class Readiness:
 
 
 def _checks(assembly: Assembly) -> Iterator[Check]:
+    if assembly.ledger.has(facts.RESTORING):
+        yield Check("the lab has one whole state", _is_in_mid_restore)
     yield Check("Kubernetes is ready", assembly.kubernetes.is_ready)
     yield Check("Kubernetes refuses a request without credentials", partial(_kubernetes_refuses, assembly))
     yield Check("Ironic has a conductor", partial(_ironic_is_ready, assembly))
@@ -81,6 +84,10 @@ def _checks(assembly: Assembly) -> Iterator[Check]:
     if assembly.lab.boots_agents:
         yield Check("the agent's kernel and ramdisk are served", partial(_agent_is_served, assembly))
     yield from (check for part in assembly.parts for check in part.checks())
+
+
+def _is_in_mid_restore() -> None:
+    raise NotYetError(UNFINISHED_RESTORE)
 
 
 def _ironic_is_ready(assembly: Assembly) -> None:

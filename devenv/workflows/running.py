@@ -4,13 +4,15 @@ import contextlib
 from collections.abc import Iterator, Sequence
 
 from devenv.backends import cache_use, privileged
-from devenv.core import facts
+from devenv.core import Assembly, facts
 from devenv.core.proxies import using_proxies
-from devenv.engine import Step, events, logfiles, runner
+from devenv.engine import NotYetError, Step, events, logfiles, runner
 from devenv.engine.ledger import locked
 from devenv.engine.lines import Lines
 from devenv.errors import DevenvError
 from devenv.model.lab import LabSpec
+from devenv.workflows.health import frozen_services
+from devenv.workflows.readiness import UNFINISHED_RESTORE
 from devenv.workflows.target import Target
 
 
@@ -45,3 +47,20 @@ def run(target: Target, lab: LabSpec, steps: Sequence[Step], *listeners: events.
             logfiles.rotate(path := lab.layout.log("devenv"))
             with contextlib.suppress(OSError), logfiles.appending(path) as log:
                 log.writelines(f"{line}\n" for line in lines)
+
+
+def require_running(assembly: Assembly) -> Assembly:
+    try:
+        if not facts.is_up(assembly.ledger):
+            raise NotYetError("it has been taken down")
+        if assembly.ledger.has(facts.RESTORING):
+            raise NotYetError(UNFINISHED_RESTORE)
+        with using_proxies(assembly.lab):
+            if frozen := frozen_services(assembly):
+                raise NotYetError(frozen[0].describe())
+            (assembly.kubernetes if assembly.registrar.hosts_hold_the_state else assembly.ironic).is_ready()
+    except NotYetError as error:
+        raise DevenvError(
+            f"lab {assembly.lab.name} is not running: {error.message}", hint="Run `devenv up`."
+        ) from error
+    return assembly

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from devenv.backends import cache_use, hypervisor, privileged
+from devenv.backends import cache_use, privileged
 from devenv.backends.files import File, as_json
 from devenv.backends.services import SUPERVISOR
 from devenv.backends.templates import render
@@ -15,15 +15,23 @@ from devenv.documents import Status, StepTiming
 from devenv.engine import Step, events, scope
 from devenv.engine.timeline import describe
 from devenv.errors import DevenvError, InterruptError, UsageError
-from devenv.workflows import load, losses, preflight, restart, running, status, verify
+from devenv.workflows import load, losses, restart, running, status, verify
 from devenv.workflows.convergence import Convergence
 from devenv.workflows.target import Target
 
 
 def up(
-    target: Target, *, until: str = "verify", recreate: bool = False, yes: bool = False, timeline: str | None = None
+    target: Target,
+    *,
+    until: str = "verify",
+    recreate: bool = False,
+    yes: bool = False,
+    timeline: str | None = None,
+    origin: str | None = None,
 ) -> Status:
+    """`origin` is the snapshot, or the exported file, from which a new lab starts."""
     with running.changing(target):
+        _take_snapshot(target, origin)
         convergence = Convergence(*load.wanted(target, online=True, may_destroy=recreate), until)
         assembly, settings = convergence.assembly, convergence.assembly.settings
         target.reporter.say(f"Lab {target.lab}: {settings.bootstrap_cluster} ({settings.cluster_reason})")
@@ -36,7 +44,7 @@ def up(
             if not recreate:
                 _refuse_losses(target, convergence, before)
             agreed = _require_confirmations(assembly, given=yes) if convergence.reaches("launch") else []
-            _get_ready(convergence)
+            convergence.get_ready()
             try:
                 timings = _run(target, convergence, agreed, timeline, revived)
             except DevenvError as error:
@@ -47,6 +55,18 @@ def up(
     if convergence.reaches("verify") and not report["ready"]:
         raise DevenvError("\n  ".join(["the lab has changed just now:", *report["problems"]]), hint="Run `devenv up`.")
     return {**report, "steps": timings}
+
+
+def _take_snapshot(target: Target, origin: str | None) -> None:
+    """The imports are late, since most runs have no snapshot to deal with."""
+    if origin is not None:
+        from devenv.workflows import cloning
+
+        cloning.adopt(target, origin)
+    if facts.read_ledger(target.state_folder).has(facts.RESTORING):
+        from devenv.workflows import restore
+
+        restore.finish(target)
 
 
 def _revive(target: Target, before: Assembly) -> list[events.Finished]:
@@ -103,23 +123,15 @@ def _require_confirmations(assembly: Assembly, *, given: bool) -> list[str]:
     return [one.key for one in new]
 
 
-def _get_ready(convergence: Convergence) -> None:
-    """Check the host, and ask for sudo, while the terminal is still ours to ask on."""
-    assembly, makes_a_lab = convergence.assembly, convergence.reaches("configure")
-    if makes_a_lab:
-        preflight.require_fit(assembly, boots_nodes=convergence.reaches("launch"))
-    preflight.require_buildable(assembly.lab)
-    if assembly.lab.has_vms:
-        hypervisor.bindings()
-    if convergence.missing_packages or (makes_a_lab and assembly.provider.needs_root()):
-        privileged.start()
-
-
 def _run(
     target: Target, convergence: Convergence, agreed: list[str], drawing: str | None, finished: list[events.Finished]
 ) -> list[StepTiming]:
     """The steps' timings are kept, and drawn, whether or not the run succeeds."""
     assembly, steps = convergence.assembly, convergence.steps()
+    if convergence.reaches("verify") and assembly.settings.devenv_quick_reset and assembly.provider.is_new():
+        from devenv.workflows.snapshot import baseline_step
+
+        steps.append(baseline_step(assembly))
     try:
         with _recorded(convergence, agreed) if convergence.reaches("configure") else contextlib.nullcontext():
             running.run(target, assembly.lab, steps, partial(_keep, finished))
@@ -137,10 +149,9 @@ def _run(
 @contextlib.contextmanager
 def _recorded(convergence: Convergence, agreed: list[str]) -> Iterator[None]:
     """The ledger learns what the lab is to be before the run, and which services it has after the run."""
-    assembly, saved = convergence.assembly, convergence.resolved.saved
-    flags = {name: saved[name] for name in assembly.settings.flagged if name in saved}
-    assembly.ledger.set(facts.SETTINGS, saved)
-    assembly.ledger.set(facts.REMEMBERED, flags | {"BOOTSTRAP_CLUSTER": assembly.settings.bootstrap_cluster})
+    assembly = convergence.assembly
+    assembly.ledger.set(facts.SETTINGS, convergence.resolved.saved)
+    assembly.ledger.set(facts.REMEMBERED, convergence.remembered)
     if agreed:
         assembly.ledger.update(facts.AGREED, lambda earlier: earlier + agreed)
     try:

@@ -46,7 +46,7 @@ class ClusterProvisioning(OnLab):
         assembly, settings = self.assembly, self.settings
         real_endpoint = Endpoint(str(settings.cluster_apiendpoint_ip), settings.cluster_apiendpoint_port)
         endpoint = self._fkas.endpoint if self._fkas else real_endpoint
-        labels = {LAB_LABEL: assembly.lab_id}
+        labels = {LAB_LABEL: assembly.context.label}
         return Workload(assembly.lab, self._image.served, endpoint, self._nics, ssh_keys(settings), labels).objects()
 
     def warnings(self) -> Iterator[str]:

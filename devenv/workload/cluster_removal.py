@@ -30,7 +30,7 @@ class ClusterRemoval(OnLab):
             item
             for kind in kinds
             for item in self.kubernetes.present(self._dialect.api_version(kind), kind, self.settings.namespace)
-            if labels_of(item).get(LAB_LABEL) == self.assembly.lab_id and CLUSTER_LABEL in labels_of(item)
+            if labels_of(item).get(LAB_LABEL) == self.assembly.context.label and CLUSTER_LABEL in labels_of(item)
         ]
 
     def _clusters(self) -> Work:

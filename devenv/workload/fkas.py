@@ -1,19 +1,21 @@
 """CAPM3's fake API server, which stands in for the Kubernetes of machines that run none."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from devenv.backends.kube import Object, reference
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
-from devenv.core import OnLab, facts
+from devenv.core import OnLab, Steps, facts
 from devenv.engine import Change, Record, Step, Work
 from devenv.model.workload import Endpoint
 
 STEP = "fkas"
 NAME = "metal3-fkas"
 PORT = 3333
+CLIENTS = "capi", "kcp"
 # Each program by its name here, with its place in the image.
 PROGRAMS = {"fkas": "fkas", "fkas-reconciler": "reconciler"}
 # It gives its first cluster this port.
@@ -38,7 +40,17 @@ class Fkas(OnLab, ABC):
         """Raise for what is known to go wrong."""
 
     def steps(self) -> Iterator[Step]:
-        yield Step(STEP, "launch", self._work, timeout=SLOW_NETWORK_SECONDS)
+        yield Step(STEP, "launch", partial(self._work, self.settings.cluster_name), timeout=SLOW_NETWORK_SECONDS)
+
+    def among(self, steps: Sequence[Step]) -> list[Step]:
+        """A lab's steps, with one that brings back the cluster which the ledger names."""
+
+        def work() -> Work:
+            return self._work(self.ledger.get(facts.FKAS)["cluster"])
+
+        ours = Step(STEP, "launch", work, (Steps.KUBERNETES,), SLOW_NETWORK_SECONDS)
+        # A controller that finds no API server tries again only after half a minute.
+        return [ours, *(replace(s, after=(*s.after, STEP)) if s.name in CLIENTS else s for s in steps)]
 
     def ensure_removed(self) -> Work:
         yield from self._ensure_stopped()
@@ -58,13 +70,12 @@ class Fkas(OnLab, ABC):
     @abstractmethod
     def _post(self, path: str, body: Object) -> Object: ...
 
-    def _work(self) -> Work:
-        settings = self.settings
+    def _work(self, cluster: str) -> Work:
         yield from self.kubernetes.ensure_applied(self._account())
         yield from self._ensure_running()
-        told = facts.FkasCluster(instance=self._instance(), cluster=settings.cluster_name)
+        told = facts.FkasCluster(instance=self._instance(), cluster=cluster)
         if not told.items() <= self.ledger.get(facts.FKAS).items():
-            yield Change("create", f"an API server for {settings.cluster_name}", partial(self._register, told))
+            yield Change("create", f"an API server for {cluster}", partial(self._register, told))
 
     def _register(self, told: facts.FkasCluster) -> None:
         answer = self._post("/register", {"cluster": told["cluster"], "namespace": self.settings.namespace})

@@ -67,7 +67,7 @@ def lab_cannot_take(assembly: Assembly, objects: Sequence[Object]) -> None:
     require_controllers(assembly, [controller.name for controller in ALL])
     settings, hint = assembly.settings, "Delete it, or use another --lab."
     for found in filter(None, map(assembly.kubernetes.current, objects)):
-        if labels_of(found).get(LAB_LABEL) != assembly.lab_id:
+        if labels_of(found).get(LAB_LABEL) != assembly.context.label:
             raise UsageError(f"devenv did not make {name_of(found)}, and will not change it", hint=hint)
         if (owner := labels_of(found).get(CLUSTER_LABEL)) != settings.cluster_name:
             raise UsageError(f"the lab has the cluster {owner} already", hint="Run `devenv deprovision cluster` first.")

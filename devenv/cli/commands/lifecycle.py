@@ -16,6 +16,7 @@ PHASES = {
 
 @click.command()
 @options.shape_options
+@click.option("--from", "origin", metavar="SNAPSHOT", help="Make a new lab from a snapshot: NAME, LAB:NAME or a file.")
 @options.until_option
 @options.recreate_option
 @options.yes_option
@@ -37,7 +38,7 @@ def up(target: "options.Target", until: str, as_json: bool, **given: Any) -> Non
 def _phase(name: str) -> click.Command:
     """`up --until NAME`, as a command of its own."""
     assert up.callback
-    left_out = {"until", "timeline"} if name == "launch" else {"until", "timeline", "yes"}
+    left_out = {"until", "timeline", "origin", *(() if name == "launch" else ["yes"])}
     params = [option for option in up.params if option.name not in left_out]
     return click.Command(name, callback=partial(up.callback, until=name), params=params, help=PHASES[name])
 

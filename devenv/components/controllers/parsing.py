@@ -80,3 +80,18 @@ class ParsedManifest:
         if not all(isinstance(item, dict) and {"apiVersion", "kind", "metadata"} <= item.keys() for item in objects):
             raise DevenvError(f"{path} holds something else than Kubernetes objects")
         File(folder / "objects.json", json.dumps(objects).replace(BMO_NAMESPACE, self._namespace), SECRET).write()
+
+
+class EarlierManifest(ParsedManifest):
+    """One that the cache may still have, although the checkout has changed."""
+
+    def __init__(self, source: Source, key: str, variables: dict[str, str]) -> None:
+        super().__init__(source, lambda: variables)
+        self.key, self.variables = key, variables
+
+    @property
+    def is_fetched(self) -> bool:
+        return self._artifact.ready
+
+    def ensure_fetched(self) -> Work:
+        yield from ()

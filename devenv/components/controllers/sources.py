@@ -21,8 +21,10 @@ BUILD_SETTINGS = ("{}_RUN_LOCAL", "BUILD_{}_LOCALLY")
 
 
 class Source(InContext):
-    def __init__(self, context: Context, controller: Controller) -> None:
+    def __init__(self, context: Context, controller: Controller, *, as_of: str = "") -> None:
+        """`as_of` is a revision of the checkout, for one who wants only what was built from that."""
         super().__init__(context)
+        self._as_of = as_of
         self.controller = controller
         self._cache, self._train = self.settings.devenv_cache_dir, self.lab.train
         self._release = self._train.release(controller.project)
@@ -106,7 +108,7 @@ class Source(InContext):
     @property
     def checkout_revision(self) -> str:
         """Changes with every edit of the checkout. It is empty if there is no checkout."""
-        return self.checkout.revision() if self.checkout else ""
+        return self._as_of or (self.checkout.revision() if self.checkout else "")
 
     def describe(self) -> str:
         if self.kind == "checkout":

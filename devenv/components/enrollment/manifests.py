@@ -37,7 +37,7 @@ def inventory_step(lab: LabSpec) -> Step:
 
 def objects(context: Context, node: Node) -> tuple[Object, Object]:
     """The node's Secret and BareMetalHost, placed in the lab's namespace and marked as the lab's."""
-    marks = {"namespace": context.settings.namespace, "labels": {LAB_LABEL: context.lab_id}}
+    marks = {"namespace": context.settings.namespace, "labels": {LAB_LABEL: context.label}}
     secret, host = hosts.bmc_secret(node), hosts.bare_metal_host(node)
     secret["metadata"] |= marks
     host["metadata"] |= marks | {"annotations": {REVISION: context.lab.revision(node)}}

@@ -15,7 +15,7 @@ LAB_LABEL = "devenv.metal3.io/lab"
 
 def is_ours(context: Context, item: Object) -> bool:
     """The lab applied it, or the object that it is a copy of."""
-    return labels_of(item).get(LAB_LABEL) == context.lab_id and DIGEST in annotations(item)
+    return labels_of(item).get(LAB_LABEL) == context.label and DIGEST in annotations(item)
 
 
 def place_of(item: Object) -> tuple[str, str]:

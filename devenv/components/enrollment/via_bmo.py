@@ -71,7 +71,7 @@ class ViaBmo(Registrar):
         cluster = labels_of(self.hosts().get(host.name, {"metadata": {}})).get(CLUSTER_LABEL)
         for found in self.kubernetes.present(f"{CORE}/v1beta2", "Cluster", place):
             if found["metadata"]["name"] == cluster:
-                if labels_of(found).get(LAB_LABEL) == self.lab_id:
+                if labels_of(found).get(LAB_LABEL) == self.context.label:
                     return "devenv deprovision cluster"
                 return f"devenv exec -- kubectl delete --namespace {place} clusters.{CORE} {cluster}"
         freed = '{"spec": {"consumerRef": null, "image": null, "customDeploy": null}}'

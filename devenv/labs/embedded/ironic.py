@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from devenv.model.lab import LabSpec
 from devenv.resources import TEMPLATES
 
 DATABASE = "ironic.sqlite"
+ORIGIN = "database.origin"  # Names the environment whose schema the database has.
 LAUNCHER = TEMPLATES / "ironic_launcher.py"
 LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 # Ironic makes boot ISOs with a program of this name, which few systems still have.
@@ -71,13 +72,17 @@ class EmbeddedIronic(Part):
     def environment(self) -> Artifact:
         """Ironic's Python environment, with the BMC emulators if there are VMs."""
         settings = self.settings
-        return ironic_environment(
+        wanted = ironic_environment(
             settings.devenv_cache_dir,
             version=settings.ironic_version,
             source=settings.ironic_source,
             sushy_source=settings.sushy_source,
             emulators=self.lab.has_vms,
         )
+        if self.context.keeps_code and (origin := folder(self.lab) / ORIGIN).exists():
+            running = replace(wanted, path=wanted.path.with_name(origin.read_text()))
+            return running if running.ready else wanted
+        return wanted
 
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step(Steps.IRONIC_ENVIRONMENT, [self.environment])
@@ -192,7 +197,7 @@ class EmbeddedIronic(Part):
         yield Wait(self.services.wait, "ironic", "Ironic's conductor", self.api.is_ready)
 
     def _origin_of_database(self) -> File:
-        return File(folder(self.lab) / "database.origin", self.environment.path.name)
+        return File(folder(self.lab) / ORIGIN, self.environment.path.name)
 
     def _database(self, config: Path) -> Work:
         """A copy of the empty database, or the one there is, brought up to another Ironic's schema."""

@@ -17,6 +17,7 @@ from devenv.engine import NotYetError, Record, Step, Wait, Work
 
 # The services' names appear in JSON, and so cannot change.
 AGENT, PORT_FORWARDER = "portal", "gateway"
+AGENT_VERSION = "2"  # Raised with each new operation, so that `up` replaces an agent that lacks it.
 UPLINK = "uplink"
 UPLINK_RESOLVER = "10.0.2.3"  # slirp4netns passes queries to this address on to the host's resolver.
 API_SERVER_PORT = 6443
@@ -69,7 +70,7 @@ class Namespaces(Part):
         services = self.services
 
         yield from ensure_supervisor(self.context, services, "network, mount and process namespaces")
-        yield from services.ensure_running(services.of_helper(AGENT, "portal", {}))
+        yield from services.ensure_running(services.of_helper(AGENT, "portal", {}, inputs=[AGENT_VERSION]))
         yield Wait(services.wait, AGENT, "the lab's namespace agent", services.sandbox.agent_answers)
 
     def _uplink(self) -> Work:

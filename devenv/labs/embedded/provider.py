@@ -26,6 +26,9 @@ class EmbeddedProvider(Provider):
     def needs_root(self) -> bool:
         return not self.services.sandbox.running
 
+    def is_new(self) -> bool:
+        return not any((self.layout.services / name).exists() for name in ("etcd", "ironic/ironic.sqlite"))
+
     def endpoints(self) -> dict[str, str]:
         return self.namespaces.endpoints()
 

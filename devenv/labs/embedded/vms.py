@@ -109,12 +109,20 @@ class EmbeddedVms(Vms):
             yield from self._links()  # Once more, now that the external bridge is there to join.
         yield from links.switches(self.lab, self.services)
 
+    def _ensure_awake(self) -> Work:
+        """A `snapshot save` that was killed may have left VMs hibernating."""
+        with hypervisor.connected(self.uri) as libvirt:
+            for name, domain in libvirt.domains().items():
+                if domain.hibernates:
+                    yield Change("update", f"domain {name}, to run on", partial(libvirt.wake, domain))
+
     def _sushy_files(self) -> list[File]:
         return bmc.sushy_files(self.context, self.uri, bmc.sushy_folder(self.lab), libvirtd.MEDIA_POOL)
 
     def _bmcs(self) -> Work:
         lab, services = self.lab, self.services
         python = self.ironic.environment.path / "bin/python"
+        yield from self._ensure_awake()
         emulators = {}
         for node in bmc.ipmi_nodes(lab):
             config = bmc.vbmc_config(lab, node, self.uri)

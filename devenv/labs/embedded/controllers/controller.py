@@ -2,26 +2,27 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from devenv.backends import machine
 from devenv.backends.certificates import KeyPair, ensure_issued
 from devenv.backends.files import ensure_written
 from devenv.components.controllers import expansion
-from devenv.components.controllers.parsing import ParsedManifest
+from devenv.components.controllers.parsing import EarlierManifest, ParsedManifest
 from devenv.components.controllers.process import Ports, Process, ensure_no_handover
 from devenv.components.controllers.programs import choose_program
 from devenv.components.controllers.sources import Source
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.core import InContext, Probe, Steps, Transport, facts
 from devenv.documents import ControllerStatus
-from devenv.engine import Change, NotYetError, Record, Step, Wait, Work, planned
+from devenv.engine import Change, NotYetError, Record, Step, Wait, Work, planned, scope
 from devenv.labs.embedded.control_plane import ControlPlane, authority_of
 from devenv.labs.embedded.controllers.objects import Installation
 from devenv.labs.embedded.controllers.record import StartRecord
 from devenv.labs.embedded.controllers.tokens import Token
 from devenv.model.controllers import BMO, BMO_TUNING, CERTIFICATES, Controller
+from devenv.model.controllers_manifest import CRD
 
 
 def relay_of(name: str) -> str:
@@ -47,6 +48,17 @@ class EmbeddedController(InContext):
         self._record = StartRecord.read(self._folder)
         self._parsed = ParsedManifest(self.source, lambda: self._variables)
         self._installation = Installation(self.control_plane.kubernetes, self._folder)
+        self._keeps_code = self.context.keeps_code and self._keep_code()
+
+    def _keep_code(self) -> bool:
+        """Go by the manifest and the build that were last started, if the cache still has them."""
+        if not (self._record and self.source.kind == "checkout" and (key := self._installation.origin)):
+            return False
+        source = Source(self.context, self.controller, as_of=self._record.checkout_revision)
+        program, parsed = choose_program(source), EarlierManifest(source, key, self._record.variables)
+        if is_kept := program.is_fetched and parsed.is_fetched:
+            self.source, self.program, self._parsed = source, program, parsed
+        return is_kept
 
     @property
     def was_started(self) -> bool:
@@ -91,6 +103,11 @@ class EmbeddedController(InContext):
             self.name, self.transport.answers(f"http://127.0.0.1:{self._ports.health}/"), self.transport.through
         )
 
+    def api_versions(self) -> dict[str, list[str]]:
+        """By the name of each of its CRDs."""
+        crds = self._parsed.manifest.of_kind(CRD)
+        return {crd["metadata"]["name"]: [version["name"] for version in crd["spec"]["versions"]] for crd in crds}
+
     def revision(self) -> str:
         return f"{self.program.revision} {self._checkout_revision}"
 
@@ -126,7 +143,9 @@ class EmbeddedController(InContext):
 
     @cached_property
     def _variables(self) -> Mapping[str, str]:
-        """A reload keeps the feature flags of `up`, which may have run in another shell."""
+        """A reload or a restore keeps the feature flags of `up`, which may have run in another shell."""
+        if self._record and self.context.keeps_code:
+            return self._record.variables
         earlier = self._record.variables if self._record and self.is_reload else {}
         return earlier | expansion.clusterctl_variables(self.settings)
 
@@ -164,6 +183,10 @@ class EmbeddedController(InContext):
         kubeconfig = self.control_plane.kubeconfig(self._folder / "kubeconfig", {"token": token.text})
         inputs = [pair.pem, self.program.revision, self._parsed.key]
         service = self._process.service(f"{self.lab.ironic_origin}/v1/", [kubeconfig], inputs)
+        if self.context.keeps_code and services.is_running(relay_of(name)):
+            yield from ensure_written(service.files)
+            yield Record(scope.notice, f"restart the {name} that you run, since it remembers the lab as it was")
+            return
         yield from services.ensure_removed(relay_of(name))
         yield from ensure_no_handover(self._folder)
         if self.is_reload:
@@ -188,6 +211,8 @@ class EmbeddedController(InContext):
             ready_path=self._parsed.manifest.ready_path,
             has_webhooks=self._parsed.manifest.has_webhooks,
         )
+        if self._keeps_code and self._record:
+            record = replace(record, commit=self._record.commit, dirty=self._record.dirty)
         if record != self._record:
             record.file(self._folder).write()
         self._record = record

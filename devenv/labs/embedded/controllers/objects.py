@@ -29,6 +29,12 @@ class Installation:
         """Only their names; and under `converts`, the kind of a CRD that is unusable without the controller."""
         return list(json.loads(self._list.read_bytes())) if self._list.exists() else []
 
+    @property
+    def origin(self) -> str:
+        """The key of the manifest that was last applied to its end."""
+        path = self._list.with_suffix(".origin")
+        return path.read_text() if path.exists() else ""
+
     def is_of(self, parsed: ParsedManifest) -> bool:
         """Whether this is the manifest that was last applied, and to its end."""
         return not any(self._mark(parsed).changes())

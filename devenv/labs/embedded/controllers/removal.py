@@ -69,5 +69,5 @@ class Removal(Part):
     def _hosts_abandoned(self) -> Iterator[Change]:
         """They come back without a status, as a lab without BMO has them."""
         for host in self.kubernetes.present(hosts.HOST_API, "BareMetalHost", whole=True):
-            if labels_of(host).get(LAB_LABEL) == self.lab_id:
+            if labels_of(host).get(LAB_LABEL) == self.context.label:
                 yield Change("remove", name_of(host), partial(abandon, self.kubernetes, self.ironic, host))

@@ -1,0 +1,1 @@
+"""Where snapshots are kept, and the file into which one is exported."""

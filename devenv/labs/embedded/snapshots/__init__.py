@@ -1,0 +1,1 @@
+"""Saving an embedded lab's state, and putting it back."""
