@@ -1,5 +1,6 @@
 """What a lab's state consists of. Everything else follows from the settings, or is the user's."""
 
+import contextlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -42,7 +43,8 @@ class Entries:
         for patterns in self.rewritten, self.replaced:
             for entry in self._found(root, patterns):
                 for path in [entry, *(() if entry.is_symlink() else entry.rglob("*"))]:
-                    _copy(path, root, to, may_link=patterns is self.replaced)
+                    with contextlib.suppress(FileNotFoundError):  # A draft of the simulator's, which is not paused.
+                        _copy(path, root, to, may_link=patterns is self.replaced)
 
     def exchange(self, root: Path, new: Path) -> None:
         """Remove those under `root`, and move those under `new` there."""
