@@ -175,7 +175,7 @@ class Lab:
 
     @_verb
     def down(self, *, purge: bool = False) -> None:
-        """Remove the lab, with its disks. `purge` also removes its certificates, credentials, logs and folder."""
+        """Remove the lab, with its disks. `purge` also removes its certificates, logs, snapshots and folder."""
         down.down(self._target, purge=purge)
 
     @_verb

@@ -123,7 +123,7 @@ def restart(target: "options.Target", service: str) -> None:
 
 @click.command()
 @options.lab_options
-@click.option("--purge", is_flag=True, help="Also remove its certificates, credentials, logs and folder.")
+@click.option("--purge", is_flag=True, help="Also remove its certificates, credentials, logs, snapshots and folder.")
 def down(target: "options.Target", purge: bool) -> None:
     """Remove the lab, with its disks."""
     from devenv.workflows.down import down

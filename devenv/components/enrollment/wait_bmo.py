@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from devenv.backends.kube import Object
 from devenv.components.enrollment import outcome, stalls
 from devenv.components.enrollment.host_status import ErrorWatch, awaits_power
+from devenv.components.enrollment.nudging import Nudger
 from devenv.components.enrollment.placement import Placement
 from devenv.components.enrollment.wait_ironic import SECONDS_PER_ROUND
 from devenv.core import Registrar
@@ -19,6 +21,7 @@ from devenv.errors import DevenvError
 # BMO takes such an answer for a passing fault: it retries for ever, and leaves the host's status without an error.
 REFUSAL = re.compile(r"failed to (register|update) .*but got 400")
 SECONDS_BETWEEN_LOOKS_AT_THE_LOG = 5
+MOST_NUDGED = 40
 
 
 class BmoWait:
@@ -28,6 +31,7 @@ class BmoWait:
         self._registrar, self._errors, self._operator_log = registrar, errors, operator_log
         self._old_lines = set(operator_log().splitlines())
         self._looked_at = time.monotonic()
+        self._nudger = Nudger(registrar.kubernetes, registrar.ironic)
         self._pending: list[Condition] = []
         self._failed: dict[str, Condition] = {}
 
@@ -64,7 +68,13 @@ class BmoWait:
             pending = {one.name: placement.hosts[one.name] for one in self._pending}
             for name, reason in stalls.of_hosts(self._registrar, pending).items():
                 self._failed[name] = replace(now[name], error=reason)
+        self._nudge({one.name: placement.hosts[one.name] for one in self._pending if not one.error})
         return not self._pending
+
+    def _nudge(self, pending: dict[str, Object]) -> None:
+        """With many hosts BMO is never idle, and asking Ironic would only take time from both."""
+        if len(self._registrar.nodes) <= MOST_NUDGED:
+            self._nudger.tell(pending, self._nudger.nodes_of(pending))
 
     def _raise_refusal(self, registering: list[str]) -> None:
         for line in self._operator_log().splitlines() if registering else ():
