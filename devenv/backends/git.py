@@ -3,9 +3,9 @@
 import os
 import re
 import shutil
+import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 
 from devenv.backends.cache import Artifact, fingerprint
@@ -24,16 +24,20 @@ def _git(folder: Path, *arguments: str) -> str:
     return run(["git", *arguments], cwd=folder, env=QUIET, timeout=1800)
 
 
-@dataclass(frozen=True)
 class Checkout:
     """A folder of source code as it was when first asked about. It need not be a git repository."""
 
-    folder: Path
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        # Before Python 3.12, cached_property has one lock for all instances, so git would run for one at a time.
+        self._asking = threading.RLock()
+        self._commit_once, self._edits_once = cache(partial(self.commit_of, "HEAD")), cache(self._find_edits)
 
-    @cached_property
+    @property
     def commit(self) -> str:
         """The commit of HEAD, or an empty string outside a repository."""
-        return self.commit_of("HEAD")
+        with self._asking:
+            return self._commit_once()
 
     @property
     def is_dirty(self) -> bool:
@@ -71,8 +75,12 @@ class Checkout:
             _git(target, *OUR_COMMIT, "--allow-empty", "--message=Uncommitted edits")
             _git(target, "reset", "--hard")
 
-    @cached_property
+    @property
     def _edits(self) -> dict[str, str]:
+        with self._asking:
+            return self._edits_once()
+
+    def _find_edits(self) -> dict[str, str]:
         if self.commit:
             status = _git(self.folder, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
             names = [entry[3:] for entry in status.split("\0") if entry]
@@ -105,9 +113,9 @@ def remote_commit(repository: str, ref: str) -> str:
     raise DevenvError(f"{shown(repository)} has no branch or tag named {ref}")
 
 
-def clone(cache: Path, repository: str, commit: str) -> Artifact:
+def clone(cache_folder: Path, repository: str, commit: str) -> Artifact:
     """A clone of one commit, with the checkout in the artifact's subfolder `tree`."""
-    folder = cache / "clones" / f"{fingerprint(repository)}-{commit}"
+    folder = cache_folder / "clones" / f"{fingerprint(repository)}-{commit}"
     return Artifact(f"{shown(repository)} at {commit[:12]}", folder, partial(_clone, repository, commit))
 
 

@@ -3,12 +3,14 @@
 import re
 from functools import cache
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jinja2
-
+from devenv.backends.libraries import IMPORTING
 from devenv.errors import UsageError
 from devenv.resources import TEMPLATES, VM_SETUP
+
+if TYPE_CHECKING:
+    import jinja2
 
 
 def _one_line(value: object) -> str:
@@ -38,7 +40,10 @@ def python(value: object) -> str:
 
 
 @cache
-def _environment(escape_xml: bool) -> jinja2.Environment:
+def _environment(escape_xml: bool) -> "jinja2.Environment":
+    with IMPORTING:
+        import jinja2
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([TEMPLATES, VM_SETUP]),
         undefined=jinja2.StrictUndefined,

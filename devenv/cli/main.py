@@ -1,5 +1,7 @@
 """The `devenv` command."""
 
+import atexit
+import gc
 import sys
 from typing import Any
 
@@ -19,6 +21,7 @@ class Devenv(click.Group):
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         self._interrupts.take_over()
+        _hurry()
         return super().main(*arguments, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -33,6 +36,14 @@ class Devenv(click.Group):
 
                 traceback.print_exc()
             sys.exit(_report(_interruption(error, ctx) if self._interrupts.seen else _explained(error)))
+
+
+def _hurry() -> None:
+    """Most of a short command's time goes into imports, which make many objects and little garbage."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # httpx imports its own command line, with rich and pygments, unless that fails.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 
 def _interruption(error: BaseException, ctx: click.Context) -> InterruptError:

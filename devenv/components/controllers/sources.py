@@ -1,6 +1,6 @@
 """Where a controller's code and manifest come from: the user's checkout, a clone of ours, or the train's release."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -15,16 +15,21 @@ from devenv.engine import Change, Work
 from devenv.errors import DevenvError, InterruptError, UsageError
 from devenv.model.controllers import BMO, Controller
 
+# Controllers of one project can share a Checkout, so that git is asked once.
+Checkouts = Callable[[Path], git.Checkout]
+
 METADATA = "metadata.yaml"
 NOT_IN_MANIFESTS = (".go", "go.mod", "go.sum", ".md")
 BUILD_SETTINGS = ("{}_RUN_LOCAL", "BUILD_{}_LOCALLY")
 
 
 class Source(InContext):
-    def __init__(self, context: Context, controller: Controller, *, as_of: str = "") -> None:
+    def __init__(
+        self, context: Context, controller: Controller, checkouts: Checkouts = git.Checkout, *, as_of: str = ""
+    ) -> None:
         """`as_of` is a revision of the checkout, for one who wants only what was built from that."""
         super().__init__(context)
-        self._as_of = as_of
+        self._checkouts, self._as_of = checkouts, as_of
         self.controller = controller
         self._cache, self._train = self.settings.devenv_cache_dir, self.lab.train
         self._release = self._train.release(controller.project)
@@ -56,9 +61,9 @@ class Source(InContext):
         """None for a published release, and for a clone that is not fetched yet. `main` has only clones."""
         if self._checkout is None:
             if self.kind == "checkout":
-                self._checkout = git.Checkout(self._folder)
+                self._checkout = self._checkouts(self._folder)
             elif self._is_cloned and (folder := self._clone.folder):
-                self._checkout = git.Checkout(folder)
+                self._checkout = self._checkouts(folder)
         return self._checkout
 
     @property

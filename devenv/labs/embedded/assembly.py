@@ -1,8 +1,8 @@
 """The parts of an embedded lab, and what each is given."""
 
-from functools import partial
+from functools import cache, partial
 
-from devenv.backends import daemons
+from devenv.backends import daemons, git
 from devenv.backends.ironic_api import IronicApi
 from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services
@@ -39,7 +39,8 @@ def assemble(context: Context) -> Assembly:
 
         platform = EmbeddedFakes(context, transport, services)
 
-    controllers = [EmbeddedController(context, transport, control_plane, controller) for controller in lab.controllers]
+    checkouts = cache(git.Checkout)
+    controllers = [EmbeddedController(context, transport, control_plane, one, checkouts) for one in lab.controllers]
     reason = why_go_without(context, controllers)
     removal = Removal(context, kubernetes, api, services, wanted=() if reason else lab.controllers)
     registrar: Registrar

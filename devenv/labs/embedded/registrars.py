@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from devenv.backends import git
 from devenv.backends.services import Services
 from devenv.components.controllers import expansion
 from devenv.components.enrollment.via_bmo import ViaBmo
@@ -112,7 +113,8 @@ class Processes(ViaBmo):
     def _anew(self, name: str) -> EmbeddedController:
         """One that has not yet looked at its checkout."""
         controller = named(name, self.lab.controllers)
-        return replace(next(member for member in self.members if member.controller is controller), is_reload=True)
+        member = next(member for member in self.members if member.controller is controller)
+        return replace(member, checkouts=git.Checkout, is_reload=True)
 
     def _clones(self) -> Work:
         for member in self.members:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from devenv.backends import machine
+from devenv.backends import git, machine
 from devenv.backends.certificates import KeyPair, ensure_issued
 from devenv.backends.files import ensure_written
 from devenv.components.controllers import expansion
 from devenv.components.controllers.parsing import EarlierManifest, ParsedManifest
 from devenv.components.controllers.process import Ports, Process, ensure_no_handover
 from devenv.components.controllers.programs import choose_program
-from devenv.components.controllers.sources import Source
+from devenv.components.controllers.sources import Checkouts, Source
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.core import InContext, Probe, Steps, Transport, facts
 from devenv.documents import ControllerStatus
@@ -35,12 +35,13 @@ class EmbeddedController(InContext):
     transport: Transport
     control_plane: ControlPlane
     controller: Controller
+    checkouts: Checkouts = git.Checkout
     is_reload: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.name = self.controller.name
-        self.source = Source(self.context, self.controller)
+        self.source = Source(self.context, self.controller, self.checkouts)
         self.program = choose_program(self.source)
         self.services = self.control_plane.services
         self._folder = self.layout.controller(self.name)
@@ -54,7 +55,7 @@ class EmbeddedController(InContext):
         """Go by the manifest and the build that were last started, if the cache still has them."""
         if not (self._record and self.source.kind == "checkout" and (key := self._installation.origin)):
             return False
-        source = Source(self.context, self.controller, as_of=self._record.checkout_revision)
+        source = Source(self.context, self.controller, self.checkouts, as_of=self._record.checkout_revision)
         program, parsed = choose_program(source), EarlierManifest(source, key, self._record.variables)
         if is_kept := program.is_fetched and parsed.is_fetched:
             self.source, self.program, self._parsed = source, program, parsed
