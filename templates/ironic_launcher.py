@@ -6,6 +6,7 @@ DEVENV_IRONIC_BMC_KEEP_ALIVE=true if the BMCs are simulated. The agent's endpoin
 
 import contextlib
 import functools
+import gc
 import hashlib
 import ipaddress
 import os
@@ -128,9 +129,20 @@ def is_loopback(text):
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
+def collect_garbage_less_often():
+    """Ironic's start is nearly all imports, which make many objects and little garbage."""
+    gc.set_threshold(100_000)
+
+
+def is_tuned():
+    return os.environ.get("DEVENV_IRONIC_TUNING", "true").lower() != "false"
+
+
 def changes():
+    if is_tuned():
+        yield collect_garbage_less_often
     yield close_agent_endpoints_to_loopback
-    if os.environ.get("DEVENV_IRONIC_TUNING", "true").lower() != "false":
+    if is_tuned():
         yield from (remember_password_hashes, keep_sqlite_connections, queue_sqlite_writers)
         yield reboot_agents_without_a_token
         if os.environ.get("DEVENV_IRONIC_BMC_KEEP_ALIVE", "").lower() == "true":

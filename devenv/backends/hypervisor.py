@@ -116,10 +116,9 @@ class Hypervisor:
         with explained(f"save the memory of {domain.handle.name()}"):
             domain.handle.managedSave()
 
-    def wake(self, domain: Found) -> None:
-        with explained(f"resume {domain.handle.name()}"):
-            if domain.hibernates:
-                domain.handle.create()
+    def start(self, domain: Found) -> None:
+        with explained(f"start {domain.handle.name()}"):
+            domain.handle.create()
 
     def rewrite(self, domain: Found, edit: Callable[[str], str]) -> tuple[str, str]:
         """Edit the XML of a stopped domain, and that in its saved memory if it has any. Returns both."""

@@ -1,6 +1,5 @@
 """Chains of qcow2 files. The headers are read here, since a lab without VMs has no qemu-img."""
 
-import contextlib
 import os
 import struct
 from collections.abc import Iterator
@@ -24,12 +23,11 @@ def backing_name(start: bytes) -> str:
 
 
 def backing_files(disk: Path) -> Iterator[Path]:
-    """From the nearest to the farthest, as far as they can be read."""
+    """From the nearest to the farthest. Raises OSError or ValueError at one that cannot be read."""
     seen = set()
-    with contextlib.suppress(OSError, ValueError):
-        while disk not in seen and (name := backing_name(_start_of(disk))):
-            seen.add(disk)
-            yield (disk := (disk.parent / name).resolve())
+    while disk not in seen and (name := backing_name(_start_of(disk))):
+        seen.add(disk)
+        yield (disk := (disk.parent / name).resolve())
 
 
 def create_overlay(path: Path, backing: str, like: Path) -> None:

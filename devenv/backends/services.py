@@ -126,6 +126,11 @@ class Services:
     def is_running(self, name: str) -> bool:
         return self._process(name).get("statename") in ALIVE
 
+    def program_of(self, name: str) -> Path | None:
+        """What the service was last started from, unless the machine has been restarted since."""
+        description = self._folder / f"{name}.json"
+        return Path(json.loads(description.read_bytes())["argv"][0]) if description.exists() else None
+
     def names(self) -> list[str]:
         return [process["name"] for process in self._processes()]
 

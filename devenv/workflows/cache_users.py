@@ -126,7 +126,11 @@ def _is_being_changed(state_folder: Path) -> bool:
 
 
 def _backing_files(layout: Layout) -> set[str]:
-    return {str(path) for disk in layout.pool.glob("*") if disk.is_file() for path in qcow2.backing_files(disk)}
+    found: set[str] = set()
+    for disk in filter(os.path.isfile, layout.pool.glob("*")):
+        with contextlib.suppress(OSError, ValueError):
+            found.update(map(str, qcow2.backing_files(disk)))
+    return found
 
 
 def _mentioned(cache: Path, texts: Iterable[str]) -> set[str]:

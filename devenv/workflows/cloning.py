@@ -37,6 +37,7 @@ def adopt(target: Target, origin: str) -> None:
     snapshot = source.snapshot
     if facts.is_up(ledger):
         if ledger.get(facts.STARTED_FROM) == snapshot.id:
+            target.reporter.warn([f"the lab was made from {origin} already; `devenv reset` returns it there"])
             return
         raise UsageError(
             f"lab {target.lab} is up already, and --from makes a new lab",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from devenv.backends import privileged
 from devenv.core import Assembly, Steps, facts
 from devenv.documents import Status
-from devenv.engine import Step, graph
+from devenv.engine import Step, graph, runner
 from devenv.errors import DevenvError, InterruptError, UsageError
 from devenv.labs import factory
 from devenv.labs.embedded.snapshots.base import provider_of
@@ -24,7 +24,7 @@ def restore(target: Target, name: str) -> Status:
     with running.changing(target):
         saved = snapshot.require_snapshot(target, name).load(name)
         assembly = _assembled(target, saved, hint=f"Run `devenv up --from {name}`.")
-        if misfits := _misfits(assembly, saved):
+        if misfits := _misfits(target, assembly, saved):
             raise misfit(name, misfits)
         return _return_to(target, assembly, name, saved)
 
@@ -36,12 +36,14 @@ def reset(target: Target) -> Status:
         store, reasons = Fitting(assembly).store, ["`up` has not saved it"]
         if baseline := store.readable().get(BASELINE):
             with_origin = _assembled(target, baseline, hint="")
-            if not (reasons := _misfits(with_origin, baseline)):
+            if not (reasons := _misfits(target, with_origin, baseline)):
                 try:
                     return _return_to(target, with_origin, BASELINE, baseline)
                 except DamagedSnapshotError as error:
                     reasons = [error.message]
         target.reporter.warn([f"the lab is built anew, since its first state is of no use: {'; '.join(reasons)}"])
+        if assembly.ledger.has(facts.RESTORING):
+            assembly.ledger.set(facts.RESTORING, BLANK)
         store.delete(BASELINE)
         steps = Restoring(assembly, BLANK, _blank(assembly)).among(all_steps(assembly, with_fkas=False))
         if assembly.settings.devenv_quick_reset:
@@ -75,14 +77,18 @@ def _assembled(target: Target, saved: Snapshot | None, *, hint: str) -> Assembly
     provider_of(stored := load.existing(target))
     if not facts.is_up(ledger := stored.ledger):
         raise DevenvError(f"lab {target.lab} is down", hint=hint)
-    keeps_code = not ledger.has(facts.RESTORING)  # In mid-restore, the records of what ran are not to be trusted.
     settings = load.workload_settings(target, ledger) if saved and _has_fkas(saved) else stored.settings
-    return factory.assemble(settings, ledger, keeps_code=keeps_code, origin=origin_of(saved) if saved else None)
+    return factory.assemble(settings, ledger, keeps_code=True, origin=origin_of(saved) if saved else None)
 
 
-def _misfits(assembly: Assembly, saved: Snapshot) -> list[str]:
+def _misfits(target: Target, assembly: Assembly, saved: Snapshot) -> list[str]:
     fitting = Fitting(assembly)
-    return fitting.of_settings(saved, assembly.ledger.get(facts.SETTINGS)) or list(fitting.of_programs(saved))
+    if differences := fitting.of_settings(saved, assembly.ledger.get(facts.SETTINGS)):
+        return differences
+    # These usually have nothing to do, and would only fill the screen.
+    if any(runner.plan(fetching := [step for step in all_steps(assembly) if step.phase == "prepare"])):
+        running.run(target, assembly.lab, fetching)
+    return list(fitting.of_programs(saved))
 
 
 def _has_fkas(saved: Snapshot) -> bool:

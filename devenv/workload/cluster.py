@@ -115,6 +115,6 @@ class ClusterProvisioning(OnLab):
 
     def _kubeconfig(self) -> Work:
         fetch = partial(self.kubernetes.get, "v1", "Secret", f"{self._name}-kubeconfig", self.settings.namespace)
-        secret = wait_for("the cluster's kubeconfig", fetch, timeout=900, interval=1)
+        secret = wait_for("the cluster's kubeconfig", fetch, timeout=900, interval=0.5)
         yield Record(self.ledger.claim, kinds.PATH, self.kubeconfig)
         yield from File(self.kubeconfig, base64.b64decode(secret["data"]["value"]).decode(), SECRET).changes()

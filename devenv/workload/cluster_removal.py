@@ -1,16 +1,22 @@
 """`deprovision cluster`: removes the cluster that devenv made, whatever CLUSTER_NAME has come to say."""
 
+from functools import partial
+
 from devenv.backends.files import ensure_absent
-from devenv.backends.kube import Object, labels_of, name_of
+from devenv.backends.kube import Object, is_leaving, labels_of, name_of
+from devenv.components.enrollment.host_status import nudge
 from devenv.components.enrollment.placement import LAB_LABEL
 from devenv.core import Assembly, OnLab
-from devenv.engine import A_DAY, NotYetError, Step, Together, Wait, Work, wait_for
+from devenv.engine import A_DAY, NotYetError, Step, Together, Wait, Work, scope, wait_for
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import GROUPS, Dialect
 from devenv.workload.cluster import fkas_of, kubeconfig_of
 from devenv.workload.machines import Machines
 
 KINDS = (*GROUPS, "IPPool")
+# The kinds whose deletion waits or is waited for, each with one of the same API.
+WAITING = {kind: kind for kind in ("Cluster", "KubeadmControlPlane", "Metal3DataTemplate", "IPPool")}
+WAITING |= {"Machine": "Cluster"} | dict.fromkeys(["Metal3Machine", "Metal3DataClaim", "Metal3Data"], "Metal3Cluster")
 
 
 class ClusterRemoval(OnLab):
@@ -18,6 +24,7 @@ class ClusterRemoval(OnLab):
         super().__init__(assembly)
         self._dialect = Dialect("v1beta2", assembly.lab.train.capm3_api)
         self.names = sorted({labels_of(item)[CLUSTER_LABEL] for item in self._ours(*KINDS)})
+        self._seen: object = None
 
     def steps(self) -> list[Step]:
         return [
@@ -40,7 +47,7 @@ class ClusterRemoval(OnLab):
             yield self.kubernetes.deletion(cluster)
             # Left to itself, Cluster API would begin with the control plane only when the workers are gone.
             yield from (self.kubernetes.deletion(item) for item in self._ours("KubeadmControlPlane"))
-            yield Wait(machines.wait_until_gone, hosts)
+            yield Wait(machines.wait_until_gone, hosts, self._nudge)
 
     def _leftovers(self) -> Work:
         """What the Cluster never came to own, or Kubernetes has not yet collected."""
@@ -49,7 +56,19 @@ class ClusterRemoval(OnLab):
         yield from ensure_absent(kubeconfig_of(self.assembly, name) for name in self.names)
         yield from fkas_of(self.assembly).ensure_removed()
 
+    def _nudge(self, news: object = None) -> None:
+        """A controller that waits for another object to go looks again only after 30 s, unless its own changes."""
+        api_version, place = self._dialect.api_version, self.settings.namespace
+        found = (
+            item for kind, like in WAITING.items() for item in self.kubernetes.present(api_version(like), kind, place)
+        )
+        leaving = [item for item in found if is_leaving(item)]
+        if self._seen != (now := (news, list(map(name_of, leaving)))):
+            self._seen = now
+            scope.in_parallel(partial(nudge, self.kubernetes), leaving)
+
     def _are_gone(self) -> bool:
+        self._nudge()
         if left := self._ours(*KINDS):
             raise NotYetError(f"{name_of(left[0])} is still there")
         return True

@@ -6,16 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from devenv.backends.kube import Object, reference
+from devenv.backends.kube import Object, labels_of, reference
+from devenv.components.enrollment.host_status import state_of
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.core import OnLab, Steps, facts
-from devenv.engine import Change, Record, Step, Work
+from devenv.engine import Change, Question, Record, Step, Work
+from devenv.model.hosts import HOST_API
 from devenv.model.workload import Endpoint
+from devenv.workload.machines import CAPI, CONTROL_PLANE_LABEL
 
 STEP = "fkas"
 NAME = "metal3-fkas"
 PORT = 3333
-CLIENTS = "capi", "kcp"
+CLIENTS = "capi", "kcp", "capm3"
 # Each program by its name here, with its place in the image.
 PROGRAMS = {"fkas": "fkas", "fkas-reconciler": "reconciler"}
 # It gives its first cluster this port.
@@ -46,7 +49,13 @@ class Fkas(OnLab, ABC):
         """A lab's steps, with one that brings back the cluster which the ledger names."""
 
         def work() -> Work:
-            return self._work(self.ledger.get(facts.FKAS)["cluster"])
+            # Asked at once, since a new API server takes a second over the first request for each kind.
+            listing = partial(self.kubernetes.present, namespace=self.settings.namespace, whole=True)
+            hosts, machines = (
+                Question(partial(listing, *kind), 120) for kind in ((HOST_API, "BareMetalHost"), (CAPI, "Machine"))
+            )
+            yield from self._work(cluster := self.ledger.get(facts.FKAS)["cluster"])
+            yield from self._ensure_nodes(cluster, hosts.answer(), machines.answer())
 
         ours = Step(STEP, "launch", work, (Steps.KUBERNETES,), SLOW_NETWORK_SECONDS)
         # A controller that finds no API server tries again only after half a minute.
@@ -68,7 +77,7 @@ class Fkas(OnLab, ABC):
         """Changes when the server starts anew."""
 
     @abstractmethod
-    def _post(self, path: str, body: Object) -> Object: ...
+    def _send(self, method: str, path: str, body: Object) -> Object: ...
 
     def _work(self, cluster: str) -> Work:
         yield from self.kubernetes.ensure_applied(self._account())
@@ -77,8 +86,24 @@ class Fkas(OnLab, ABC):
         if not told.items() <= self.ledger.get(facts.FKAS).items():
             yield Change("create", f"an API server for {cluster}", partial(self._register, told))
 
+    def _ensure_nodes(self, cluster: str, hosts: list[Object], machines: list[Object]) -> Work:
+        """FKAS's reconciler does this too, but needs CAPM3's webhook, and CAPM3 needs the cluster."""
+        place = self.settings.namespace
+        host_of = {host["spec"].get("consumerRef", {}).get("name"): host for host in hosts}
+        for machine in sorted(machines, key=lambda machine: CONTROL_PLANE_LABEL not in labels_of(machine)):
+            name, spec = machine["metadata"]["name"], machine["spec"]
+            host = host_of.get(spec["infrastructureRef"]["name"])
+            if host and spec["clusterName"] == cluster and spec.get("providerID") and state_of(host) == "provisioned":
+                node = {"cluster": cluster, "namespace": place, "nodeName": name, "labels": labels_of(machine)}
+                node |= {
+                    "providerID": spec["providerID"],
+                    "uuid": host["metadata"]["uid"],
+                    "k8sversion": spec["version"],
+                }
+                yield Change("create", f"Node {name}", partial(self._send, "PUT", "/updateNode", node))
+
     def _register(self, told: facts.FkasCluster) -> None:
-        answer = self._post("/register", {"cluster": told["cluster"], "namespace": self.settings.namespace})
+        answer = self._send("POST", "/register", {"cluster": told["cluster"], "namespace": self.settings.namespace})
         self.ledger.set(facts.FKAS, told | facts.FkasCluster(host=answer["Host"], port=answer["Port"]))
 
     def _object(self, api_version: str, kind: str, **fields: Any) -> Object:

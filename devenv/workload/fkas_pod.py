@@ -26,8 +26,8 @@ class FkasPod(Fkas):
     def _instance(self) -> str:
         return str(self._containers()["fkas"]["containerID"])
 
-    def _post(self, path: str, body: Object) -> Object:
-        return dict(self.kubernetes.request("POST", self._proxy + path, body))
+    def _send(self, method: str, path: str, body: Object) -> Object:
+        return dict(self.kubernetes.request(method, self._proxy + path, body))
 
     @property
     def _proxy(self) -> str:

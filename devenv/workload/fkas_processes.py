@@ -78,10 +78,10 @@ class FkasProcesses(Fkas):
     def _instance(self) -> str:
         return str(next((status.pid for status in self._services.statuses() if status.name == SERVER), ""))
 
-    def _post(self, path: str, body: Object) -> Object:
-        if (answer := self.transport.ask("POST", ORIGIN + path, json=body)).is_error:
+    def _send(self, method: str, path: str, body: Object) -> Object:
+        if (answer := self.transport.ask(method, ORIGIN + path, json=body)).is_error:
             raise DevenvError(f"FKAS refused {path}: {answer.text.strip()}", hint="See `devenv logs fkas`.")
-        return dict(answer.json())
+        return dict(answer.json()) if answer.content else {}
 
     def _issue_token(self) -> None:
         token = self.kubernetes.new_token(self.settings.namespace, NAME)

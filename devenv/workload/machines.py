@@ -38,8 +38,8 @@ class Machines(OnLab):
     def wait_until_ready(self) -> None:
         self._wait("the nodes to be ready", lambda: self._all_are(lambda machine: is_true(machine, "NodeReady")))
 
-    def wait_until_gone(self, hosts: list[str]) -> None:
-        """`hosts` are those that must come back."""
+    def wait_until_gone(self, hosts: list[str], nudge: Callable[[object], None]) -> None:
+        """`hosts` are those that must come back. `nudge` is told of their states at each look."""
 
         watch = HostWatch(self.assembly, self._before.values(), "devenv deprovision cluster")
 
@@ -48,6 +48,7 @@ class Machines(OnLab):
             mine = {name: found[name] for name in hosts if name in found}
             scope.states({name: shown_state(host) for name, host in mine.items()})
             watch.look(list(mine.values()))
+            nudge([shown_state(host) for host in mine.values()])
             are_free = all(state_of(h) == "available" and not h["spec"].get("consumerRef") for h in mine.values())
             return are_free and not self.kubernetes.get(CAPI, "Cluster", self._cluster, self.settings.namespace)
 

@@ -46,7 +46,7 @@ def backdate(lab, name, age=timedelta(days=7)):
         for fault in (fault for node in state["nodes"].values() for fault in node["faults"].values()):
             fault["expires"] = fault["expires"] and fault["expires"] - age.total_seconds()
         path.write_text(json.dumps(state))
-        snapshot.working_folder = chunks.pack(folder, durable=False)
+        snapshot.working_folder = chunks.pack(folder)
         snapshot.saved_at -= age
 
 

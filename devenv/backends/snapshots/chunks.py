@@ -36,20 +36,20 @@ class Chunks:
             raise ValueError(f"{self.folder / digest} does not match its checksum")
         return content
 
-    def add(self, content: bytes, *, durable: bool = False) -> str:
+    def add(self, content: bytes) -> str:
         """A chunk that is there already is compared, so that a new snapshot does not inherit an old one's damage."""
         scope.checkpoint()
         path = self.folder / (digest := digest_of(content))
         if not path.exists() or path.read_bytes() != content:
             make_folder(self.folder, PRIVATE)
-            write_atomically(path, content, SECRET, durable=durable)
+            write_atomically(path, content, SECRET)
         return digest
 
-    def pack(self, folder: Path, *, durable: bool) -> Tree:
+    def pack(self, folder: Path) -> Tree:
         """The folder's links must be relative, and stay inside it."""
 
         def pack_file(path: Path) -> StoredFile:
-            status, chunks = path.stat(), {number: self.add(it, durable=durable) for number, it in _chunks_of(path)}
+            status, chunks = path.stat(), {number: self.add(it) for number, it in _chunks_of(path)}
             return StoredFile(size=status.st_size, mode=stat.S_IMODE(status.st_mode) & 0o777, chunks=chunks)
 
         found = {str(path.relative_to(folder)): path for path in sorted(folder.rglob("*"))}

@@ -1,7 +1,6 @@
 """Root disks, copy-on-write. Saving turns a disk into a layer that never changes, under a new, empty disk."""
 
 import hashlib
-import os
 import uuid
 from collections.abc import Container, Mapping
 from pathlib import Path
@@ -70,20 +69,19 @@ class Layers:
             self.check(layer, source, digests, copy)
         draft.replace(self.folder / layer)
 
-    def sync(self, layer: str) -> None:
-        with (self.folder / layer).open("rb") as file:
-            os.fsync(file.fileno())
-
     def remove_all_but(self, kept: Container[str]) -> None:
         for path in self.folder.glob(f"*{'[0-9a-f]' * 32}.qcow2*"):
             if path.name not in kept:
                 path.unlink()
 
     def _can_share(self, disk: Path) -> bool:
-        """Not if the user has put it on an image of their own, or its folder on another file system."""
-        below, home = list(qcow2.backing_files(disk)), self.folder.resolve()
-        is_ours = all(path.parent == home for path in below) and not disk.is_symlink()
-        return is_ours and len(below) < MOST_LAYERS and disk.stat().st_dev == home.stat().st_dev
+        """Not if the user has put it on an image of their own."""
+        try:
+            below = list(qcow2.backing_files(disk))
+        except ValueError:
+            return False
+        is_ours = all(path.parent == self.folder.resolve() for path in below) and not disk.is_symlink()
+        return is_ours and len(below) < MOST_LAYERS
 
     def _backing_name(self, layer: str) -> str:
         return f"../{self.folder.name}/{layer}"

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from devenv.backends import qcow2
+from devenv.backends import commands, qcow2
 from devenv.backends.files import PRIVATE, SECRET
 from devenv.backends.snapshots.chunks import THREADS, Chunks
 from devenv.backends.snapshots.layers import Layers
@@ -39,10 +39,14 @@ class Store:
         return self._manifest(name).exists()
 
     def load(self, name: str) -> Snapshot:
-        return Snapshot.loads(self._manifest(name).read_bytes(), name)
+        with reading(name):
+            return Snapshot.loads(self._manifest(name).read_bytes(), name)
 
     def save(self, name: str, snapshot: Snapshot, *, durable: bool = False) -> None:
+        """`durable` also survives a power cut, at the price of waiting for the disk."""
         make_folder(self._folder, PRIVATE)
+        if durable:
+            commands.run(["sync", "--file-system", self._folder], timeout=3600)
         write_atomically(self._manifest(name), snapshot.dumps(), SECRET, durable=durable)
 
     def delete(self, name: str) -> None:
@@ -84,13 +88,14 @@ class Store:
         return {*chunks, *(self.layers.folder / layer for layer in snapshot.layers)}
 
     def tidy(self) -> None:
-        """Remove what no snapshot and no disk needs. A manifest that cannot be read may need anything."""
+        """Remove what no snapshot and no disk needs. A manifest or a disk that cannot be read may need anything."""
         snapshots = self.readable()
         if list(snapshots) != self._all_names():
             return
         kept = {path.name for snapshot in snapshots.values() for path in self.parts(snapshot)}
-        kept |= {layer.name for disk in self._pool.glob("*.qcow2") for layer in qcow2.backing_files(disk)}
-        self.layers.remove_all_but(kept)
+        with contextlib.suppress(OSError, ValueError):
+            disks = [disk for disk in self._pool.glob("*.qcow2") if disk.exists()]
+            self.layers.remove_all_but(kept | {layer.name for disk in disks for layer in qcow2.backing_files(disk)})
         for chunk in self.chunks.folder.glob(f"*{'[0-9a-f]' * 64}*"):
             if chunk.name not in kept:
                 chunk.unlink()

@@ -55,6 +55,11 @@ class Program(ABC):
     def is_fetched(self) -> bool:
         return True
 
+    @property
+    def last_built(self) -> str:
+        """The revision of the checkout from which the cache has a build, which another lab may have made."""
+        return ""
+
     def ensure_fetched(self) -> Work:
         yield from ()
 
@@ -111,6 +116,10 @@ class Build(Program):
     @property
     def is_fetched(self) -> bool:
         return self._source.has_code and (self._folder / self._name).exists() and not any(self._built_from.changes())
+
+    @property
+    def last_built(self) -> str:
+        return path.read_text() if (path := self._folder / "revision").exists() else ""
 
     def ensure_fetched(self) -> Work:
         if not self.is_fetched:

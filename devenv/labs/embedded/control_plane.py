@@ -164,4 +164,5 @@ class ControlPlane(Part):
             "service-account-signing-key-file": tokens.key,
         }
         argv: Argv = [self._tools["kube-apiserver"].path, *(f"--{name}={value}" for name, value in flags.items())]
-        return Service("kube-apiserver", argv, inputs=[ca.pem, server.pem, tokens.pem])
+        env = {"GOGC": "200"}  # Much of its start would go into collecting garbage.
+        return Service("kube-apiserver", argv, env, inputs=[ca.pem, server.pem, tokens.pem])

@@ -27,7 +27,6 @@ from devenv.model.lab import LabSpec
 from devenv.resources import TEMPLATES
 
 DATABASE = "ironic.sqlite"
-ORIGIN = "database.origin"  # Names the environment whose schema the database has.
 LAUNCHER = TEMPLATES / "ironic_launcher.py"
 LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 # Ironic makes boot ISOs with a program of this name, which few systems still have.
@@ -79,8 +78,8 @@ class EmbeddedIronic(Part):
             sushy_source=settings.sushy_source,
             emulators=self.lab.has_vms,
         )
-        if self.context.keeps_code and (origin := folder(self.lab) / ORIGIN).exists():
-            running = replace(wanted, path=wanted.path.with_name(origin.read_text()))
+        if self.context.keeps_code and (python := self.services.program_of("ironic")):
+            running = replace(wanted, path=python.parent.parent)
             return running if running.ready else wanted
         return wanted
 
@@ -197,7 +196,7 @@ class EmbeddedIronic(Part):
         yield Wait(self.services.wait, "ironic", "Ironic's conductor", self.api.is_ready)
 
     def _origin_of_database(self) -> File:
-        return File(folder(self.lab) / ORIGIN, self.environment.path.name)
+        return File(folder(self.lab) / "database.origin", self.environment.path.name)
 
     def _database(self, config: Path) -> Work:
         """A copy of the empty database, or the one there is, brought up to another Ironic's schema."""

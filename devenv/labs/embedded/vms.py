@@ -114,7 +114,7 @@ class EmbeddedVms(Vms):
         with hypervisor.connected(self.uri) as libvirt:
             for name, domain in libvirt.domains().items():
                 if domain.hibernates:
-                    yield Change("update", f"domain {name}, to run on", partial(libvirt.wake, domain))
+                    yield Change("update", f"domain {name}, to run on", partial(libvirt.start, domain))
 
     def _sushy_files(self) -> list[File]:
         return bmc.sushy_files(self.context, self.uri, bmc.sushy_folder(self.lab), libvirtd.MEDIA_POOL)

@@ -34,7 +34,7 @@ def saved(folder, name="one", text="text", layer=None):
         sparse.write(b"island")
         sparse.truncate(2**33)
     store = Store(Layout(folder))
-    snapshot = Snapshot(seed="lab", label="lab-1", working_folder=store.chunks.pack(files.parent, durable=False))
+    snapshot = Snapshot(seed="lab", label="lab-1", working_folder=store.chunks.pack(files.parent))
     store.layers.folder.mkdir(exist_ok=True)
     (store.layers.folder / LAYER).write_bytes(layer or layer_on())
     snapshot.layers[LAYER] = store.layers.digest(LAYER)

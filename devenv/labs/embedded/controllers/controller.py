@@ -55,7 +55,8 @@ class EmbeddedController(InContext):
         """Go by the manifest and the build that were last started, if the cache still has them."""
         if not (self._record and self.source.kind == "checkout" and (key := self._installation.origin)):
             return False
-        source = Source(self.context, self.controller, self.checkouts, as_of=self._record.checkout_revision)
+        as_of = self.program.last_built or self._record.checkout_revision
+        source = Source(self.context, self.controller, self.checkouts, as_of=as_of)
         program, parsed = choose_program(source), EarlierManifest(source, key, self._record.variables)
         if is_kept := program.is_fetched and parsed.is_fetched:
             self.source, self.program, self._parsed = source, program, parsed
@@ -78,6 +79,8 @@ class EmbeddedController(InContext):
         needs = [Steps.KUBERNETES, f"{name}-manifest"]
         if self.was_started:  # If a rebuild fails, the old process keeps its old CRDs.
             needs.append(f"{name}-program")
+        elif self.controller is not BMO:  # The hosts wait for BMO alone, so the API server works on its CRDs first.
+            needs.append(f"{BMO.name}-objects")
         yield Step(f"{name}-objects", "launch", self._objects, tuple(needs), after=(Steps.CONTROLLER_REMOVAL,))
         needs = [f"{name}-program", *(f"{other}-objects" for other in (name, *self.controller.watches))]
         if self.controller is BMO:

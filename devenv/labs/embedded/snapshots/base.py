@@ -1,6 +1,8 @@
 """What saving and restoring share."""
 
+import glob
 from functools import cached_property
+from pathlib import Path
 
 from devenv.backends.files import remove
 from devenv.backends.snapshots.store import Store
@@ -9,7 +11,7 @@ from devenv.core import Assembly, OnLab, kinds
 from devenv.errors import UsageError
 from devenv.labs.embedded.controllers.controller import relay_of
 from devenv.labs.embedded.provider import EmbeddedProvider
-from devenv.labs.embedded.snapshots.state import STATELESS
+from devenv.labs.embedded.snapshots.state import KUBECONFIGS, STATELESS, Entries
 from devenv.labs.embedded.snapshots.vms import VmStates
 from devenv.labs.embedded.vms import EmbeddedVms
 from devenv.model.controllers import BY_CHOICE
@@ -51,6 +53,11 @@ class OnEmbeddedLab(OnLab):
 
     def stateful_services(self) -> list[str]:
         return [name for name in self.services.names() if name not in STATELESS and not name.endswith(relay_of(""))]
+
+    def kubeconfigs(self) -> Entries:
+        """Those of workload clusters that the lab has written."""
+        owned = (Path(resource.name) for resource in self.ledger.owned(kinds.PATH))
+        return Entries(tuple(glob.escape(path.name) for path in owned if path.match(KUBECONFIGS)))
 
     def claim_store(self) -> None:
         for folder in self.layout.snapshots, self.layout.layers:

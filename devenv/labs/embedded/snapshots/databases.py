@@ -1,4 +1,4 @@
-"""Reading and adjusting copies of Ironic's database and of the simulator's state."""
+"""Reading and adjusting Ironic's database and the simulator's state."""
 
 import contextlib
 import json
@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from devenv.backends.files import SECRET, File
+from devenv.errors import DevenvError
 
 # Ironic fails a node that it finds in one of these states as it starts.
 IN_MID_STEP = (
@@ -24,14 +25,18 @@ IN_MID_STEP = (
 # Ironic gives up on a node, or on its agent, when these times are long past.
 TIMED_COLUMNS = "provision_updated_at", "inspection_started_at"
 TIMED_KEYS = "agent_last_heartbeat", "last_power_state_change"
+OF_THE_RUNNING_IRONIC = "conductors", "conductor_hardware_interfaces"
 
 
 @contextlib.contextmanager
 def _opened(database: Path) -> Iterator[sqlite3.Connection]:
     """Closing folds the journal into the file."""
-    with contextlib.closing(sqlite3.connect(database)) as connection, connection:
-        connection.execute("PRAGMA synchronous = OFF")
-        yield connection
+    try:
+        with contextlib.closing(sqlite3.connect(database)) as connection, connection:
+            connection.execute("PRAGMA synchronous = OFF")
+            yield connection
+    except sqlite3.Error as error:
+        raise DevenvError(f"cannot use {database}: {error}") from error
 
 
 def schema_of(database: Path) -> str:
@@ -60,6 +65,25 @@ def move_ironic(database: Path, age: timedelta, old_folder: str, new_folder: str
                 info["agent_verify_ca"] = new_folder + certificate.removeprefix(old_folder)
             update = f"UPDATE nodes SET {', '.join(f'{column} = ?' for column in columns)} WHERE id = ?"
             connection.execute(update, [json.dumps(info), *map(later, times), key])
+
+
+def replace_rows(live: Path, saved: Path) -> bool:
+    """Under a running Ironic, in one transaction. False, with nothing done, if Ironic would have to start anew."""
+    if schema_of(live) != schema_of(saved) or nodes_in_mid_step(saved):
+        return False
+    with _opened(live) as connection:
+        connection.execute("ATTACH ? AS saved", [str(saved)])
+        connection.execute("BEGIN IMMEDIATE")
+        if connection.execute("SELECT 1 FROM main.nodes WHERE reservation IS NOT NULL").fetchone():
+            return False
+        for (table,) in connection.execute("SELECT name FROM main.sqlite_master WHERE type = 'table'").fetchall():
+            if table not in OF_THE_RUNNING_IRONIC:
+                # By name, since a migration may have left the columns in another order.
+                columns = ", ".join(f'"{column[1]}"' for column in connection.execute(f'PRAGMA table_info("{table}")'))
+                connection.execute(f'DELETE FROM main."{table}"')
+                connection.execute(f'INSERT INTO main."{table}" ({columns}) SELECT {columns} FROM saved."{table}"')
+        connection.execute("UPDATE main.nodes SET reservation = NULL")
+    return True
 
 
 def move_faults(state: Path, age: timedelta) -> None:

@@ -3,6 +3,7 @@
 The ledger names the snapshot from before the first change until after the last, so that `up` can finish the work.
 """
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -10,12 +11,14 @@ from datetime import UTC, datetime
 from devenv.backends.files import remove
 from devenv.backends.snapshots.store import reading
 from devenv.core import Steps, facts, kinds
-from devenv.engine import A_DAY, Change, Record, Step, Work, graph
+from devenv.engine import A_DAY, Change, Question, Record, Step, Work, graph
+from devenv.errors import DevenvError
 from devenv.labs.embedded.snapshots import databases, state
 from devenv.labs.embedded.snapshots.base import OnEmbeddedLab
 from devenv.model.snapshot import BASELINE, BLANK, Snapshot
 
 RESTORE, RESUME = "restore", "resume"
+SECONDS_TO_ANSWER = 3
 
 
 def origin_of(snapshot: Snapshot) -> facts.Origin:
@@ -30,9 +33,9 @@ class Restoring(OnEmbeddedLab):
     snapshot: Snapshot
 
     def among(self, steps: Sequence[Step]) -> list[Step]:
-        """The lab's steps with ours, which all wait for that start a service with a state."""
-        before = (Steps.LIBVIRT if self.vms else Steps.NAMESPACES,)
-        early = {step.name for step in (*graph.leading_to(steps, before), *(s for s in steps if s.phase == "prepare"))}
+        """The lab's steps with ours. Those that start services wait until the state is in place."""
+        before = Steps.LIBVIRT if self.vms else Steps.NAMESPACES, *(s.name for s in steps if s.phase == "prepare")
+        early = {step.name for step in graph.leading_to(steps, before)}
         ours = [Step(RESTORE, "configure", self._restore, before, A_DAY)]
         if self.vms:
             ours.append(Step(RESUME, "configure", self._resume, (Steps.VMS, Steps.VLANS, Steps.DHCP), A_DAY))
@@ -81,19 +84,31 @@ class Restoring(OnEmbeddedLab):
     def _exchange(self) -> None:
         snapshot, root = self.snapshot, self.layout.root
         self.ledger.set_together((facts.RESTORING, self.name), (facts.ORIGIN, origin_of(snapshot)))
-        self.services.kill(self.stateful_services())
+        self.services.kill({*self.stateful_services()} - {"ironic"})
+        if not self._change_under_ironic():
+            self.services.kill({"ironic"})
+            state.OF_IRONIC.exchange(root, self.scratch)
         if self.vms:
             self.vms.remove_all()
         for kubeconfig in self.scratch.glob(state.KUBECONFIGS):
             self.ledger.claim(kinds.PATH, root / kubeconfig.name)
         if (self.scratch / state.PROVISIONED_IMAGES).exists():
             self.ledger.claim(kinds.PATH, root / state.PROVISIONED_IMAGES)
-        state.OF_THE_WORKING_FOLDER.exchange(root, self.scratch)
+        for entries in state.OF_THE_WORKING_FOLDER, self.kubeconfigs():
+            entries.exchange(root, self.scratch)
         remove(self.layout.services / "fkas")  # Its token is of an account that may no longer exist.
         if self.vms:
             self.vms.exchange(snapshot, self.scratch, self.sandbox_scratch)
         self.ledger.set_together(*((fact, snapshot.facts.get(fact.name, fact.default)) for fact in state.FACTS))
         self.ledger.update(facts.FKAS, lambda cluster: cluster and cluster | {"instance": ""})
+
+    def _change_under_ironic(self) -> bool:
+        """An idle Ironic keeps all that it knows in its database, and need not spend seconds on a restart."""
+        live, saved = (folder / state.IRONIC_DATABASE for folder in (self.layout.root, self.scratch))
+        if live.exists() and saved.exists() and Question(self.ironic.is_ready, SECONDS_TO_ANSWER).answer_or(False):
+            with contextlib.suppress(DevenvError):
+                return databases.replace_rows(live, saved)
+        return False
 
     def _finish(self) -> None:
         self.ledger.forget(facts.RESTORING)

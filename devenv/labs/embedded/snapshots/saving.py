@@ -17,13 +17,14 @@ SECONDS_TO_SETTLE = 20
 
 class Saving(OnEmbeddedLab):
     def save(self, name: str, *, durable: bool = True) -> None:
-        """`durable` also survives a power cut, at the price of waiting for the disk."""
+        if self.vms:
+            self.vms.require_one_file_system()
         self.claim_store()
         patience = time.monotonic() + SECONDS_TO_SETTLE
         try:
             snapshot = wait_for("Ironic to end a step", lambda: self._copy(patience), timeout=3600, interval=0.5)
             stored_versions = Question(self._stored_versions, 600)
-            self._store(snapshot, durable=durable)
+            self._store(snapshot)
             snapshot.stored_versions = stored_versions.answer()
             self.store.save(name, snapshot, durable=durable)
         finally:
@@ -40,7 +41,8 @@ class Saving(OnEmbeddedLab):
             paused_at = time.monotonic()
             if isinstance(platform := self.assembly.platform, SimulatedNodes):
                 platform.control.reload()  # It then writes its state.
-            state.OF_THE_WORKING_FOLDER.copy(self.layout.root, self.scratch)
+            for entries in state.OF_THE_WORKING_FOLDER, state.OF_IRONIC, self.kubeconfigs():
+                entries.copy(self.layout.root, self.scratch)
             if busy := databases.nodes_in_mid_step(self.scratch / state.IRONIC_DATABASE):
                 if time.monotonic() < patience:
                     return None
@@ -63,16 +65,14 @@ class Saving(OnEmbeddedLab):
             kubernetes=self.kubernetes.request("GET", "/version")["gitVersion"],
         )
 
-    def _store(self, snapshot: Snapshot, *, durable: bool) -> None:
+    def _store(self, snapshot: Snapshot) -> None:
         chunks, layers = self.store.chunks, self.store.layers
         snapshot.ironic_schema = databases.schema_of(self.scratch / state.IRONIC_DATABASE)
-        snapshot.working_folder = chunks.pack(self.scratch, durable=durable)
-        snapshot.sandbox = chunks.pack(self.sandbox_scratch, durable=durable)
+        snapshot.working_folder = chunks.pack(self.scratch)
+        snapshot.sandbox = chunks.pack(self.sandbox_scratch)
         known = {name: digest for other in self.store.readable().values() for name, digest in other.layers.items()}
         for layer in (layer for vm in snapshot.vms.values() for layer in layers.chain(vm.layer)):
             snapshot.layers[layer] = known.get(layer) or layers.digest(layer)
-            if durable:
-                layers.sync(layer)
 
     def _stored_versions(self) -> dict[str, list[str]]:
         found = self.kubernetes.items(*CRD)

@@ -34,14 +34,13 @@ class Entries:
     """Files and folders, by their patterns. Large files are `rewritten` in place, or else only ever `replaced`."""
 
     rewritten: tuple[str, ...]
-    replaced: tuple[str, ...]
-    apart_from: tuple[str, ...] = ()
+    replaced: tuple[str, ...] = ()
 
     def copy(self, root: Path, to: Path) -> None:
         """Quickly, since the lab waits meanwhile."""
         make_folder(to)
         for patterns in self.rewritten, self.replaced:
-            for entry in self._found(root, patterns):
+            for entry in _found(root, patterns):
                 for path in [entry, *(() if entry.is_symlink() else entry.rglob("*"))]:
                     with contextlib.suppress(FileNotFoundError):  # A draft of the simulator's, which is not paused.
                         _copy(path, root, to, may_link=patterns is self.replaced)
@@ -49,32 +48,38 @@ class Entries:
     def exchange(self, root: Path, new: Path) -> None:
         """Remove those under `root`, and move those under `new` there."""
         patterns = *self.rewritten, *self.replaced
-        for entry in list(self._found(root, patterns)):
+        for entry in list(_found(root, patterns)):
             remove(entry)
-        for entry in list(self._found(new, patterns)):
+        for entry in list(_found(new, patterns)):
             make_folder((target := root / entry.relative_to(new)).parent)
             entry.rename(target)
 
-    def _found(self, root: Path, patterns: tuple[str, ...]) -> Iterator[Path]:
-        spared = {root / name for name in self.apart_from}
-        return (entry for pattern in patterns for entry in root.glob(pattern) if entry not in spared)
 
-
-OF_THE_WORKING_FOLDER = Entries(
-    rewritten=(
-        *("services/etcd", f"{IRONIC_DATABASE}*", "services/ironic/database.origin", "services/ironic/agent-certs"),
-        *("services/simulator", "virtualbmc/sushy-tools/state", KUBECONFIGS),
-    ),
-    replaced=("services/ironic/images", "ironic/html/*", PROVISIONED_IMAGES),
-    apart_from=("ironic/html/images",),
+# What Ironic makes in the folder that it serves. The user may have put other files there.
+SERVED = (
+    "????????-????-????-????-????????????",
+    "??:??:??:??:??:??.conf",
+    "grub.cfg-01-*",
+    "pxelinux.cfg",
+    "redfish",
+    "agent_images",
 )
-ROOT_DISKS = Entries(rewritten=("pool/node_*.qcow2",), replaced=())
+OF_THE_WORKING_FOLDER = Entries(
+    rewritten=("services/etcd", "services/ironic/agent-certs", "services/simulator", "virtualbmc/sushy-tools/state"),
+    replaced=("services/ironic/images", PROVISIONED_IMAGES, *(f"ironic/html/{name}" for name in SERVED)),
+)
+OF_IRONIC = Entries(rewritten=(f"{IRONIC_DATABASE}*", "services/ironic/database.origin"))
+ROOT_DISKS = Entries(rewritten=("pool/node_*.qcow2",))
 # Raw, and so without layers.
-DATA_DISKS = Entries(rewritten=("pool/node_*_vd?.img",), replaced=())
+DATA_DISKS = Entries(rewritten=("pool/node_*_vd?.img",))
 OF_THE_SANDBOX = Entries(
     rewritten=(f"{LIBVIRT}/qemu/nvram/*", f"{LIBVIRT}/swtpm/*", "dnsmasq.leases"),
     replaced=(f"{LIBVIRT}/images/*",),
 )
+
+
+def _found(root: Path, patterns: tuple[str, ...]) -> Iterator[Path]:
+    return (entry for pattern in patterns for entry in root.glob(pattern))
 
 
 def _copy(path: Path, root: Path, to: Path, *, may_link: bool) -> None:

@@ -12,6 +12,7 @@ from devenv.backends.snapshots.layers import Layers
 from devenv.components.nodes.libvirt_objects import POOL
 from devenv.engine import Change, Record, Together, Work, scope
 from devenv.engine.modes import make_folder
+from devenv.errors import DevenvError, UsageError
 from devenv.labs.embedded import libvirtd
 from devenv.labs.embedded.snapshots import definitions
 from devenv.labs.embedded.snapshots.state import DATA_DISKS, LIBVIRT, OF_THE_SANDBOX, ROOT_DISKS
@@ -47,12 +48,19 @@ class VmStates:
                         (to / MEMORY / node.domain).hardlink_to(self._state / LIBVIRT / f"qemu/save/{node.domain}.save")
         return {node.domain: vm for node, vm in zip(self._nodes, vms, strict=True)}
 
+    def require_one_file_system(self) -> None:
+        root = self.platform.layout.root
+        if self._pool.is_symlink() or (self._pool.exists() and self._pool.stat().st_dev != root.stat().st_dev):
+            raise UsageError(f"snapshots need {self._pool} to be a plain folder on the file system of {root}")
+
     def foreign_parts(self, snapshot: Snapshot) -> Iterator[str]:
         for node, vm in self._saved(snapshot):
             for xml in filter(None, [vm.definition, vm.running]):
                 yield from definitions.foreign_parts(xml, self.platform.objects.domain(node).xml)
 
     def stage_disks(self, snapshot: Snapshot, working_folder: Path) -> None:
+        if snapshot.vms:
+            self.require_one_file_system()
         make_folder(pool := working_folder / self._pool.name)
         scope.in_parallel(
             lambda it: self.layers.put_under(pool / it[0].root_disk.volume, it[1].layer), self._saved(snapshot)
@@ -70,11 +78,15 @@ class VmStates:
             disks.exchange(self.platform.layout.root, working_folder)
         with hypervisor.connected(self.platform.uri) as libvirt:
             for node, vm in self._saved(snapshot):
-                libvirt.define_domain(self._relocated(node, vm.definition))
+                with _or_else(f"{node.name} gets the lab's own definition, without what its BMC had set"):
+                    libvirt.define_domain(self._relocated(node, vm.definition))
 
     def ensure_resumed(self, snapshot: Snapshot, sandbox: Path) -> Work:
         def resume(node: Node, vm: Vm) -> None:
-            libvirt.restore(sandbox / MEMORY / node.domain, self._relocated(node, vm.running))
+            with _or_else(f"{node.name} boots anew"):
+                libvirt.restore(sandbox / MEMORY / node.domain, self._relocated(node, vm.running))
+                return
+            libvirt.start(libvirt.domains()[node.domain])
 
         with hypervisor.connected(self.platform.uri) as libvirt:
             yield from (Record(libvirt.refresh_pool, pool) for pool in (POOL, libvirtd.MEDIA_POOL))
@@ -107,4 +119,13 @@ def _stopped(libvirt: Hypervisor, domains: list[Found]) -> Iterator[None]:
         scope.in_parallel(libvirt.hibernate, running, len(running) or 1)
         yield
     finally:
-        scope.in_parallel(libvirt.wake, running, len(running) or 1)
+        scope.in_parallel(libvirt.start, [domain for domain in running if domain.hibernates], AT_ONCE)
+
+
+@contextlib.contextmanager
+def _or_else(consequence: str) -> Iterator[None]:
+    """Another machine's QEMU or processor may refuse a saved VM, and would do so at every attempt."""
+    try:
+        yield
+    except DevenvError as error:
+        scope.notice(f"{consequence}, because {error.message}")
