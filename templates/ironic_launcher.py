@@ -31,6 +31,23 @@ def remember_password_hashes():
     hashlib.pbkdf2_hmac = pbkdf2_hmac
 
 
+def remember_what_requests_work_out():
+    """For each request, pecan reads its handlers' signatures anew, and Ironic makes a new class of validator."""
+    import jsonschema.validators
+    import pecan.util
+
+    signature_of = functools.lru_cache(maxsize=4096)(pecan.util._getargspec)
+    pecan.util._getargspec = lambda handler: signature_of(getattr(handler, "__func__", handler))
+    extend = jsonschema.validators.extend
+    copy_of = functools.cache(extend)
+
+    @functools.wraps(extend)
+    def extended(validator, *arguments, **options):
+        return extend(validator, *arguments, **options) if arguments or options else copy_of(validator)
+
+    jsonschema.validators.extend = extended
+
+
 def keep_sqlite_connections():
     """oslo.db opens the file anew for every query, and SQLite then parses the schema and folds in its journal."""
     import sqlalchemy
@@ -144,7 +161,7 @@ def changes():
     yield close_agent_endpoints_to_loopback
     if is_tuned():
         yield from (remember_password_hashes, keep_sqlite_connections, queue_sqlite_writers)
-        yield reboot_agents_without_a_token
+        yield from (remember_what_requests_work_out, reboot_agents_without_a_token)
         if os.environ.get("DEVENV_IRONIC_BMC_KEEP_ALIVE", "").lower() == "true":
             yield keep_bmc_connections
 

@@ -120,10 +120,22 @@ class Hypervisor:
         with explained(f"start {domain.handle.name()}"):
             domain.handle.create()
 
+    def dump_memory(self, domain: Found, file: Path) -> str:
+        """The domain pauses meanwhile. Returns the XML with which `restore` takes the file."""
+        xml = domain.handle.XMLDesc(bindings().VIR_DOMAIN_XML_MIGRATABLE)
+        disks = [target.get("dev") for target in ElementTree.fromstring(xml).iterfind("devices/disk/target")]
+        request = render("libvirt/memory.xml", file=file, disks=disks)
+        with explained(f"save the memory of {domain.handle.name()}"):
+            domain.handle.snapshotCreateXML(request, bindings().VIR_DOMAIN_SNAPSHOT_CREATE_NO_METADATA)
+        return str(xml)
+
+    def definition(self, domain: Found) -> str:
+        return str(domain.handle.XMLDesc(bindings().VIR_DOMAIN_XML_INACTIVE))
+
     def rewrite(self, domain: Found, edit: Callable[[str], str]) -> tuple[str, str]:
         """Edit the XML of a stopped domain, and that in its saved memory if it has any. Returns both."""
         with explained(f"redefine {domain.handle.name()}"):
-            self._connection.defineXML(definition := edit(domain.handle.XMLDesc(bindings().VIR_DOMAIN_XML_INACTIVE)))
+            self._connection.defineXML(definition := edit(self.definition(domain)))
             if running := edit(domain.handle.managedSaveGetXMLDesc()) if domain.hibernates else "":
                 domain.handle.managedSaveDefineXML(running)
         return definition, running

@@ -37,7 +37,7 @@ def create_overlay(path: Path, backing: str, like: Path) -> None:
 
 
 def flatten(disk: Path, copy: Path) -> None:
-    commands.run(["qemu-img", "convert", "-f", "qcow2", "-O", "qcow2", disk, copy], timeout=3600)
+    commands.run(["qemu-img", "convert", "--force-share", "-f", "qcow2", "-O", "qcow2", disk, copy], timeout=3600)
 
 
 def _start_of(disk: Path) -> bytes:

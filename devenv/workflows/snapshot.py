@@ -9,7 +9,7 @@ from devenv.documents import SCHEMA, SnapshotEntry, Snapshots
 from devenv.engine import A_DAY, Change, Record, Step, Work, graph, only, scope
 from devenv.errors import DevenvError, InterruptError, UsageError
 from devenv.labs.embedded.snapshots.base import provider_of
-from devenv.labs.embedded.snapshots.saving import Saving
+from devenv.labs.embedded.snapshots.saving import Saving, SavingNewLab
 from devenv.model.snapshot import BASELINE, require_valid
 from devenv.workflows import load, running
 from devenv.workflows.convergence import all_steps
@@ -38,7 +38,7 @@ def baseline_step(assembly: Assembly) -> Step:
 
     def save_baseline() -> None:
         try:
-            Saving(assembly).save(BASELINE, durable=False)
+            SavingNewLab(assembly).save(BASELINE)
         except InterruptError:
             raise
         except (DevenvError, OSError) as error:

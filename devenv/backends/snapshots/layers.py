@@ -25,18 +25,21 @@ class Layers:
 
     def freeze(self, disk: Path) -> str:
         """The name of the new layer. The disk must not be in use, and has the same content at every moment."""
-        make_folder(self.folder, PRIVATE)
-        layer, draft = self.folder / f"{uuid.uuid4().hex}.qcow2", draft_of(disk)
         if self._can_share(disk):
-            layer.hardlink_to(disk)
+            (self.folder / (layer := self._new_name())).hardlink_to(disk)
         else:
-            qcow2.flatten(disk, layer)
+            layer = self.copy(disk)
         try:
-            self.put_under(draft, layer.name)
+            self.put_under(draft := draft_of(disk), layer)
             draft.replace(disk)
         finally:
             remove(draft)
-        return layer.name
+        return layer
+
+    def copy(self, disk: Path) -> str:
+        """The name of a new layer that holds all that the disk does."""
+        qcow2.flatten(disk, self.folder / (layer := self._new_name()))
+        return layer
 
     def put_under(self, disk: Path, layer: str) -> None:
         """Make an empty disk on top of the layer."""
@@ -73,6 +76,10 @@ class Layers:
         for path in self.folder.glob(f"*{'[0-9a-f]' * 32}.qcow2*"):
             if path.name not in kept:
                 path.unlink()
+
+    def _new_name(self) -> str:
+        make_folder(self.folder, PRIVATE)
+        return f"{uuid.uuid4().hex}.qcow2"
 
     def _can_share(self, disk: Path) -> bool:
         """Not if the user has put it on an image of their own."""

@@ -29,6 +29,9 @@ from devenv.resources import TEMPLATES
 DATABASE = "ironic.sqlite"
 LAUNCHER = TEMPLATES / "ironic_launcher.py"
 LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+# Page table isolation makes QEMU flush its TLB at each system call, and random addresses make it translate each
+# program's libraries anew.
+FOR_EMULATION = "mitigations=off norandmaps init_on_alloc=0 apparmor=0 audit=0 nowatchdog"
 # Ironic makes boot ISOs with a program of this name, which few systems still have.
 MKISOFS = '#!/bin/sh\nexec xorriso -as mkisofs "$@"\n'
 
@@ -46,6 +49,8 @@ def _kernel_arguments(lab: LabSpec) -> str:
     if lab.agent == "small":
         # Under emulation the console and the self-tests are slow, and a busy host fails the timer check.
         arguments.insert(0, "quiet cryptomgr.notests no_timer_check")
+        if lab.domain_type == "qemu":
+            arguments.insert(1, FOR_EMULATION)
     elif key := ramdisk_ssh_key(lab.settings):
         arguments.append(f'sshkey="{key}"')
     return " ".join(arguments)

@@ -1,22 +1,31 @@
 """Saving: the lab pauses while its files are copied, and runs on while the copies are stored."""
 
+import shutil
 import time
+import uuid
+from pathlib import Path
+
+import psutil
 
 from devenv.backends.files import PRIVATE
 from devenv.components.enrollment.via_ironic import CRD
 from devenv.components.nodes.fake import SIMULATOR, SimulatedNodes
-from devenv.core import facts
+from devenv.core import facts, kinds
 from devenv.engine import Question, scope, wait_for
 from devenv.engine.modes import make_folder
 from devenv.labs.embedded.snapshots import databases, state
 from devenv.labs.embedded.snapshots.base import OnEmbeddedLab
-from devenv.model.snapshot import Snapshot
+from devenv.labs.embedded.snapshots.vms import VmStates
+from devenv.model.snapshot import Snapshot, Vm
 
 SECONDS_TO_SETTLE = 20
+SHARED_MEMORY = Path("/dev/shm")
 
 
 class Saving(OnEmbeddedLab):
-    def save(self, name: str, *, durable: bool = True) -> None:
+    is_durable = True
+
+    def save(self, name: str) -> None:
         if self.vms:
             self.vms.require_one_file_system()
         self.claim_store()
@@ -26,7 +35,7 @@ class Saving(OnEmbeddedLab):
             stored_versions = Question(self._stored_versions, 600)
             self._store(snapshot)
             snapshot.stored_versions = stored_versions.answer()
-            self.store.save(name, snapshot, durable=durable)
+            self.store.save(name, snapshot, durable=self.is_durable)
         finally:
             self.remove_scratch()
             self.store.tidy()
@@ -50,9 +59,12 @@ class Saving(OnEmbeddedLab):
                     f"Ironic is at work on {len(busy)} nodes, such as {busy[0]}; a restore will find them failed"
                 )
             if self.vms:
-                snapshot.vms = self.vms.save(self.scratch, self.sandbox_scratch)
+                snapshot.vms = self._save_vms(self.vms)
         scope.activity(f"the lab was paused for {time.monotonic() - paused_at:.2f} s")
         return snapshot
+
+    def _save_vms(self, vms: VmStates) -> dict[str, Vm]:
+        return vms.save(self.scratch, self.sandbox_scratch)
 
     def _described(self) -> Snapshot:
         ledger = self.ledger
@@ -77,3 +89,22 @@ class Saving(OnEmbeddedLab):
     def _stored_versions(self) -> dict[str, list[str]]:
         found = self.kubernetes.items(*CRD)
         return {crd["metadata"]["name"]: crd["status"].get("storedVersions") or [] for crd in found}
+
+
+class SavingNewLab(Saving):
+    """`up` waits for this, so it does not wait for the disk, and makes use of the VMs' being idle."""
+
+    is_durable = False
+
+    def _save_vms(self, vms: VmStates) -> dict[str, Vm]:
+        # libvirt waits until what it has written is on the disk, which takes four times as long as the writing.
+        room = (
+            min(shutil.disk_usage(SHARED_MEMORY).free, psutil.virtual_memory().available / 2)
+            if SHARED_MEMORY.is_dir()
+            else 0
+        )
+        if sum(node.memory_mib for node in self.lab.nodes) * 2**20 < room:
+            self.sandbox_scratch = SHARED_MEMORY / f"devenv-{uuid.uuid4().hex}"
+            self.ledger.claim(kinds.PATH, self.sandbox_scratch)
+            self.sandbox_scratch.mkdir(PRIVATE)
+        return vms.save_idle(self.scratch, self.sandbox_scratch)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from devenv.backends import hypervisor
+from devenv.backends.files import SECRET
 from devenv.backends.hypervisor import Found, Hypervisor
 from devenv.backends.snapshots.layers import Layers
 from devenv.components.nodes.libvirt_objects import POOL
@@ -39,13 +40,29 @@ class VmStates:
             domains = libvirt.domains()
             with _stopped(libvirt, [domains[node.domain] for node in self._nodes]):
                 vms = scope.in_parallel(lambda node: self._save(libvirt, domains[node.domain], node), self._nodes)
-                DATA_DISKS.copy(self.platform.layout.root, working_folder)
-                self._take_files()
-                OF_THE_SANDBOX.copy(self._state, to)
+                self._copy_files(working_folder, to)
                 make_folder(to / MEMORY)
                 for node, vm in zip(self._nodes, vms, strict=True):
                     if vm.running:
                         (to / MEMORY / node.domain).hardlink_to(self._state / LIBVIRT / f"qemu/save/{node.domain}.save")
+        return {node.domain: vm for node, vm in zip(self._nodes, vms, strict=True)}
+
+    def save_idle(self, working_folder: Path, to: Path) -> dict[str, Vm]:
+        """Several times quicker, for VMs whose disks are nearly empty and are not being written: QEMU runs on."""
+
+        def save(node: Node) -> Vm:
+            domain, memory = domains[node.domain], to / MEMORY / node.domain
+            if domain.active:
+                memory.touch(SECRET)  # Or it would be root's.
+            running = libvirt.dump_memory(domain, memory) if domain.active else ""
+            layer = self.layers.copy(self._pool / node.root_disk.volume)
+            return Vm(definition=libvirt.definition(domain), running=running, layer=layer)
+
+        make_folder(to / MEMORY)
+        with hypervisor.connected(self.platform.uri) as libvirt:
+            domains = libvirt.domains()
+            vms = scope.in_parallel(save, self._nodes, AT_ONCE)
+        self._copy_files(working_folder, to)
         return {node.domain: vm for node, vm in zip(self._nodes, vms, strict=True)}
 
     def require_one_file_system(self) -> None:
@@ -99,6 +116,11 @@ class VmStates:
     def _save(self, libvirt: Hypervisor, domain: Found, node: Node) -> Vm:
         definition, running = libvirt.rewrite(domain, definitions.without_backing_files)
         return Vm(definition=definition, running=running, layer=self.layers.freeze(self._pool / node.root_disk.volume))
+
+    def _copy_files(self, working_folder: Path, to: Path) -> None:
+        DATA_DISKS.copy(self.platform.layout.root, working_folder)
+        self._take_files()
+        OF_THE_SANDBOX.copy(self._state, to)
 
     def _take_files(self) -> None:
         folders = (f"{LIBVIRT}/{name}" for name in ("qemu/nvram", "qemu/save", "swtpm", "images"))

@@ -8,9 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-# Counted from our start. Under emulation the imports take longer, so a NIC without a lease costs nothing.
+# Counted from the start of DHCP. Under emulation the imports take longer, so a NIC without a lease costs nothing.
 LEASE_SECONDS = 5
 IRONIC_SECONDS = 120
+SETTLED = Path("/run/settled")
 
 
 def say(message: str) -> None:
@@ -61,10 +62,13 @@ def main() -> None:
     gc.freeze()
     gc.enable()
 
+    wait_until(SETTLED.exists, started + IRONIC_SECONDS)
+    dhcp_seconds = time.time() - SETTLED.stat().st_mtime if SETTLED.exists() else 0
+    leases_due = time.monotonic() + LEASE_SECONDS - dhcp_seconds
     urls = ironic_urls()
     if urls and not wait_until(lambda: any(map(answers, urls)), started + IRONIC_SECONDS):
         say(f"No answer from {' or '.join(urls)}")
-    wait_until(lambda: all(addresses().values()), started + LEASE_SECONDS)
+    wait_until(lambda: all(addresses().values()), leases_due)
     for nic, found in addresses().items():
         say(f"{nic}: {' '.join(found) or 'no address'}")
 
