@@ -53,6 +53,10 @@ def _failure(message: str, evidence: str) -> DevenvError:
 
 
 def last_lines(log: Path, count: int = 15) -> str:
-    """The end of a log, laid out for an error message."""
-    lines = [line for line in logfiles.tail(log, 64 * 1024).decode(errors="replace").splitlines() if line.strip()]
-    return "\n".join([f"The end of {log}:", *(f"  {line[:400]}" for line in lines[-count:])]) if lines else ""
+    return end_of(log, logfiles.tail(log, 64 * 1024).decode(errors="replace"), count)
+
+
+def end_of(name: object, text: str, count: int = 15) -> str:
+    """The end of a log's text, laid out for an error message."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    return "\n".join([f"The end of {name}:", *(f"  {line[:400]}" for line in lines[-count:])]) if lines else ""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from devenv.backends.services import ServiceStatus
 from devenv.core import Assembly
-from devenv.engine import Question, SilenceError, last_lines
+from devenv.engine import Question, SilenceError, end_of, last_lines
 
 # `status`, `list` and `doctor` end within 10 s, their own start included.
 SECONDS_FOR_A_REPORT = 7
@@ -103,8 +103,7 @@ class Health:
         def read() -> str:
             if isinstance(log := self._provider.logs().get(name), Path):
                 return last_lines(log, 5)
-            lines = log().splitlines()[-5:] if log else []
-            return "\n".join([f"The end of {name}'s log:", *(f"  {line[:400]}" for line in lines)]) if lines else ""
+            return end_of(f"{name}'s log", log(), 5) if log else ""
 
         return Question(read, 1).answer_or("")
 

@@ -12,7 +12,7 @@ from devenv.backends.containers.description import Container
 from devenv.backends.containers.engine import Engine
 from devenv.backends.containers.images import Images
 from devenv.backends.services import SECONDS_TO_SETTLE
-from devenv.engine import Change, wait_for
+from devenv.engine import Change, end_of, wait_for
 from devenv.engine.logfiles import LIMIT_BYTES
 from devenv.errors import DevenvError, HostError
 
@@ -117,8 +117,7 @@ class Containers:
 
     def last_lines(self, name: str) -> str:
         """The end of the container's log, laid out for an error message."""
-        lines = self.logs(name, tail=15).splitlines() if self.observe(name) else []
-        return "\n".join([f"The end of {name}'s log:", *(f"  {line[:400]}" for line in lines)]) if lines else ""
+        return end_of(f"{name}'s log", self.logs(name, tail=15)) if self.observe(name) else ""
 
     def read(self, name: str, path: str) -> bytes:
         """Read a file of a container, even a stopped one. Written through a mount, the file would be root's."""

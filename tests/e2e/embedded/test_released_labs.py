@@ -157,3 +157,14 @@ def test_a_labs_controller_stays(release, lab, widget_binary):
     widgets.assert_webhooks_work(lab, "after")
     assert {item["metadata"]["name"] for item in lab.objects("widgets")["items"]} == {"before", "after"}
     assert_down_leaves_nothing(lab)
+
+
+@pytest.mark.matrix
+def test_a_running_lab_of_the_release_can_be_saved_restored_and_reset(release, lab):
+    provision(lab, release, "fake")
+    before = belongings(release.at(lab))
+    lab.run("snapshot", "save", "old")
+    assert "`up` has not saved it" in lab.run("reset").stderr
+    assert not any(simulated_images(lab).values())
+    lab.run("snapshot", "restore", "old")
+    assert belongings(lab) | {"nodes": None} == before | {"nodes": None}  # A restore moves the nodes' times.

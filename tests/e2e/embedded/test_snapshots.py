@@ -66,6 +66,10 @@ def test_reset_and_restore_bring_back_every_part_under_the_same_ports_and_creden
     shell, inspected = lab.run("env").stdout, snapshots.inspections(lab)
     kubeconfig = (lab.working_dir / "kubeconfig").read_text()
 
+    mine = [lab.working_dir / name for name in ("kubeconfig-mine.yaml", "ironic/html/mine", "ironic/html/images/mine")]
+    for path in mine:
+        path.write_text("mine")
+
     report = lab.json("reset")
     assert (report["ready"], states(report), config_maps(lab), faults(lab)) == (True, FRESH, set(), [])
     lab.run("provision", "host", "node-1")
@@ -75,6 +79,7 @@ def test_reset_and_restore_bring_back_every_part_under_the_same_ports_and_creden
 
     assert_used(lab, restore(lab, "used"))
     assert (lab.run("env").stdout, (lab.working_dir / "kubeconfig").read_text()) == (shell, kubeconfig)
+    assert [path.read_text() for path in mine] == ["mine"] * 3
     assert changed_steps(lab.up()) == set()
 
 

@@ -142,6 +142,19 @@ def test_another_lab_goes_on_from_the_exported_file(lab):
         assert changed_steps(copy.up()) == set()
 
 
+def test_a_vm_whose_memory_qemu_refuses_boots_anew(lab):
+    store = snapshots.store_of(lab)
+    snapshot = store.load("used")
+    snapshot.vms["node_0"].running = snapshot.vms["node_0"].running.replace("Nehalem", "Westmere")
+    store.save("foreign", snapshot)
+    for path in lab.working_dir.glob("snapshots/*.json"):
+        os.chown(path, lab.user.uid, -1)
+    boots = console(lab).count(BOOTED)
+    assert "node-0 boots anew, because" in lab.run("snapshot", "restore", "foreign").stderr
+    eventually(lambda: console(lab).count(BOOTED) > boots, 300)
+    lab.run("snapshot", "delete", "foreign")
+
+
 def test_reset_has_the_agents_running_again(lab):
     report = lab.json("reset")
     assert [(node["state"], node["power"]) for node in report["nodes"]] == [("available", "on")] * 2

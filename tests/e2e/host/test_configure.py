@@ -42,6 +42,9 @@ def test_it_gives_vms_and_bmcs_alone_and_keeps_a_second_lab_out(lab):
     address, account = redfish["address"].removeprefix("redfish+"), f"-u{redfish['user']}:{redfish['password']}"
     assert (lab.http_status(address, account), lab.http_status(address)) == (200, 401)
 
+    for command in ("snapshot", "save", "one"), ("snapshot", "list"), ("reset",):
+        assert "is a host lab (kind), which has no snapshots" in lab.run(*command, status=2).stderr
+
     second = HostLab(lab.machine, "second", WORKING_DIR="/opt/second")
     assert "already has a host lab: default" in second.run("up", status=2).stderr
     second.run("down")
