@@ -48,10 +48,8 @@ def console(lab, node="node-0"):
 def assert_runs_without_a_boot(lab, boots):
     """A running kernel echoes what is typed on its console."""
     word = secrets.token_hex(8)
-    lab.inside(
-        "sh", "-c", f"(sleep 2; echo {word}; sleep 2) | script -qc 'timeout 3 virsh console node_0' /dev/null || :"
-    )
-    assert word in console(lab)
+    as_root("sh", "-c", f"(echo {word}; sleep 3) > {lab.inside('virsh', 'ttyconsole', 'node_0').strip()}")
+    assert word in console(lab)[-2000:]
     assert console(lab).count("DEVENV-TEST-IMAGE-UP") == boots
 
 

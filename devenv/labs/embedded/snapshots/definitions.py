@@ -45,7 +45,7 @@ def foreign_parts(saved: str, ours: str) -> Iterator[str]:
         yield from (f"<{child.tag}>" for child in parent if not allowed(child.tag))
     yield from ("a disk that is no file" for disk in domain.iterfind("devices/disk") if disk.get("type") != "file")
     for interface in domain.iterfind("devices/interface"):
-        if interface.get("type") not in ("network", "udp"):
+        if interface.get("type") not in ("network", "bridge", "udp"):
             yield f"an interface of the type {interface.get('type')}"
     for path, folders in _paths(domain):
         if path not in own_files and not posixpath.normpath(path).startswith(folders):
