@@ -10,6 +10,8 @@ from devenv.core import Steps, facts
 from devenv.engine import Ledger, graph, runner
 from devenv.errors import UsageError
 from devenv.labs import factory
+from devenv.labs.embedded.snapshots.restoring import Restoring
+from devenv.model.snapshot import Snapshot
 from devenv.workflows import load
 from devenv.workflows.convergence import PHASES, all_steps
 from devenv.workflows.down import down
@@ -135,3 +137,14 @@ def test_an_unknown_kind_of_cluster_is_an_error(target, settings, tmp_path):
     Ledger(target().state_folder).set(facts.SETTINGS, {"BOOTSTRAP_CLUSTER": "k3s", "DEVENV_PREFER_HOST_LAB": "true"})
     with pytest.raises(UsageError, match="no kind of cluster named k3s"):
         load.existing(target())
+
+
+@pytest.mark.parametrize("platform", ["fake", "libvirt"])
+def test_no_service_with_a_state_starts_before_a_restore_has_replaced_it(target, platform):
+    assembly, _ = load.wanted(target(NODES_PLATFORM=platform, DEVENV_CONTROLLERS="all"), online=True)
+    restoring = Restoring(assembly, "one", Snapshot(seed="", label=""))
+    steps = restoring.among(all_steps(assembly, with_fkas=True))
+    for name in Steps.KUBERNETES, Steps.IRONIC, Steps.BMO:
+        assert "restore" in ancestors(steps, name)
+    assert restoring.last_step in ancestors(steps, Steps.BMCS)
+    assert "fkas" in ancestors(steps, "kcp")

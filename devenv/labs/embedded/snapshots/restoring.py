@@ -85,11 +85,11 @@ class Restoring(OnEmbeddedLab):
         snapshot, root = self.snapshot, self.layout.root
         self.ledger.set_together((facts.RESTORING, self.name), (facts.ORIGIN, origin_of(snapshot)))
         self.services.kill({*self.stateful_services()} - {"ironic"})
+        if self.vms:
+            self.vms.remove_all()  # Before Ironic changes, or their agents would call it about another past.
         if not self._change_under_ironic():
             self.services.kill({"ironic"})
             state.OF_IRONIC.exchange(root, self.scratch)
-        if self.vms:
-            self.vms.remove_all()
         for kubeconfig in self.scratch.glob(state.KUBECONFIGS):
             self.ledger.claim(kinds.PATH, root / kubeconfig.name)
         if (self.scratch / state.PROVISIONED_IMAGES).exists():

@@ -98,13 +98,14 @@ class SavingNewLab(Saving):
 
     def _save_vms(self, vms: VmStates) -> dict[str, Vm]:
         # libvirt waits until what it has written is on the disk, which takes four times as long as the writing.
-        room = (
-            min(shutil.disk_usage(SHARED_MEMORY).free, psutil.virtual_memory().available / 2)
-            if SHARED_MEMORY.is_dir()
-            else 0
-        )
-        if sum(node.memory_mib for node in self.lab.nodes) * 2**20 < room:
+        if sum(node.memory_mib for node in self.lab.nodes) * 2**20 < _room_in_memory():
             self.sandbox_scratch = SHARED_MEMORY / f"devenv-{uuid.uuid4().hex}"
             self.ledger.claim(kinds.PATH, self.sandbox_scratch)
             self.sandbox_scratch.mkdir(PRIVATE)
         return vms.save_idle(self.scratch, self.sandbox_scratch)
+
+
+def _room_in_memory() -> float:
+    if not SHARED_MEMORY.is_dir():
+        return 0
+    return min(shutil.disk_usage(SHARED_MEMORY).free, psutil.virtual_memory().available / 2)
