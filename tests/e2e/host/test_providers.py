@@ -125,7 +125,6 @@ def test_a_second_make_changes_nothing(lab):
     assert lab.json("plan")["changes"] == []
 
 
-@pytest.mark.spoils_lab
 def test_restart_replaces_a_controllers_pod(lab):
     def pods():
         return {pod["metadata"]["uid"] for pod in lab.objects("pods", "-n", "baremetal-operator-system")["items"]}
@@ -136,6 +135,7 @@ def test_restart_replaces_a_controllers_pod(lab):
     assert lab.json("status")["ready"]
 
 
+@pytest.mark.spoils_lab
 def test_reload_builds_pushes_and_rolls_out(lab):
     """The checkout's Dockerfile would fetch Go, so this one has its own, which takes the program as it is."""
     checkout = lab.file("/tmp/capm3-image")
