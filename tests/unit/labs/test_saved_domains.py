@@ -13,7 +13,9 @@ def domain(lab, devices="", top=""):
 
 def test_a_saved_domain_takes_this_labs_files_and_keeps_its_media():
     medium = '<disk type="file" device="cdrom"><source file="/var/lib/libvirt/images/boot.img"/></disk>'
-    xml = definitions.relocated(saved := domain("old", medium), domain("new"))
+    xml = definitions.relocated(
+        saved := domain("old", medium, "<resource><partition>/machine</partition></resource>"), domain("new")
+    )
     assert ("old" in xml, "backingStore" in xml, xml.count("new"), "boot.img" in xml) == (False, False, 4, True)
     assert list(definitions.foreign_parts(saved, domain("new"))) == []
 

@@ -55,6 +55,7 @@ def foreign_parts(saved: str, ours: str) -> Iterator[str]:
 def _paths(domain: Element) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Each with the folders in which it may be."""
     by_tag = {"emulator": ("/usr/bin/qemu-", "/usr/libexec/qemu-"), "loader": ("/usr/share/",)}
+    by_tag["partition"] = ("/machine",)  # Of cgroups, which the lab's libvirt does not use.
     by_tag |= dict.fromkeys(["nvram", "kernel", "initrd", "dtb", "table"], PRIVATE_FOLDERS)
     for element in domain.iter():
         if (text := (element.text or "").strip()) and (element.tag in by_tag or text.startswith("/")):
