@@ -81,7 +81,7 @@ def vms(release):
 
 
 def many(_release, nodes=1000):
-    """The baseline is today's `up`, which enrolls nodes as the release does."""
+    """The baseline is the `up` of today, which is no slower than that of the release."""
     heading(f"{nodes} fake nodes")
     with scratch_lab(NODES_PLATFORM="fake", NUM_NODES=nodes) as lab:
         built = first_up(lab)
