@@ -2,7 +2,9 @@
 
 BIN := .venv/bin
 SHELL_SCRIPTS = $(shell git grep -lE '^(\#!.*\b(ba)?sh\b|\# shellcheck shell=)')
-LAB_CHECKS := $(patsubst tests/e2e/embedded/test_%.py,check-labs-%,$(sort $(wildcard tests/e2e/embedded/test_*.py)))
+# Without the files that are all for check-matrix, since pytest fails when it selects no test.
+LAB_TESTS := $(shell grep -L '^pytestmark = pytest.mark.matrix' tests/e2e/embedded/test_*.py)
+LAB_CHECKS := $(patsubst tests/e2e/embedded/test_%.py,check-labs-%,$(LAB_TESTS))
 
 # As upstream, `make` builds a host lab unless the settings name another.
 export DEVENV_PREFER_HOST_LAB ?= true
