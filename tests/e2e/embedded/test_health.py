@@ -70,6 +70,7 @@ def test_a_frozen_service(lab, service):
     assert restarted(lab, before) == {service} - {"supervisor"}
 
 
+@pytest.mark.matrix
 def test_a_hung_worker_of_ironic(lab):
     before = lab.pids()
     for worker in psutil.Process(before["ironic"]).children():

@@ -84,7 +84,7 @@ def test_the_supervisor_restarts_each_killed_service(lab):
     assert changed_steps(lab.up()) == set()
 
 
-@pytest.mark.parametrize("service", ["vbmc-0", "libvirtd"])
+@pytest.mark.parametrize("service", ["vbmc-0", pytest.param("libvirtd", marks=pytest.mark.matrix)])
 def test_up_restarts_a_frozen_part_of_the_vms(lab, service):
     before = lab.pids()
     with lab.suspended(service):
