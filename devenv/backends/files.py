@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from devenv.engine import Change
 from devenv.engine.atomic import draft_of, drafts, write_atomically
 from devenv.engine.modes import PUBLIC, make_folder
@@ -97,6 +95,8 @@ def as_json(document: Any) -> str:
 
 
 def as_yaml(*documents: Any) -> str:
+    import yaml
+
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     return yaml.dump_all(documents, Dumper=dumper, explicit_start=True, sort_keys=False, width=2**20)
 

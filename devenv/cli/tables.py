@@ -15,8 +15,10 @@ AT_REST = {"available", "active", "provisioned", "externally provisioned"}
 
 def show(renderable: RenderableType) -> None:
     """In a pipe, nothing is cut to fit."""
-    console = Console(highlight=False)
-    (console if console.is_terminal else Console(highlight=False, width=1000)).print(renderable)
+    console = Console(highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 1000
+    console.print(renderable)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

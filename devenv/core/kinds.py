@@ -1,9 +1,11 @@
 """The kinds of resource that a ledger lists, with their details. The names are stored, and so cannot change."""
 
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
-from devenv.backends.containers.engine import EngineAddress
 from devenv.engine.ledger import Kind
+
+if TYPE_CHECKING:
+    from devenv.backends.containers.engine import EngineAddress
 
 
 class PathDetails(TypedDict, total=False):
@@ -38,9 +40,9 @@ INTERFACE = Kind[AttachedInterface]("interface")
 VETH = Kind[dict[str, str]]("link")  # The `label` in its alias.
 FIREWALL = Kind[dict[str, Any]]("firewall")  # Its `rules`.
 LIBVIRT = Kind[dict[str, str]]("libvirt")  # The daemon's `uri`.
-CONTAINERS = Kind[EngineAddress]("containers")
-KIND_NETWORK = Kind[EngineAddress]("network")
-KIND_CLUSTER = Kind[EngineAddress]("cluster")
+CONTAINERS = Kind["EngineAddress"]("containers")
+KIND_NETWORK = Kind["EngineAddress"]("network")
+KIND_CLUSTER = Kind["EngineAddress"]("cluster")
 MINIKUBE = Kind[MinikubeDetails]("minikube cluster")
 APPLIED_OBJECTS = Kind[dict[str, str]]("objects in context")  # The kubeconfig `file`, `listing` and `identity`.
 CONTEXT = Kind[ContextDetails]("context")

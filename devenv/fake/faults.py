@@ -10,7 +10,7 @@ from devenv.fake.kinds import FaultKind
 class Fault(BaseModel):
     """A fault lasts until it is cleared, has expired or has struck `times` times, whichever comes first."""
 
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     node: str
     kind: FaultKind

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from devenv.backends import git
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issued
-from devenv.backends.containers import Container, Containers, Engine, Images, Mount
 from devenv.backends.files import ensure_copied
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.components.versions import Clone
@@ -16,6 +16,9 @@ from devenv.core import Part, Steps, facts, kinds
 from devenv.engine import Change, Record, Step, Work, scope
 from devenv.errors import UsageError
 from devenv.model.lab import IPXE_TLS_PORT
+
+if TYPE_CHECKING:
+    from devenv.backends.containers import Engine, Images
 
 BUILDER = "IPXE_BUILDER"
 OUTPUT = "/shared/custom_ipxe_firmware"
@@ -27,7 +30,7 @@ FIRMWARE = {"undionly.kpxe": "undionly.kpxe", "snponly.efi": "snponly.efi", "snp
 class IpxeBuild(Part):
     """Its step `ipxe` ends when the firmware is in the cache."""
 
-    engine: Callable[[], Engine]
+    engine: Callable[[], "Engine"]
 
     @property
     def certificate(self) -> KeyPair:
@@ -104,7 +107,7 @@ class IpxeBuild(Part):
         chain = {"IPXE_CHAIN_HOST": settings.ironic_host, "IPXE_TLS_PORT": str(IPXE_TLS_PORT)}
         return {name: str(on).lower() for name, on in switches.items()} | (chain if settings.ipxe_enable_tls else {})
 
-    def _image(self, store: Images) -> str:
+    def _image(self, store: "Images") -> str:
         settings = self.settings
         if folder := settings.local_images.get(BUILDER):
             store.build(folder, "localhost/devenv/ipxe-builder:latest", arguments=settings.proxies)
@@ -114,6 +117,7 @@ class IpxeBuild(Part):
         return settings.ipxe_builder_image
 
     def _build(self, folder: Path) -> None:
+        from devenv.backends.containers import Container, Containers, Images, Mount
 
         engine, source = self.engine(), self._source()
         assert source

@@ -16,7 +16,6 @@ from devenv.engine import NotYetError, Step, Wait, Work
 from devenv.fake.config import SimulatorConfig
 from devenv.fake.control import SimulatorControl, SimulatorDownError
 from devenv.fake.faults import Fault
-from devenv.fake.state import StateFile
 from devenv.model.fake import AGENT_PORT, simulated
 from devenv.model.nodes import REDFISH_PORT, Node
 
@@ -36,6 +35,8 @@ def ensure_placeholders(context: Context) -> Work:
 
 @lru_cache(maxsize=1)
 def _nodes_with_an_image(state_file: Path, _version: int) -> set[str]:
+    from devenv.fake.state import StateFile  # It brings asyncio, which no command needs otherwise.
+
     return {uuid for uuid, node in StateFile(state_file).state.nodes.items() if node.has_image}
 
 

@@ -1,8 +1,9 @@
-"""The parts of an embedded lab, and what each is given."""
+"""The parts of an embedded lab, and what each is given. Commands start sooner if only those are imported."""
 
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
-from devenv.backends import daemons, git
+from devenv.backends import git
 from devenv.backends.ironic_api import IronicApi
 from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services
@@ -10,12 +11,14 @@ from devenv.components.images.ipxe import IpxeBuild
 from devenv.core import Assembly, Context, Platform, Registrar
 from devenv.core.transport import SandboxTransport, ironic_client
 from devenv.labs.embedded.control_plane import ControlPlane, EmbeddedKubernetes
-from devenv.labs.embedded.controllers.controller import EmbeddedController
 from devenv.labs.embedded.controllers.removal import Removal
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import Namespaces
+from devenv.labs.embedded.no_controllers import NoControllers
 from devenv.labs.embedded.provider import EmbeddedProvider
-from devenv.labs.embedded.registrars import NoControllers, Processes, why_go_without
+
+if TYPE_CHECKING:
+    from devenv.backends.containers import Engine
 
 
 def assemble(context: Context) -> Assembly:
@@ -27,7 +30,7 @@ def assemble(context: Context) -> Assembly:
     ironic = EmbeddedIronic(context, transport, services, namespaces, api)
     control_plane = ControlPlane(context, transport, services, namespaces, kubernetes)
     provider = EmbeddedProvider(context, services, namespaces, control_plane, ironic)
-    ipxe = IpxeBuild(context, partial(daemons.find_engine, lab.settings.container_runtime, lab.settings.variables))
+    ipxe = IpxeBuild(context, partial(_engine, context))
 
     platform: Platform
     if lab.has_vms:
@@ -39,15 +42,23 @@ def assemble(context: Context) -> Assembly:
 
         platform = EmbeddedFakes(context, transport, services)
 
-    checkouts = cache(git.Checkout)
-    controllers = [EmbeddedController(context, transport, control_plane, one, checkouts) for one in lab.controllers]
-    reason = why_go_without(context, controllers)
-    removal = Removal(context, kubernetes, api, services, wanted=() if reason else lab.controllers)
-    registrar: Registrar
-    if controllers and not reason:
-        registrar = Processes(context, kubernetes, api, platform, services, controllers)
-    else:
-        registrar = NoControllers(context, kubernetes, api, platform, reason=reason)
+    processes: Registrar | None = None
+    reason = ""
+    if lab.controllers:
+        from devenv.labs.embedded.controllers.controller import EmbeddedController
+        from devenv.labs.embedded.controllers.registrar import Processes, why_go_without
 
+        checkouts = cache(git.Checkout)
+        members = [EmbeddedController(context, transport, control_plane, one, checkouts) for one in lab.controllers]
+        if not (reason := why_go_without(context, members)):
+            processes = Processes(context, kubernetes, api, platform, services, members)
+    registrar = processes or NoControllers(context, kubernetes, api, platform, reason=reason)
+    removal = Removal(context, kubernetes, api, services, wanted=lab.controllers if processes else ())
     parts = provider, namespaces, ironic, control_plane, ipxe, platform, registrar, removal
     return Assembly(context, transport, kubernetes, api, provider, platform, registrar, parts)
+
+
+def _engine(context: Context) -> "Engine":
+    from devenv.backends.daemons import find_engine
+
+    return find_engine(context.settings.container_runtime, context.settings.variables)

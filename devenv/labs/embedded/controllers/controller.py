@@ -19,15 +19,10 @@ from devenv.documents import ControllerStatus
 from devenv.engine import Change, NotYetError, Record, Step, Wait, Work, planned, scope
 from devenv.labs.embedded.control_plane import ControlPlane, authority_of
 from devenv.labs.embedded.controllers.objects import Installation
-from devenv.labs.embedded.controllers.record import StartRecord
+from devenv.labs.embedded.controllers.record import StartRecord, relay_of
 from devenv.labs.embedded.controllers.tokens import Token
 from devenv.model.controllers import BMO, BMO_TUNING, CERTIFICATES, Controller
 from devenv.model.controllers_manifest import CRD
-
-
-def relay_of(name: str) -> str:
-    """The service that carries webhook calls out of the lab, to a controller that the user runs."""
-    return f"{name}-webhooks"
 
 
 @dataclass

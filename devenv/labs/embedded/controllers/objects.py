@@ -4,13 +4,15 @@ import base64
 import json
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from devenv.backends.files import File, as_json, ensure_absent
 from devenv.backends.kube import Kubernetes, Object, namespace, patiently, reference
-from devenv.components.controllers.parsing import ParsedManifest
 from devenv.engine import Together, Wait, Work, wait_for
 from devenv.model.controllers_manifest import CRD, conversion_webhook, stored_kind
+
+if TYPE_CHECKING:
+    from devenv.components.controllers.parsing import ParsedManifest
 
 HOLD_USERS_OBJECTS = (CRD, "Namespace")
 # The API server takes seconds over a large CRD, and on a busy machine it gives up.
@@ -35,11 +37,11 @@ class Installation:
         path = self._list.with_suffix(".origin")
         return path.read_text() if path.exists() else ""
 
-    def is_of(self, parsed: ParsedManifest) -> bool:
+    def is_of(self, parsed: "ParsedManifest") -> bool:
         """Whether this is the manifest that was last applied, and to its end."""
         return not any(self._mark(parsed).changes())
 
-    def ensure_applied(self, parsed: ParsedManifest, webhook_origin: str, authority: str) -> Work:
+    def ensure_applied(self, parsed: "ParsedManifest", webhook_origin: str, authority: str) -> Work:
         kubernetes, manifest, mark = self.kubernetes, parsed.manifest, self._mark(parsed)
         if not self.is_of(parsed):
             yield from ensure_absent([mark.path])
@@ -58,7 +60,7 @@ class Installation:
             yield Wait(wait_for, f"Kubernetes to serve {kind}", is_served, timeout=120)
         yield from mark.changes()
 
-    def _mark(self, parsed: ParsedManifest) -> File:
+    def _mark(self, parsed: "ParsedManifest") -> File:
         return File(self._list.with_suffix(".origin"), parsed.key)
 
 

@@ -8,6 +8,11 @@ from devenv.backends import git
 from devenv.backends.files import SECRET, File, as_json
 
 
+def relay_of(name: str) -> str:
+    """The service that carries webhook calls out of the lab, to a controller that the user runs."""
+    return f"{name}-webhooks"
+
+
 @dataclass(frozen=True)
 class StartRecord:
     source: str

@@ -15,8 +15,8 @@ from devenv.components.enrollment.placement import LAB_LABEL
 from devenv.core import Part, Steps
 from devenv.engine import Change, Step, Together, Work
 from devenv.errors import UsageError
-from devenv.labs.embedded.controllers.controller import relay_of
 from devenv.labs.embedded.controllers.objects import HOLD_USERS_OBJECTS, Installation
+from devenv.labs.embedded.controllers.record import relay_of
 from devenv.model import hosts
 from devenv.model.controllers import ALL, BMO, Controller
 

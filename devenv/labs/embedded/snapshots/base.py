@@ -9,7 +9,7 @@ from devenv.backends.snapshots.store import Store
 from devenv.config import shape
 from devenv.core import Assembly, OnLab, kinds
 from devenv.errors import UsageError
-from devenv.labs.embedded.controllers.controller import relay_of
+from devenv.labs.embedded.controllers.record import relay_of
 from devenv.labs.embedded.provider import EmbeddedProvider
 from devenv.labs.embedded.snapshots.state import KUBECONFIGS, STATELESS, Entries
 from devenv.labs.embedded.snapshots.vms import VmStates

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from devenv.backends.tools import pinned_version
 from devenv.config import shape
-from devenv.labs.embedded.registrars import Processes
+from devenv.labs.embedded.controllers.registrar import Processes
 from devenv.labs.embedded.snapshots.base import OnEmbeddedLab
 from devenv.model.snapshot import Snapshot
 

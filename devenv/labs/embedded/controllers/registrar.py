@@ -1,4 +1,4 @@
-"""Who drives an embedded lab's hosts: the controllers, as processes, or devenv itself."""
+"""The controllers of an embedded lab, as processes that drive its hosts."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -8,15 +8,15 @@ from devenv.backends import git
 from devenv.backends.services import Services
 from devenv.components.controllers import expansion
 from devenv.components.enrollment.via_bmo import ViaBmo
-from devenv.components.enrollment.via_ironic import ViaIronic
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.core import Check, Context, Probe, Steps, facts
 from devenv.documents import ControllerStatus
-from devenv.engine import Ledger, Record, Step, Work, graph, only, scope
+from devenv.engine import Step, Work, graph, scope
 from devenv.errors import DevenvError
 from devenv.labs.embedded.controllers import registry_probe
 from devenv.labs.embedded.controllers.controller import EmbeddedController
 from devenv.labs.embedded.controllers.unused import unused_settings
+from devenv.labs.embedded.no_controllers import choice_step
 from devenv.model.controllers import BMO, named
 
 LOG_BYTES = 512 * 1024
@@ -39,22 +39,6 @@ def why_go_without(context: Context, controllers: list[EmbeddedController]) -> s
     )
 
 
-def _choice_step(ledger: Ledger, reason: str) -> Step:
-    """Commands that may not use the network learn from the ledger how `auto` came out."""
-    return Step("controller-choice", "configure", only(Record(ledger.set, facts.WHY_NO_CONTROLLERS, reason)))
-
-
-class NoControllers(ViaIronic):
-    def steps(self) -> Iterator[Step]:
-        if self.reason:
-            yield _choice_step(self.ledger, self.reason)
-        yield from super().steps()
-
-    def warnings(self) -> Iterator[str]:
-        yield from super().warnings()
-        yield from unused_settings(self.context, [])
-
-
 @dataclass
 class Processes(ViaBmo):
     services: Services
@@ -70,7 +54,7 @@ class Processes(ViaBmo):
         return "bmo-manifest", "bmo-program"
 
     def steps(self) -> Iterator[Step]:
-        yield _choice_step(self.ledger, "")
+        yield choice_step(self.ledger, "")
         yield Step(Steps.CLONES, "prepare", self._clones, timeout=SLOW_NETWORK_SECONDS)
         yield from (step for member in self.members for step in member.steps())
         yield from super().steps()
