@@ -17,11 +17,11 @@ MOST_NAMED = 5
 
 
 class Readiness:
-    """One look, of at most `seconds`. Of a lab just `verified`, it sees only services and hosts."""
+    """One look, of at most `seconds`. Of a lab just `verified`, it sees only the hosts and what runs."""
 
     def __init__(self, assembly: Assembly, seconds: float, *, verified: bool = False) -> None:
         self._registrar = assembly.registrar
-        self.health = Health(assembly, seconds)
+        self.health = Health(assembly, seconds, only=() if verified else None)
         self.conditions = Question(assembly.registrar.conditions, seconds)
         checks = [] if verified else list(_checks(assembly))
         self._checks = {check.name: Question(check.probe, seconds) for check in checks}
