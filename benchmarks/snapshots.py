@@ -29,17 +29,25 @@ def pause_of_a_save(lab):
     return statistics.median(pause() for _ in range(3))
 
 
-def first_up(lab):
-    lab.run("prepare")
-    seconds, report = timed(lab.up)
+def profiled_up(lab, *arguments):
+    seconds, report = timed(lab.up, *arguments)
     steps = (step for step in report["steps"] if step["critical"] or step["name"] == "baseline")
     print("   ", ", ".join(f"{step['name']} {step['seconds']:.1f}" for step in steps if step["seconds"] > 0.3))
     return seconds
 
 
+def first_up(lab):
+    lab.run("prepare")
+    return profiled_up(lab)
+
+
+def short_commands(lab):
+    commands = {"up, nothing to do": "up", "status": "status", "--help": "--help"}
+    return {name: median_seconds(lab.run, command, runs=9) for name, command in commands.items()}
+
+
 def a_day(lab, with_the_cluster=lambda lab: {}):
-    times = {"up": first_up(lab)}
-    times |= {"up, nothing to do": median_seconds(lab.run, "up"), "status": median_seconds(lab.run, "status")}
+    times = {"up": first_up(lab), **short_commands(lab)}
     times["provision cluster"] = timed(lab.run, "provision", "cluster")[0]
     times |= with_the_cluster(lab)
     return times | {"deprovision cluster": timed(lab.run, "deprovision", "cluster")[0]}
@@ -60,7 +68,7 @@ def cluster(release):
     with scratch_lab(**settings) as lab:
         new = a_day(lab, save_and_restore)
     for name, seconds in old.items():
-        faster(name, new[name], seconds, 1.7 if name == "up" else 2)
+        faster(name, new[name], seconds, {"up": 1.7, "--help": 1}.get(name, 2))
     faster("restore, with a Running cluster", new["restore"], old["up"] + old["provision cluster"], 10)
     row("the pause of a save", new["pause"], target="2 s")
 
@@ -68,9 +76,11 @@ def cluster(release):
 def vms(release):
     heading("Two VMs")
     with scratch_lab(TARGET_NODE_VCPUS=None) as lab, release.at(lab) as released:
-        old = first_up(released)
+        old, old_commands = first_up(released), short_commands(released)
     with scratch_lab(TARGET_NODE_VCPUS=None) as lab:
         faster("up", first_up(lab), old, 1.5)
+        for name, seconds in short_commands(lab).items():
+            faster(name, seconds, old_commands[name], 1)
         pause = pause_of_a_save(lab)
         faster(
             "restore, with the agents running", median_seconds(lab.run, "snapshot", "restore", "saved", runs=3), old, 12
@@ -89,7 +99,7 @@ def many(_release, nodes=1000):
         lab.run("snapshot", "export", "saved", file := lab.folder / "saved.snapshot")
         lab.run("down")
         with Lab(lab.folder, "copy") as copy:
-            faster("up --from", timed(copy.up, "--from", file)[0], built, 30)
+            faster("up --from", profiled_up(copy, "--from", file), built, 30)
 
 
 def main():
