@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from devenv.engine.ledger import Kind
 
 if TYPE_CHECKING:
-    from devenv.backends.containers.engine import EngineAddress
+    from devenv.backends.containers.engine import EngineAddress  # noqa: F401  # ruff overlooks the quoted uses.
 
 
 class PathDetails(TypedDict, total=False):
