@@ -20,6 +20,8 @@ from devenv.errors import UsageError
 from devenv.model.hosts import HOST_API
 from devenv.model.nodes import Node
 
+KUBERNETES_IS_READY, IRONIC_IS_READY = "Kubernetes is ready", "Ironic has a conductor"
+
 
 @dataclass(frozen=True)
 class Check:
@@ -32,11 +34,15 @@ class Check:
 
 @dataclass(frozen=True)
 class Probe:
-    """A quick question that shows whether a service answers. `behind` are the services that it passes through."""
+    """A quick question that shows whether a service answers. `behind` are the services that it passes through.
+
+    `shown_by` names a check that asks the service too. While that check passes quickly, the probe is spared.
+    """
 
     service: str
     ask: Callable[[], object]
     behind: tuple[str, ...] = ()
+    shown_by: str = ""
 
 
 @dataclass(frozen=True)

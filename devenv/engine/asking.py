@@ -59,6 +59,12 @@ class Question(Generic[T]):
             return error
         return None
 
+    def succeeds_within(self, seconds: float) -> bool:
+        try:
+            return self._future.exception(timeout=seconds) is None
+        except TimeoutError:
+            return False
+
     def answer_or(self, default: T) -> T:
         return default if self.failure() else self.answer()
 

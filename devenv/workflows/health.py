@@ -1,17 +1,18 @@
 """Whether a lab's services run, and whether they answer."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from devenv.backends.services import ServiceStatus
-from devenv.core import Assembly
+from devenv.core import Assembly, Probe
 from devenv.engine import Question, SilenceError, end_of, last_lines
 
 # `status`, `list` and `doctor` end within 10 s, their own start included.
 SECONDS_FOR_A_REPORT = 7
+SECONDS_FOR_A_QUICK_CHECK = 1
 
 
 class Ailment(StrEnum):
@@ -34,14 +35,22 @@ class Trouble:
 class Health:
     """Asks every service at once, and waits for the answers only when they are read.
 
-    `only` limits the services that are probed.
+    `only` limits the services that are probed. `checks` are those that have been asked already, by name.
     """
 
-    def __init__(self, assembly: Assembly, seconds: float, *, only: Container[str] | None = None) -> None:
+    def __init__(
+        self,
+        assembly: Assembly,
+        seconds: float,
+        *,
+        only: Container[str] | None = None,
+        checks: Mapping[str, Question[object]] | None = None,
+    ) -> None:
         self._provider = assembly.provider
         self._sources = [(name, Question(ask, seconds)) for name, ask in assembly.provider.status_sources()]
         probes = [probe for part in assembly.parts for probe in part.probes() if only is None or probe.service in only]
-        self._probes = {probe.service: (probe, Question(probe.ask, seconds)) for probe in probes}
+        ask = partial(_ask_unless_shown, checks or {})
+        self._probes = {probe.service: (probe, Question(partial(ask, probe), seconds)) for probe in probes}
 
     @cached_property
     def frozen(self) -> list[Trouble]:
@@ -106,6 +115,11 @@ class Health:
             return end_of(f"{name}'s log", log(), 5) if log else ""
 
         return Question(read, 1).answer_or("")
+
+
+def _ask_unless_shown(checks: Mapping[str, Question[object]], probe: Probe) -> None:
+    if not ((check := checks.get(probe.shown_by)) and check.succeeds_within(SECONDS_FOR_A_QUICK_CHECK)):
+        probe.ask()
 
 
 def frozen_services(assembly: Assembly) -> list[Trouble]:

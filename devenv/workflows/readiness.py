@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from devenv.backends.web import LabClient
 from devenv.core import Assembly, Check, facts
 from devenv.core.conditions import Condition, run_in_order
+from devenv.core.parts import IRONIC_IS_READY, KUBERNETES_IS_READY
 from devenv.core.transport import ironic_client
 from devenv.engine import NotYetError, Question, SilenceError
 from devenv.errors import DevenvError
@@ -21,10 +22,10 @@ class Readiness:
 
     def __init__(self, assembly: Assembly, seconds: float, *, verified: bool = False) -> None:
         self._registrar = assembly.registrar
-        self.health = Health(assembly, seconds, only=() if verified else None)
         self.conditions = Question(assembly.registrar.conditions, seconds)
         checks = [] if verified else list(_checks(assembly))
         self._checks = {check.name: Question(check.probe, seconds) for check in checks}
+        self.health = Health(assembly, seconds, only=() if verified else None, checks=self._checks)
         self._excused = [check.name for check in checks if check.is_slow and seconds <= SECONDS_FOR_A_REPORT]
 
     @property
@@ -76,9 +77,9 @@ class Readiness:
 def _checks(assembly: Assembly) -> Iterator[Check]:
     if assembly.ledger.has(facts.RESTORING):
         yield Check("the lab has one whole state", _is_in_mid_restore)
-    yield Check("Kubernetes is ready", assembly.kubernetes.is_ready)
+    yield Check(KUBERNETES_IS_READY, assembly.kubernetes.is_ready)
     yield Check("Kubernetes refuses a request without credentials", partial(_kubernetes_refuses, assembly))
-    yield Check("Ironic has a conductor", partial(_ironic_is_ready, assembly))
+    yield Check(IRONIC_IS_READY, partial(_ironic_is_ready, assembly))
     if assembly.settings.ironic_basic_auth:
         yield Check("Ironic refuses a request without credentials", partial(_ironic_refuses, assembly))
     if assembly.lab.boots_agents:

@@ -16,6 +16,7 @@ from devenv.errors import DevenvError
 from devenv.model.lab import LabSpec
 from devenv.model.nodes import REDFISH_PORT, Node, Server
 
+ALL_ANSWER = "every BMC tells its power state"
 SECONDS_TO_ANSWER = 180
 SECONDS_TO_ANSWER_A_PING = 10
 
@@ -125,7 +126,7 @@ def all_answer(
 
 def check(transport: Transport, nodes: Sequence[Node]) -> Check:
     probe = partial(scope.in_parallel, partial(power_state, transport), nodes)
-    return Check("every BMC tells its power state", probe, is_slow=True)
+    return Check(ALL_ANSWER, probe, is_slow=True)
 
 
 def power_states(transport: Transport, nodes: Sequence[Node]) -> dict[str, str]:

@@ -16,6 +16,7 @@ from devenv.backends.services import Service, Services
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
 from devenv.core import Context, Part, Probe, Steps, Transport, facts
+from devenv.core.parts import KUBERNETES_IS_READY
 from devenv.engine import NotYetError, Step, Wait, Work
 from devenv.labs.embedded.namespaces import API_SERVER_PORT, Namespaces
 from devenv.model.layout import Layout
@@ -93,7 +94,8 @@ class ControlPlane(Part):
     def probes(self) -> Iterator[Probe]:
         transport = self.transport
         yield Probe("etcd", transport.answers(f"{ETCD}/version"), transport.through)
-        yield Probe("kube-apiserver", transport.answers(f"https://127.0.0.1:{API_SERVER_PORT}/"), transport.through)
+        answers = transport.answers(f"https://127.0.0.1:{API_SERVER_PORT}/")
+        yield Probe("kube-apiserver", answers, transport.through, KUBERNETES_IS_READY)
 
     def kubeconfig(self, path: Path, user: dict[str, str]) -> File:
         """For the given credentials. It works inside the lab and on the host."""

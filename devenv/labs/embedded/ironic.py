@@ -20,6 +20,7 @@ from devenv.components.images import boot_files
 from devenv.config.values import MAX_NODES
 from devenv.core import Part, Probe, Steps, Transport
 from devenv.core.credentials import ramdisk_ssh_key
+from devenv.core.parts import IRONIC_IS_READY
 from devenv.engine import Change, Record, Step, Wait, Work, scope
 from devenv.labs.embedded import ironic_options
 from devenv.labs.embedded.namespaces import Namespaces
@@ -118,9 +119,10 @@ class EmbeddedIronic(Part):
             yield File(folder(lab) / "ironic-fake.conf", text)
 
     def probes(self) -> Iterator[Probe]:
-        lab = self.lab
-        origins = {"ironic": lab.ironic_origin, "image-server": lab.image_server, "boot-server": lab.boot_server}
-        return (Probe(name, self.transport.answers(f"{url}/"), self.transport.through) for name, url in origins.items())
+        lab, answers, through = self.lab, self.transport.answers, self.transport.through
+        yield Probe("ironic", answers(f"{lab.ironic_origin}/"), through, IRONIC_IS_READY)
+        yield Probe("image-server", answers(f"{lab.image_server}/"), through)
+        yield Probe("boot-server", answers(f"{lab.boot_server}/"), through)
 
     def notices(self) -> Iterator[str]:
         yield from self._options.verdict.notices if self._had_parser else ()

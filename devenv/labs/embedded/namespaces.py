@@ -12,6 +12,7 @@ from devenv.backends.services import Service, Services
 from devenv.backends.web import LabClient
 from devenv.components.supervisor import ensure_supervisor
 from devenv.core import Check, Part, Probe, Steps, Transport, facts
+from devenv.core.parts import KUBERNETES_IS_READY
 from devenv.core.transport import HostTransport
 from devenv.engine import NotYetError, Record, Step, Wait, Work
 
@@ -52,7 +53,7 @@ class Namespaces(Part):
     def probes(self) -> Iterator[Probe]:
         yield Probe(AGENT, self.services.sandbox.agent_answers)
         if url := self.endpoints().get("kubernetes"):
-            yield Probe(PORT_FORWARDER, HostTransport().answers(url), behind=("kube-apiserver",))
+            yield Probe(PORT_FORWARDER, HostTransport().answers(url), ("kube-apiserver",), KUBERNETES_IS_READY)
 
     def has_uplink(self) -> bool:
         return self.lab.has_vms and not self.settings.devenv_isolated

@@ -74,9 +74,10 @@ class EmbeddedVms(Vms):
         transport, lab = self.transport, self.lab
         yield Probe("libvirtd", partial(hypervisor.answers, self.uri))
         behind = *transport.through, "libvirtd"
-        yield from (Probe(f"vbmc-{n.index}", partial(bmc.pings, transport, n), behind) for n in bmc.ipmi_nodes(lab))
+        for node in bmc.ipmi_nodes(lab):
+            yield Probe(f"vbmc-{node.index}", partial(bmc.pings, transport, node), behind, bmc.ALL_ANSWER)
         for node in bmc.redfish_nodes(lab)[:1]:
-            yield Probe("sushy-tools", partial(bmc.pings, transport, node), behind)
+            yield Probe("sushy-tools", partial(bmc.pings, transport, node), behind, bmc.ALL_ANSWER)
         if self.settings.ipxe_enable_tls:
             yield Probe("tls-boot-server", transport.answers(lab.tls_boot_server), transport.through)
 

@@ -14,7 +14,7 @@ from devenv.components.controllers.process import Ports, Process, ensure_no_hand
 from devenv.components.controllers.programs import choose_program
 from devenv.components.controllers.sources import Checkouts, Source
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
-from devenv.core import InContext, Probe, Steps, Transport, facts
+from devenv.core import Check, InContext, Probe, Steps, Transport, facts
 from devenv.documents import ControllerStatus
 from devenv.engine import Change, NotYetError, Record, Step, Wait, Work, planned, scope
 from devenv.labs.embedded.control_plane import ControlPlane, authority_of
@@ -97,10 +97,12 @@ class EmbeddedController(InContext):
                 client.get("/")
         return True
 
+    def check(self) -> Check:
+        return Check(f"{self.name} is ready, and so are its webhooks", self.is_ready)
+
     def probe(self) -> Probe:
-        return Probe(
-            self.name, self.transport.answers(f"http://127.0.0.1:{self._ports.health}/"), self.transport.through
-        )
+        answers = self.transport.answers(f"http://127.0.0.1:{self._ports.health}/")
+        return Probe(self.name, answers, self.transport.through, self.check().name)
 
     def api_versions(self) -> dict[str, list[str]]:
         """By the name of each of its CRDs."""

@@ -60,7 +60,7 @@ class Processes(ViaBmo):
         yield from super().steps()
 
     def checks(self) -> Iterator[Check]:
-        yield from (Check(f"{one.name} is ready, and so are its webhooks", one.is_ready) for one in self.members)
+        yield from (member.check() for member in self.members)
         yield from super().checks()
 
     def probes(self) -> Iterator[Probe]:
