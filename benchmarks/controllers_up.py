@@ -1,9 +1,6 @@
 """`python -m benchmarks.controllers_up`: `up` with all six controllers. It needs DEVENV_TEST_CONTROLLERS."""
 
-import subprocess
-import sys
-
-from benchmarks.measuring import heading, median_seconds, row, scratch_lab, timed, up_against_its_critical_path
+from benchmarks.measuring import heading, row, scratch_lab, timed, up_against_its_critical_path
 from tests.support.labs import eventually
 from tests.support.metal3_controllers import real_settings
 
@@ -21,10 +18,7 @@ def main():
     with scratch_lab(DEVENV_CONTROLLERS="all", TARGET_NODE_VCPUS=None, **real_settings()) as lab:
         lab.run("prepare")
         heading("All six controllers and two VMs")
-        python = median_seconds(subprocess.run, [sys.executable, "-c", ""], runs=21)
         up_against_its_critical_path(lab)
-        row("up, nothing to do", median_seconds(lab.run, "up"), "a bare Python start", python, "about 2 s")
-        row("status", median_seconds(lab.run, "status"), "a bare Python start", python, "about 1 s")
         row("from online: false to off", seconds_to_power_off(lab))
 
 

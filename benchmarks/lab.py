@@ -15,8 +15,6 @@ def main():
         row("--help", median_seconds(lab.run, "--help", runs=21), "a bare Python start", python, "5")
         row("doctor", median_seconds(lab.run, "doctor"), "a bare Python start", python, "about 1 s")
         up_against_its_critical_path(lab)
-        row("up, nothing to do", median_seconds(lab.run, "up"), "a bare Python start", python, "about 2 s")
-        row("status", median_seconds(lab.run, "status"), "a bare Python start", python, "about 1 s")
         row("down", timed(lab.run, "down")[0], "a bare Python start", python, "about 3 s")
 
 

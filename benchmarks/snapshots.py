@@ -3,23 +3,12 @@
 `cluster` needs DEVENV_TEST_CONTROLLERS. `many` builds 1,000 fake nodes, which takes a quarter of an hour.
 """
 
-import argparse
 import re
 import statistics
-import tempfile
-from pathlib import Path
 
-from benchmarks.measuring import heading, median_seconds, row, scratch_lab, timed
-from tests.support import releases
-from tests.support.labs import Lab, warm_cache
+from benchmarks.measuring import against_the_release, faster, heading, median_seconds, row, scratch_lab, timed
+from tests.support.labs import Lab
 from tests.support.workload import real_settings
-
-RELEASE = releases.RELEASES[0]
-
-
-def faster(name, seconds, released_seconds, target):
-    ratio = f"{released_seconds / seconds:6.2f} x as fast as {released_seconds:.2f} s"
-    print(f"  {name:<34}{seconds:8.2f} s  {ratio}; target {target}", flush=True)
 
 
 def pause_of_a_save(lab):
@@ -41,13 +30,8 @@ def first_up(lab):
     return profiled_up(lab)
 
 
-def short_commands(lab):
-    commands = {"up, nothing to do": "up", "status": "status", "--help": "--help"}
-    return {name: median_seconds(lab.run, command, runs=9) for name, command in commands.items()}
-
-
 def a_day(lab, with_the_cluster=lambda lab: {}):
-    times = {"up": first_up(lab), **short_commands(lab)}
+    times = {"up": first_up(lab)}
     times["provision cluster"] = timed(lab.run, "provision", "cluster")[0]
     times |= with_the_cluster(lab)
     return times | {"deprovision cluster": timed(lab.run, "deprovision", "cluster")[0]}
@@ -68,7 +52,7 @@ def cluster(release):
     with scratch_lab(**settings) as lab:
         new = a_day(lab, save_and_restore)
     for name, seconds in old.items():
-        faster(name, new[name], seconds, {"up": 1.7, "--help": 1}.get(name, 2))
+        faster(name, new[name], seconds, 1.7 if name == "up" else 2)
     faster("restore, with a Running cluster", new["restore"], old["up"] + old["provision cluster"], 10)
     row("the pause of a save", new["pause"], target="2 s")
 
@@ -76,11 +60,9 @@ def cluster(release):
 def vms(release):
     heading("Two VMs")
     with scratch_lab(TARGET_NODE_VCPUS=None) as lab, release.at(lab) as released:
-        old, old_commands = first_up(released), short_commands(released)
+        old = first_up(released)
     with scratch_lab(TARGET_NODE_VCPUS=None) as lab:
         faster("up", first_up(lab), old, 1.5)
-        for name, seconds in short_commands(lab).items():
-            faster(name, seconds, old_commands[name], 1)
         pause = pause_of_a_save(lab)
         faster(
             "restore, with the agents running", median_seconds(lab.run, "snapshot", "restore", "saved", runs=3), old, 12
@@ -91,7 +73,7 @@ def vms(release):
 
 
 def many(_release, nodes=1000):
-    """The baseline is the `up` of today, which is no slower than that of the release."""
+    """The baseline is the `up` that builds the lab, since a second one under the release would double the time."""
     heading(f"{nodes} fake nodes")
     with scratch_lab(NODES_PLATFORM="fake", NUM_NODES=nodes) as lab:
         built = first_up(lab)
@@ -102,17 +84,5 @@ def many(_release, nodes=1000):
             faster("up --from", profiled_up(copy, "--from", file), built, 30)
 
 
-def main():
-    parts = {"cluster": cluster, "vms": vms, "many": many}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=[*parts, []])
-    names = parser.parse_args().parts or parts
-    warm_cache()
-    with tempfile.TemporaryDirectory(prefix="devenv-release-") as folder:
-        release = releases.install(RELEASE, Path(folder))
-        for name in names:
-            parts[name](release)
-
-
 if __name__ == "__main__":
-    main()
+    against_the_release(__doc__, cluster, vms, many)
