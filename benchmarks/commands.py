@@ -5,6 +5,7 @@
 
 import statistics
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from benchmarks.measuring import against_the_release, faster, heading, scratch_lab, timed
 from tests.support.workload import real_settings
@@ -18,8 +19,9 @@ def compare(release, title, target, **settings):
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda lab: lab.up(), (new, old)))
         heading(title)
+        run_old = partial(old.run, status=None)  # Now and then, the release's relay loses a request.
         for command in "up", "status", "--help":
-            turns = [[timed(lab.run, command)[0] for lab in (new, old)] for _ in range(RUNS)]
+            turns = [(timed(new.run, command)[0], timed(run_old, command)[0]) for _ in range(RUNS)]
             faster(command, *map(statistics.median, zip(*turns, strict=True)), 1 if command == "--help" else target)
 
 

@@ -24,10 +24,17 @@ def main(request: dict[str, Any]) -> None:
             linux.join(sides[side])
             host, port = forward["to"]
             relay = relay_to(host, port, forward.get("source"))
-            listeners.append((socket.create_server(("127.0.0.1", forward["port"])), relay))
+            listeners.append((listen(forward["port"]), relay))
     linux.join(sides[request["towards"]])
     linux.become(request["uid"], request["gid"])
     asyncio.run(_serve(listeners))
+
+
+def listen(port: int) -> socket.socket:
+    listener = socket.create_server(("127.0.0.1", port))
+    # asyncio does this only for sockets that it makes. Without it, an answer in two writes is held back for 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
 
 
 async def _serve(listeners: list[tuple[socket.socket, Handler]]) -> None:
