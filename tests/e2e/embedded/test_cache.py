@@ -3,9 +3,13 @@
 import json
 import subprocess
 
+import pytest
+
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.workflows.cache_users import processes_using
 from tests.support.labs import CACHE, Lab, changed_steps
+
+pytestmark = pytest.mark.matrix
 
 FAKE = {"NODES_PLATFORM": "fake", "NUM_NODES": 1}
 

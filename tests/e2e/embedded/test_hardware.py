@@ -130,6 +130,7 @@ def test_the_trunk_carries_the_listed_vlans_only(lab):
 
 
 @pytest.mark.spoils_lab
+@pytest.mark.matrix
 def test_a_vm_boots_the_test_image_and_comes_back(lab):
     lab.run("provision", "host", "node-0")
     assert states(lab.json("status"))["node-0"] == "active"

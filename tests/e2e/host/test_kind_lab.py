@@ -11,7 +11,6 @@ import yaml
 
 from tests.support.host_labs import WORKING_DIR, HostLab
 from tests.support.labs import SHARED, changed_steps, eventually, needs_shared, states
-from tests.support.rig.machine import ENGINES
 from tests.support.sharing import SharedLab
 
 CONTAINERS = {
@@ -73,7 +72,7 @@ def new_lab(machine):
         lab.file(lab.home / ".kube/config").unlink()
 
 
-@pytest.fixture(scope="module", params=ENGINES)
+@pytest.fixture(scope="module", params=["docker", pytest.param("podman", marks=pytest.mark.matrix)])
 def shared_lab(request, lab_machine):
     with SharedLab(new_lab, lab_machine(request.param)) as shared:
         yield shared
