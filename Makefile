@@ -10,7 +10,7 @@ LAB_CHECKS := $(patsubst tests/e2e/embedded/test_%.py,check-labs-%,$(LAB_TESTS))
 export DEVENV_PREFER_HOST_LAB ?= true
 
 .PHONY: all nodep ci_run install_requirements configure_host launch_mgmt_cluster verify prepull_images clean
-.PHONY: provision deprovision pivot repivot test
+.PHONY: provision verify_provision deprovision pivot repivot test
 .PHONY: setup lint check check-parts check-labs check-host check-matrix lock $(LAB_CHECKS)
 
 all nodep ci_run: ; ./devenv-cli up
@@ -22,8 +22,17 @@ prepull_images: ; ./devenv-cli fetch
 clean: ; ./devenv-cli down
 provision: ; ./devenv-cli provision cluster
 deprovision: ; ./devenv-cli deprovision cluster
-pivot repivot test:
-	@echo "make $@ is not supported: devenv does not pivot. See docs/provisioning.md; its own tests are 'make check'." >&2; exit 2
+pivot repivot: ; ./devenv-cli $@
+verify_provision: ; ./devenv-cli verify --cluster
+
+# This tests Metal3 on the lab that `make` has built. devenv's own tests are `make check`.
+test:
+	./devenv-cli provision cluster
+	./devenv-cli pivot
+	./devenv-cli verify --cluster
+	./devenv-cli repivot
+	./devenv-cli verify --cluster
+	./devenv-cli deprovision cluster
 
 setup:
 	@./devenv-cli --setup dev

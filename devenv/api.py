@@ -6,7 +6,7 @@ import functools
 import logging
 import os
 import subprocess
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, Self, TypeVar
 
@@ -27,10 +27,12 @@ from devenv.workflows import (
     env,
     fault,
     fetch,
+    image,
     ipxe,
     list_labs,
     load,
     logs,
+    pivot,
     plan,
     provision,
     reload,
@@ -38,6 +40,7 @@ from devenv.workflows import (
     restart,
     restore,
     snapshot,
+    ssh,
     status,
     up,
     verify,
@@ -158,11 +161,16 @@ class Lab:
         return self.up(until="launch", recreate=recreate, yes=yes)
 
     @_verb
-    def verify(self) -> builtins.list[str]:
+    def verify(self, *, cluster: bool = False) -> builtins.list[str]:
         """Check the running lab, and return the checks' names. If any fails, the error says which, and why."""
         checks: builtins.list[events.Checked] = []
+
+        def keep(event: events.Event) -> None:
+            if isinstance(event, events.Checked):
+                checks.append(event)
+
         try:
-            verify.verify(self._target, lambda e: checks.append(e) if isinstance(e, events.Checked) else None)
+            verify.verify(self._target, keep, cluster=cluster)
         except DevenvError as error:
             error.message += "".join(f"\n  {describe_check(check)}" for check in checks if check.failure)
             raise
@@ -250,19 +258,15 @@ class Lab:
         """Run a command inside the lab, and capture its output. With `check`, a status other than 0 is an error."""
         if not (words := [os.fspath(word) for word in argv]):
             raise UsageError("exec needs a command to run")
-        arguments, variables = env.command(self._target, words)
-        pipe = subprocess.PIPE
-        with subprocess.Popen(
-            arguments, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, errors="replace"
-        ) as child:
-            try:
-                output, errors = child.communicate(input, timeout)
-            except subprocess.TimeoutExpired:
-                child.terminate()  # Not a kill, which sudo and the helper could not pass on to the command.
-                raise DevenvError(f"{words[0]} did not end in {timeout:g} s") from None
-        if check and child.returncode:
-            raise CommandError(f"{words[0]} failed with status {child.returncode}:", f"{output}\n{errors}")
-        return subprocess.CompletedProcess(words, child.returncode, output, errors)
+        return _capture(words, *env.command(self._target, words), input=input, check=check, timeout=timeout)
+
+    @_verb
+    def ssh(
+        self, node: str, command: str, *, input: str = "", check: bool = True, timeout: float | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        """Run a shell command on the system that a node was provisioned with. The rest is as for `exec`."""
+        launch = ssh.command(self._target, node, [command])
+        return _capture(["ssh", node, command], *launch, input=input, check=check, timeout=timeout)
 
     @_verb
     def console(self, node: str) -> str:
@@ -320,6 +324,21 @@ class Lab:
         provision.deprovision_cluster(self._target)
 
     @_verb
+    def pivot(self) -> Status:
+        """Move the controllers, Ironic and their objects to the workload cluster, or to a second cluster."""
+        return pivot.pivot(self._target)
+
+    @_verb
+    def repivot(self) -> Status:
+        """Move them back to the cluster that `up` made."""
+        return pivot.repivot(self._target)
+
+    @_verb
+    def build_image(self) -> Path:
+        """Build the Kubernetes node image into the cache, and return its path."""
+        return image.build(self._target)
+
+    @_verb
     def add_fault(self, node: str, kind: str, *, seconds: float | None = None, times: int | None = None) -> FaultEntry:
         """Give a fake node a fault. It lasts until it is cleared, for `seconds`, or until it has struck `times`."""
         return fault.add(self._target, node, kind, seconds=seconds, times=times)
@@ -341,6 +360,28 @@ class Lab:
 
     def _is_up(self) -> bool:
         return facts.is_up(facts.read_ledger(self._target.state_folder))
+
+
+def _capture(
+    words: list[str],
+    arguments: Sequence[str],
+    variables: Mapping[str, str],
+    *,
+    input: str,
+    check: bool,
+    timeout: float | None,
+) -> subprocess.CompletedProcess[str]:
+    """`words` are the command as the caller knows it."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(arguments, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, errors="replace") as child:
+        try:
+            output, errors = child.communicate(input, timeout)
+        except subprocess.TimeoutExpired:
+            child.terminate()  # Not a kill, which sudo and the helper could not pass on to the command.
+            raise DevenvError(f"{words[0]} did not end in {timeout:g} s") from None
+    if check and child.returncode:
+        raise CommandError(f"{words[0]} failed with status {child.returncode}:", f"{output}\n{errors}")
+    return subprocess.CompletedProcess(words, child.returncode, output, errors)
 
 
 def _text(value: Value) -> str:

@@ -3,6 +3,7 @@
 from typing import Any, NotRequired, TypedDict
 
 SCHEMA = 1
+BOOTSTRAP = "bootstrap"  # The cluster that `up` makes.
 
 
 class NodeStatus(TypedDict):
@@ -39,6 +40,14 @@ class StepTiming(TypedDict):
     critical: bool
 
 
+class ManagementStatus(TypedDict):
+    """Where the controllers are."""
+
+    place: str  # bootstrap, workload or second.
+    kubeconfig: str
+    moving_to: NotRequired[str]  # While a pivot is unfinished.
+
+
 class Status(TypedDict):
     schema: int
     lab: str
@@ -50,6 +59,7 @@ class Status(TypedDict):
     services: list[ServiceEntry]
     controllers: list[ControllerStatus]
     nodes: list[NodeStatus]
+    management: NotRequired[ManagementStatus]  # Only while the lab is up.
     steps: NotRequired[list[StepTiming]]  # Only from `up` and its phases.
 
 

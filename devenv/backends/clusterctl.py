@@ -78,6 +78,9 @@ class Clusterctl:
         """Install the providers, each given as an argument that `option` returned."""
         self._run("init", f"--kubeconfig={self.kubeconfig}", *providers)
 
+    def move(self, namespace: str, to: Path) -> None:
+        self._run("move", f"--kubeconfig={self.kubeconfig}", f"--to-kubeconfig={to}", f"--namespace={namespace}")
+
     def components(self, provider: str) -> str:
         """The manifest as `init` would apply it."""
         return self._run("generate", "provider", provider)

@@ -65,6 +65,19 @@ def secret(name: str, content: Mapping[str, str], **metadata: Any) -> Object:
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, **metadata}, "data": data}
 
 
+def account_with_role(name: str, namespace: str, reads: Mapping[str, list[str]]) -> list[Object]:
+    """A service account that may read these resources, which are listed by API group, in every namespace."""
+    rbac, verbs = "rbac.authorization.k8s.io", ["get", "list", "watch"]
+    rules = [{"apiGroups": [group], "resources": resources, "verbs": verbs} for group, resources in reads.items()]
+    subject = {"kind": "ServiceAccount", "name": name, "namespace": namespace}
+    role = {"apiGroup": rbac, "kind": "ClusterRole", "name": name}
+    return [
+        reference("v1", "ServiceAccount", name, namespace),
+        reference(f"{rbac}/v1", "ClusterRole", name) | {"rules": rules},
+        reference(f"{rbac}/v1", "ClusterRoleBinding", name) | {"subjects": [subject], "roleRef": role},
+    ]
+
+
 def annotations(item: Object) -> dict[str, str]:
     return item["metadata"].get("annotations") or {}
 
@@ -113,7 +126,7 @@ class Kubernetes:
     """An API that cannot be reached, or does not serve a kind, raises NotYetError."""
 
     def __init__(self, kubeconfig: Path, context: str | None = None) -> None:
-        self._kubeconfig, self._context = kubeconfig, context
+        self.kubeconfig, self._context = kubeconfig, context
         self._client: Any = None
         self._connecting = threading.Lock()
         self._kinds: dict[tuple[str, str], Object] = {}
@@ -260,16 +273,16 @@ class Kubernetes:
             return self._client
 
     def _new_client(self) -> Any:
-        if not self._kubeconfig.exists():
-            raise NotYetError(f"{self._kubeconfig} does not exist")
+        if not self.kubeconfig.exists():
+            raise NotYetError(f"{self.kubeconfig} does not exist")
         with IMPORTING:
             from kubernetes import client, config
 
         configuration = client.Configuration()
         try:
-            config.load_kube_config(str(self._kubeconfig), self._context, configuration, persist_config=False)
+            config.load_kube_config(str(self.kubeconfig), self._context, configuration, persist_config=False)
         except config.ConfigException as error:
-            raise NotYetError(f"cannot use {self._kubeconfig}: {error}") from error
+            raise NotYetError(f"cannot use {self.kubeconfig}: {error}") from error
         server = httpx.URL(configuration.host)
         configuration.proxy = None if _is_near(server.host) else configuration.proxy or proxy_for(server)
         configuration.connection_pool_maxsize = 32

@@ -120,6 +120,10 @@ class Services:
         if self._process(name):
             yield Change("remove", f"service {name}", partial(self.remove, name))
 
+    def ensure_killed(self, names: Sequence[str]) -> Iterator[Change]:
+        if found := [name for name in names if self._process(name)]:
+            yield Change("remove", f"service {' and '.join(found)}", partial(self.kill, found))
+
     def restart(self, service: Service) -> None:
         self._start(service.name, self._describe(service))
 

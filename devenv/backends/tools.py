@@ -18,6 +18,8 @@ from devenv.engine.atomic import write_atomically
 from devenv.errors import DevenvError, HostError
 from devenv.resources import PINS
 
+OF_THE_HOST, OF_THE_NODE_IMAGE = PINS / "tools.toml", PINS / "node-image.toml"
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -51,8 +53,7 @@ def tool(name: str, cache: Path) -> Tool:
     found = shutil.which(name)
     if found and _version_of(Path(found), package.programs[name], cache) == package.version:
         return Tool(Path(found).absolute(), None)
-    artifact = _artifact(package.name, cache)
-    return Tool(artifact.path / "bin" / name, artifact)
+    return pinned_program(name, cache)
 
 
 def tool_of_version(name: str, version: str | None, cache: Path) -> Tool:
@@ -74,20 +75,17 @@ def pinned_version(name: str) -> str:
     return package_by_program()[name].version
 
 
-@functools.cache
-def _packages() -> dict[str, Package]:
-    return {name: Package(name, **pin) for name, pin in tomllib.loads((PINS / "tools.toml").read_text()).items()}
-
-
-def package_by_program() -> dict[str, Package]:
-    return {program: package for package in _packages().values() for program in package.programs}
-
-
-@functools.cache
-def _artifact(name: str, cache: Path) -> Artifact:
-    package = _packages()[name]
+def pinned_program(name: str, cache: Path) -> Tool:
+    """conda-forge's build, whatever the user's PATH has. It may be one of those that only the node image needs."""
+    package = (package_by_program(OF_THE_NODE_IMAGE) | package_by_program())[name]
     folder = cache / "tools" / f"{package.label}-{fingerprint(package.sha256, *package.programs)}"
-    return Artifact(name, folder, functools.partial(install, package, cache))
+    return Tool(folder / "bin" / name, Artifact(package.name, folder, functools.partial(install, package, cache)))
+
+
+@functools.cache
+def package_by_program(pins: Path = OF_THE_HOST) -> dict[str, Package]:
+    packages = (Package(name, **pin) for name, pin in tomllib.loads(pins.read_text()).items())
+    return {program: package for package in packages for program in package.programs}
 
 
 def install(package: Package, cache: Path, folder: Path) -> None:

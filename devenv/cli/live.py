@@ -60,8 +60,8 @@ class LiveView:
                 return Text(f"! {event.text}", "yellow")
             case events.Finished():
                 del self._running[event.step]
-                mark = ("✗", "red") if event.failed else ("✓", "green" if event.changed else "dim")
-                note = "" if event.changed or event.failed else "  no change"
+                mark = ("✗", "red") if event.failed else ("✓", "dim" if event.was_idle else "green")
+                note = "  no change" if event.was_idle and not event.failed else ""
                 return Text.assemble(mark, f" {event.step:<{NAME_WIDTH}}", (f"{event.seconds:6.1f} s{note}", "dim"))
         return None
 

@@ -6,7 +6,7 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from devenv.documents import Status
+from devenv.documents import BOOTSTRAP, ManagementStatus, Status
 from devenv.engine.lines import count_states
 
 MOST_NODES_IN_A_TABLE = 40
@@ -35,6 +35,12 @@ def state_text(state: str) -> Text:
     return Text(state, "green" if state in AT_REST else "red" if is_bad else "yellow")
 
 
+def whereabouts(management: ManagementStatus) -> str:
+    if place := management.get("moving_to"):
+        return f"The controllers are on their way to the {place} cluster."
+    return f"The controllers work on the {management['place']} cluster: {management['kubeconfig']}"
+
+
 def status_view(status: Status) -> RenderableType:
     return Group(*_status_parts(status))
 
@@ -53,6 +59,9 @@ def _status_parts(status: Status) -> Iterator[RenderableType]:
         yield ""
         lines = [(one["name"], "yes" if one["running"] else "no", one["version"], one["source"]) for one in controllers]
         yield table(("CONTROLLER", "RUNS", "VERSION", "SOURCE"), lines)
+    if (management := status.get("management")) and (management["place"] != BOOTSTRAP or "moving_to" in management):
+        yield ""
+        yield Text(whereabouts(management))
     if services := status["services"]:
         yield ""
         for name, url in status["endpoints"].items():

@@ -36,6 +36,7 @@ _RULES: list[Rule] = [
     _beaten("CALICO_VERSION CILIUM_VERSION", "DEVENV_CNI_SOURCE"),
     ("CALICO_VERSION", lambda s: s.cni_provider != "calico", "CNI_PROVIDER is not calico"),
     ("CILIUM_VERSION", lambda s: s.cni_provider != "cilium", "CNI_PROVIDER is not cilium"),
+    ("DEVENV_CNI_SOURCE", lambda s: s.cni_provider in ("devenv", "none"), "CNI_PROVIDER needs no manifest"),
     ("MINIKUBE_BASE_IMAGE", lambda s: s.minikube_driver == "kvm2", "MINIKUBE_DRIVER is kvm2"),
     ("VBMC_IMAGE", lambda s: not VMS.in_use(s), "the lab has no VMs"),
     ("SUSHY_TOOLS_IMAGE", lambda s: not (VMS.in_use(s) or FAKE_IPA.in_use(s)), "the lab runs no sushy-tools"),

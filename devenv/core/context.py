@@ -6,6 +6,7 @@ from pathlib import Path
 
 from devenv.config import Settings
 from devenv.core.credentials import Credentials
+from devenv.core.facts import Pivot
 from devenv.engine import Ledger
 from devenv.model.lab import LabSpec
 from devenv.model.layout import Layout
@@ -23,6 +24,7 @@ class Context:
     lab_id: str
     credentials: Credentials
     label: str  # Marks the lab's objects in Kubernetes. It is the id of the lab in which the state began.
+    pivot: Pivot  # Where the controllers and Ironic are to be.
     online: bool = False  # False for the commands that must not use the network.
     may_destroy: bool = False  # --recreate, for the destructive changes that show only in mid-run.
     keeps_code: bool = False  # What runs is started again as it is, whatever its checkout holds by now.

@@ -1,7 +1,7 @@
 """Everything that a ledger remembers besides its resources. The names are stored, and so cannot change."""
 
 from pathlib import Path
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from devenv.engine import Ledger
 from devenv.engine.ledger import Fact
@@ -14,6 +14,27 @@ class FkasCluster(TypedDict, total=False):
     cluster: str
     host: str
     port: int
+
+
+class WorkloadApi(TypedDict, total=False):
+    kubeconfig: str  # The file's name.
+    host: str
+    port: int
+
+
+class Pivot(TypedDict, total=False):
+    """Where the controllers are. It is empty while they are in the cluster that `up` made."""
+
+    target: Literal["workload", "second"]
+    cluster: str  # The rest describes a workload cluster.
+    nodes: list[str]
+    interface: str  # The name of its machines' provisioning NIC.
+
+
+class Pivoting(TypedDict, total=False):
+    source: Pivot
+    destination: Pivot
+    objects: list[list[str]]  # The API version, kind, name and namespace of each object that may move.
 
 
 class Origin(TypedDict, total=False):
@@ -38,6 +59,13 @@ SERVICES = Fact[list[str]]("services", [])
 CONTAINERS = Fact[list[str]]("containers", [])
 # An embedded lab's ports on the host's loopback.
 PORTS = Fact[dict[str, int]]("ports", {})
+# Of each port that an embedded lab forwards only at times: the number that it last had.
+FORWARDED_PORT = Fact("forwarded port", 0)
+# Where the workload cluster's API is inside an embedded lab.
+WORKLOAD_API = Fact[WorkloadApi]("workload api", {})
+PIVOT = Fact[Pivot]("pivot", {})
+# From a pivot's first change to a host until after its last. PIVOT changes in between, once the objects have moved.
+PIVOTING = Fact[Pivoting]("pivoting", {})
 # The size and file system that each disk was made with.
 DISKS = Fact[Texts]("disks", {})
 # The nodes that the lab has registered.

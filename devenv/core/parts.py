@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from devenv.backends.files import File
+from devenv.backends.files import SECRET, File
 from devenv.backends.ironic_api import IronicApi
 from devenv.backends.kube import Kubernetes, Object, by_name
 from devenv.backends.services import ServiceStatus
@@ -15,7 +15,7 @@ from devenv.core.conditions import Condition, WayOut, run_in_order
 from devenv.core.context import InContext
 from devenv.core.transport import Transport
 from devenv.documents import ControllerStatus
-from devenv.engine import Step, last_lines
+from devenv.engine import Step, Work, last_lines
 from devenv.errors import UsageError
 from devenv.model.hosts import HOST_API
 from devenv.model.nodes import Node
@@ -163,6 +163,10 @@ class Platform(Part, ABC):
         """Whether cleaning the node could destroy what was deployed on it."""
         return False
 
+    def ensure_on(self, names: Sequence[str]) -> Work:
+        """Switch on nodes without Ironic, as far as the lab can."""
+        yield from ()
+
     def liveness_checks(self) -> Iterator[Check]:
         """Quick checks of what nodes need to boot. One that fails ends the wait for the hosts."""
         yield from ()
@@ -254,6 +258,13 @@ class Provider(Part, ABC):
     @abstractmethod
     def logs(self) -> dict[str, Path | Callable[[], str]]:
         """Each service's log: a file, or a way to fetch it."""
+
+    def ensure_workload_access(self, kubeconfig: Path, original: str) -> Work:
+        """Write a kubeconfig for the user's shell, from the one that Cluster API has made."""
+        return File(kubeconfig, original, SECRET).changes()
+
+    def ensure_no_workload_access(self) -> Work:
+        yield from ()
 
     def is_new(self) -> bool:
         """Whether the lab can have snapshots, and has as yet no state that a user could have changed."""

@@ -22,11 +22,14 @@ class Steps(StrEnum):
     UNENROLL = "withdrawal"  # Ironic has none of the nodes that devenv itself enrolled.
     BMO = "bmo"  # The Bare Metal Operator and its webhook answer.
     HOSTS = "hosts"  # Every host is available.
+    TARGET = "target"  # Only in a pivoted lab: the cluster that has the controllers is ready.
 
     # Only in embedded labs.
     NAMESPACES = "namespaces"
     PORT_FORWARDER = "gateway"
     IRONIC_ENVIRONMENT = "ironic-environment"
+    WORKLOAD_ACCESS = "workload-gateway"
+    INVENTORY = "clusterctl-inventory"
     CLONES = "clones"
     CONTROLLER_REMOVAL = "controller-removal"
 

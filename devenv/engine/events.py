@@ -57,6 +57,11 @@ class Finished(NamedTuple):
     needs: tuple[str, ...]
     failed: bool
 
+    @property
+    def was_idle(self) -> bool:
+        """It has changed nothing, and has not waited long for another program's work either."""
+        return not self.changed and self.waited < 10
+
 
 Event = Started | Changed | Activity | Transfer | States | Checked | Notice | Finished
 Listener = Callable[[Event], None]

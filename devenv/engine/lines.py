@@ -63,7 +63,7 @@ class Lines:
             case events.Notice():
                 return event.text
             case events.Finished():
-                outcome = "stopped" if event.failed else "done" if event.changed else "nothing to change"
+                outcome = "stopped" if event.failed else "nothing to change" if event.was_idle else "done"
                 return f"{outcome} ({event.seconds:.1f} s)"
         return ""
 

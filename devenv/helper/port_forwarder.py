@@ -6,13 +6,16 @@ from typing import Any
 
 from devenv.helper import linux
 from devenv.helper.places import Places
-from devenv.helper.relay import Handler, relay_to
+from devenv.helper.relay import Handler, as_proxy, relay_to
+
+LOOPBACK = "127.0.0.1"
 
 
 def main(request: dict[str, Any]) -> None:
     """Each forward listens on its `sides` (host or lab), and connects on the side that `towards` names.
 
-    One that has a `source` connects from that address.
+    One that has a `source` connects from that address, and one that has an `address` listens there. One that
+    `is_proxy` is to be named as a proxy, by a client that must believe itself to be calling the real address.
     """
     sides = {
         "host": linux.open_namespace("/proc/self/ns/net"),
@@ -24,14 +27,15 @@ def main(request: dict[str, Any]) -> None:
             linux.join(sides[side])
             host, port = forward["to"]
             relay = relay_to(host, port, forward.get("source"))
-            listeners.append((listen(forward["port"]), relay))
+            relay = as_proxy(relay) if forward.get("is_proxy") else relay
+            listeners.append((listen(forward["port"], forward.get("address", LOOPBACK)), relay))
     linux.join(sides[request["towards"]])
     linux.become(request["uid"], request["gid"])
     asyncio.run(_serve(listeners))
 
 
-def listen(port: int) -> socket.socket:
-    listener = socket.create_server(("127.0.0.1", port))
+def listen(port: int, address: str = LOOPBACK) -> socket.socket:
+    listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
     # asyncio does this only for sockets that it makes. Without it, an answer in two writes is held back for 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return listener

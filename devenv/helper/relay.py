@@ -23,6 +23,18 @@ def relay_to(host: str, port: int, source: str | None = None) -> Handler:
     return handle
 
 
+def as_proxy(relay: Handler) -> Handler:
+    """Answers a client's CONNECT request, and then relays. The address that the client asks for plays no part."""
+
+    async def handle(from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
+        with contextlib.closing(to_client), contextlib.suppress(OSError, EOFError, asyncio.LimitOverrunError):
+            await from_client.readuntil(b"\r\n\r\n")
+            to_client.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            await relay(from_client, to_client)
+
+    return handle
+
+
 def _keep(task: asyncio.Task[Any] | None) -> None:
     """Once its client has sent all, nothing else refers to a relay's task.
 

@@ -11,6 +11,7 @@ from devenv.core.credentials import Credentials
 from devenv.core.proxies import using_proxies
 from devenv.engine import Ledger
 from devenv.errors import UsageError
+from devenv.model.controllers import ALL, BY_CHOICE
 from devenv.model.lab import Agent, LabSpec
 
 # Only the module that a lab needs is imported, which keeps commands quick to start.
@@ -33,15 +34,20 @@ def assemble(
     may_destroy: bool = False,
     keeps_code: bool = False,
     origin: facts.Origin | None = None,
+    pivot: facts.Pivot | None = None,
 ) -> Assembly:
-    """`origin` is for a lab that is about to take a snapshot's state."""
+    """`origin` is for a lab that is about to take a snapshot's state, and `pivot` for one that is about to move."""
     require_known(settings.bootstrap_cluster)
     domain_type = settings.libvirt_domain_type or ("qemu" if machine.why_no_kvm() else "kvm")
     origin, lab_id = origin or ledger.get(facts.ORIGIN), lab_id_of(ledger.folder)
-    lab = LabSpec(settings, _agent(settings), domain_type, origin.get("seed", ""))
+    pivot = ledger.get(facts.PIVOT) if pivot is None else pivot
+    if pivot and BY_CHOICE[settings.devenv_controllers] != ALL:
+        raise UsageError("a pivoted lab needs all its controllers", hint="Run `devenv repivot` first.")
+    seed, interface = origin.get("seed", ""), pivot.get("interface", "")
+    lab = LabSpec(settings, _agent(settings), domain_type, seed, bool(pivot), interface)
     module = importlib.import_module(f"devenv.labs.{ASSEMBLERS[settings.bootstrap_cluster]}.assembly")
     credentials, label = Credentials(settings, lab_id), origin.get("label", lab_id)
-    context = Context(lab, ledger, lab_id, credentials, label, online, may_destroy, keeps_code)
+    context = Context(lab, ledger, lab_id, credentials, label, pivot, online, may_destroy, keeps_code)
     with using_proxies(lab):
         return cast(Assembly, module.assemble(context))
 

@@ -12,6 +12,10 @@ Object = dict[str, Any]
 
 CRD = "CustomResourceDefinition"
 ONLY_FOR_PODS = ("Deployment", "Service", "NetworkPolicy", "PodDisruptionBudget")
+CLUSTERCTL_LABEL = "clusterctl.cluster.x-k8s.io"
+MOVE_LABEL = f"{CLUSTERCTL_LABEL}/move"
+# No Cluster owns the objects of these kinds, so `clusterctl move` takes them only if it is told to.
+MOVED = {"BareMetalHost": (MOVE_LABEL, f"{MOVE_LABEL}-hierarchy"), "HardwareData": (MOVE_LABEL,)}
 # A reload or a breakpoint would cost the lease.
 LEADER_ELECTION = ("leader-elect", "enable-leader-election")
 
@@ -19,6 +23,14 @@ LEADER_ELECTION = ("leader-elect", "enable-leader-election")
 def definition(name: str) -> Object:
     """Enough of a CRD to look it up."""
     return {"apiVersion": "apiextensions.k8s.io/v1", "kind": CRD, "metadata": {"name": name}}
+
+
+def for_clusterctl(item: Object) -> Object:
+    """A CRD with the labels by which `clusterctl move` finds its objects. Anything else stays as it is."""
+    if item["kind"] != CRD:
+        return item
+    ours = dict.fromkeys([CLUSTERCTL_LABEL, *MOVED.get(item["spec"]["names"]["kind"], ())], "")
+    return item | {"metadata": item["metadata"] | {"labels": (item["metadata"].get("labels") or {}) | ours}}
 
 
 def conversion_webhook(item: Object) -> Object | None:
@@ -63,7 +75,7 @@ class Manifest:
     def applicable(self, origin: str, ca_bundle: str) -> list[Object]:
         """The objects that the API server needs, with the webhooks pointed to `origin`."""
         return [
-            _adapted(item, origin, ca_bundle)
+            _adapted(for_clusterctl(item), origin, ca_bundle)
             for item in self.objects
             if item["kind"] not in ONLY_FOR_PODS and not item["apiVersion"].startswith("cert-manager.io/")
         ]

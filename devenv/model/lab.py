@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from devenv.config import Settings
-from devenv.config.features import IRONIC_POD
+from devenv.config.features import HOST_LAB, IRONIC_POD
 from devenv.config.servers import UNKNOWN_HOSTS
 from devenv.config.values import url_host
 from devenv.errors import UsageError
@@ -29,6 +29,8 @@ class LabSpec:
     agent: Agent
     domain_type: Literal["kvm", "qemu"]
     origin: str = ""  # The name of the lab that this one was copied from.
+    is_pivoted: bool = False
+    target_interface: str = ""  # The provisioning NIC of the nodes of a pivot's target, if it has a name of its own.
 
     @property
     def seed(self) -> str:
@@ -57,8 +59,17 @@ class LabSpec:
         return bool(self.controllers) or self.settings.use_irso
 
     @property
+    def is_emulated(self) -> bool:
+        return self.has_vms and self.domain_type == "qemu"
+
+    @property
     def ironic_is_a_pod(self) -> bool:
-        return IRONIC_POD.in_use(self.settings)
+        return IRONIC_POD.in_use(self.settings) or (self.is_pivoted and HOST_LAB.in_use(self.settings))
+
+    @property
+    def ironic_interface(self) -> str:
+        """The interface that has Ironic's address, wherever Ironic runs."""
+        return self.target_interface or self.settings.bare_metal_provisioner_interface
 
     @cached_property
     def train(self) -> Train:

@@ -22,7 +22,11 @@ class Layout:
         self.snapshots = root / "snapshots"
         self.layers = root / "layers"  # Both the disks in `pool` and the snapshots rest on these.
         self.kubeconfig = root / "kubeconfig"
+        self.target_kubeconfig = self.services / "target-kubeconfig"  # Of a pivot's target that the lab has made.
         self.clouds = root / "clouds.yaml"
+
+    def workload_kubeconfig(self, cluster: str) -> Path:
+        return self.root / f"kubeconfig-{cluster}.yaml"
 
     def controller(self, name: str) -> Path:
         """The folder of a controller that runs as a process."""

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from devenv.model import workload_patience
 from devenv.model.hosts import Manifest
 from devenv.model.lab import LabSpec
 from devenv.model.workload_dialects import Dialect
 from devenv.model.workload_guest import guest_setup
-from devenv.model.workload_network import PROVISIONING_POOL, network_data, pools
+from devenv.model.workload_network import PROVISIONING_POOL, network_data, node_pools, pools
 
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
 HOST_NAME_KEYS = ("name", "local-hostname", "local_hostname")
@@ -86,13 +87,14 @@ class Workload:
 
     def _control_plane(self) -> Manifest:
         settings = self.lab.settings
-        port = {"bindPort": settings.cluster_apiendpoint_port}
+        port, is_slow = {"bindPort": settings.cluster_apiendpoint_port}, self.lab.is_emulated
         return {
             "replicas": settings.control_plane_machine_count,
             "version": settings.kubernetes_version,
             **self._dialect.control_plane_machines(self._machine("controlplane"), settings.max_surge_value),
             "kubeadmConfigSpec": {
-                "initConfiguration": self._registration() | {"localAPIEndpoint": port},
+                **({"clusterConfiguration": workload_patience.of_the_cluster(self._dialect)} if is_slow else {}),
+                "initConfiguration": self._registration(joins=False) | {"localAPIEndpoint": port},
                 "joinConfiguration": self._registration() | {"controlPlane": {"localAPIEndpoint": dict(port)}},
                 **guest_setup(self.lab, self.ssh_keys, is_control_plane=True),
             },
@@ -122,16 +124,20 @@ class Workload:
         template = self._dialect.reference("Metal3MachineTemplate", f"{self._name}-{role}")
         return {"infrastructureRef": template, **self._dialect.drain_timeout(self.lab.settings.node_drain_timeout)}
 
-    def _registration(self) -> Manifest:
+    def _registration(self, *, joins: bool = True) -> Manifest:
         """How kubeadm registers a Node. cloud-init fills in the braces, and CAPM3 finds a host's Node by the label."""
-        flags = self._dialect.arguments({"node-labels": "metal3.io/uuid={{ ds.meta_data.uuid }}"})
-        return {"nodeRegistration": {"name": "{{ ds.meta_data.name }}", "kubeletExtraArgs": flags}}
+        flags = {"node-labels": "metal3.io/uuid={{ ds.meta_data.uuid }}"}
+        if addresses := [f"{{{{ ds.meta_data.{key} }}}}" for key in node_pools(self.lab)]:
+            flags["node-ip"] = ",".join(addresses)  # The kubelet would take the provisioning address.
+        node = {"name": "{{ ds.meta_data.name }}", "kubeletExtraArgs": self._dialect.arguments(flags)}
+        patience = workload_patience.of_a_machine(self._dialect, joins=joins) if self.lab.is_emulated else {}
+        return {"nodeRegistration": node, **patience}
 
     def _machine_templates(self, name: str) -> Iterator[Manifest]:
         dialect, image = self._dialect, self.image
         metadata = {
             "objectNames": [{"key": key, "object": "machine"} for key in HOST_NAME_KEYS],
-            **dialect.from_pool("ipAddresses", {"provisioningIP": PROVISIONING_POOL}),
+            **dialect.from_pool("ipAddresses", {"provisioningIP": PROVISIONING_POOL, **node_pools(self.lab)}),
             **dialect.from_pool("prefixes", {"provisioningCIDR": PROVISIONING_POOL}),
         }
         data = {"clusterName": self._name, "metaData": metadata, "networkData": network_data(self.lab, self.nics)}

@@ -1,4 +1,4 @@
-"""What a machine does before kubeadm. It is the same on every system that has cloud-init and systemd."""
+"""What a machine does before and after kubeadm. It is the same on every system that has cloud-init and systemd."""
 
 import shlex
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ from devenv.resources import TEMPLATES
 SCRIPTS = TEMPLATES / "cluster"
 SCRIPTS_IN_THE_GUEST = "/usr/local/sbin"
 SUDO = "ALL=(ALL) NOPASSWD:ALL"
+SHELL = "/bin/bash"
+REPORT = "report-kubeadm.sh"
 
 
 def guest_setup(lab: LabSpec, ssh_keys: list[str], *, is_control_plane: bool) -> Manifest:
@@ -18,19 +20,19 @@ def guest_setup(lab: LabSpec, ssh_keys: list[str], *, is_control_plane: bool) ->
     calls = [["mount-data-disk.sh", *disk] for disk in dict.fromkeys(_data_disks(lab))]
     if is_control_plane:
         address, port = settings.cluster_apiendpoint_ip, settings.cluster_apiendpoint_port
-        calls.append(["hold-api-address.sh", str(address), str(port)])
+        # Under emulation, a check every 2 s takes more processor time than the kubelet does.
+        calls.append(["hold-api-address.sh", str(address), str(port), "20" if lab.is_emulated else "2"])
     # Only a host lab has a registry.
     calls.append(["start-runtime.sh", *([] if settings.bootstrap_cluster == "embedded" else [settings.registry])])
-    user = {"name": settings.image_username, "sudo": SUDO} | ({"sshAuthorizedKeys": ssh_keys} if ssh_keys else {})
-    setup: Manifest = {
-        "users": [user],
-        "files": [_script(name) for name in dict.fromkeys(name for name, *_ in calls)],
-        "preKubeadmCommands": [_command(*call) for call in calls],
+    afterwards = [*([["share-kubeconfig.sh", settings.image_username]] if is_control_plane else []), [REPORT]]
+    user = {"name": settings.image_username, "sudo": SUDO, "shell": SHELL}
+    return {
+        "users": [user | ({"sshAuthorizedKeys": ssh_keys} if ssh_keys else {})],
+        "files": [_script(name) for name in dict.fromkeys(name for name, *_ in calls + afterwards)],
+        # cloud-init would go on after a failure, and kubeadm would wait for minutes in vain.
+        "preKubeadmCommands": [f"{_command(*call)} || exec {_command(REPORT)}" for call in calls],
+        "postKubeadmCommands": [_command(*call) for call in afterwards],
     }
-    if is_control_plane:
-        setup["files"].append(_script("share-kubeconfig.sh"))
-        setup["postKubeadmCommands"] = [_command("share-kubeconfig.sh", settings.image_username)]
-    return setup
 
 
 def _data_disks(lab: LabSpec) -> Iterator[tuple[str, ...]]:

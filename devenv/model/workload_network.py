@@ -51,6 +51,13 @@ def pools(lab: LabSpec) -> list[Pool]:
     ]
 
 
+def node_pools(lab: LabSpec) -> dict[str, str]:
+    """The pools of a Node's own addresses, in the order of POD_CIDR's families, by their keys in the metadata."""
+    external = {pool.start.version: pool for pool in pools(lab) if pool.gateway}
+    ordered = (external[pods.version] for pods in lab.settings.pod_cidr if pods.version in external)
+    return {f"{pool.subject}IP": pool.name for pool in ordered}
+
+
 def shared_vlans(lab: LabSpec) -> list[int]:
     """The VLANs that every node's trunk carries, since one template serves all hosts."""
     return [vlan for vlan in lab.trunk_vlans if all(vlan in node.hardware.vm_trunk_vlans for node in lab.nodes)]

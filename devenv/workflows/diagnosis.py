@@ -1,4 +1,4 @@
-"""Follows a node from its BMC to its BareMetalHost, and stops at the first broken link."""
+"""Follows a node from its BMC to its BareMetalHost and any Machine on it, and stops at the first broken link."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -21,6 +21,7 @@ from devenv.model import hosts
 from devenv.model.nodes import Node
 from devenv.workflows import logs
 from devenv.workflows.health import Health
+from devenv.workload.chain import MachineChain, is_a_machines
 
 SECONDS_AFTER_A_FAILURE = 30
 
@@ -75,6 +76,8 @@ class Chain(OnLab):
             yield "agent", self._agent
         yield "Ironic", self._ironic
         yield "BareMetalHost", self._host
+        if (host := self._host_object()) and is_a_machines(host):
+            yield from MachineChain(self.assembly, host).links()
 
     def _host_object(self) -> Object | None:
         return Placement.of(self.assembly.registrar).hosts.get(self._node.name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 
 from devenv.core import Finding
 from devenv.documents import SCHEMA, Diagnosis
@@ -12,8 +13,9 @@ from devenv.workflows.diagnosis import Chain, Link
 from devenv.workflows.health import SECONDS_FOR_A_REPORT
 from devenv.workflows.readiness import Readiness
 from devenv.workflows.target import Target
+from devenv.workload.chain import kubeadm_failures
 
-THE_LAB = "the lab"
+THE_LAB, THE_CLUSTER = "the lab", "the workload cluster"
 
 
 def examine(target: Target, node: str | None) -> Sequence[Finding] | Sequence[Link]:
@@ -24,9 +26,10 @@ def examine(target: Target, node: str | None) -> Sequence[Finding] | Sequence[Li
     target.reporter.warn(resolved.notices)
     of_host = Question(lambda: preflight.findings(assembly), SECONDS_FOR_A_REPORT)
     running = load.as_it_is(target, assembly)
-    of_lab = (
-        _of_the_lab(Readiness(running, SECONDS_FOR_A_REPORT)) if running and running.layout.kubeconfig.exists() else []
-    )
+    of_lab: list[Finding] = []
+    if running and running.layout.kubeconfig.exists():
+        failures = Question(partial(kubeadm_failures, running), SECONDS_FOR_A_REPORT)
+        of_lab = [*_of_the_lab(Readiness(running, SECONDS_FOR_A_REPORT)), *map(_of_kubeadm, failures.answer_or([]))]
     if error := of_host.failure():
         return [Finding("this machine", error.message, "an answer", "look at its container engine", False), *of_lab]
     return [*of_host.answer(), *of_lab]
@@ -40,9 +43,14 @@ def _of_the_lab(look: Readiness) -> list[Finding]:
     return [Finding(THE_LAB, "; ".join(look.problems) or "ready", "a ready lab", remedy, look.is_ready)]
 
 
+def _of_kubeadm(node: str) -> Finding:
+    remedy = f"`devenv doctor {node}` quotes kubeadm's error"
+    return Finding(THE_CLUSTER, f"that kubeadm has failed on {node}", "a machine that runs", remedy, False)
+
+
 def exit_status(results: Sequence[Finding] | Sequence[Link]) -> int:
     failed = [result for result in results if not result.ok]
-    if any(isinstance(result, Finding) and result.subject != THE_LAB for result in failed):
+    if any(isinstance(result, Finding) and result.subject not in (THE_LAB, THE_CLUSTER) for result in failed):
         return HostError.exit_status
     return DevenvError.exit_status if failed else 0
 

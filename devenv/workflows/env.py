@@ -21,7 +21,7 @@ def env(target: Target) -> dict[str, str]:
 
 def variables(assembly: Assembly) -> dict[str, str]:
     layout, credentials = assembly.layout, assembly.credentials
-    more = {"KUBECONFIG": str(layout.kubeconfig), "OS_CLIENT_CONFIG_FILE": str(layout.clouds)}
+    more = {"KUBECONFIG": str(assembly.kubernetes.kubeconfig), "OS_CLIENT_CONFIG_FILE": str(layout.clouds)}
     if credentials.are_saved:
         more |= {"IRONIC_USERNAME": credentials.username, "IRONIC_PASSWORD": credentials.password}
     for part in assembly.parts:

@@ -14,6 +14,7 @@ from devenv.workflows.health import SECONDS_FOR_A_REPORT, Health
 
 SERVICES_RUN, SERVICES_ANSWER = "every service runs", "every service answers"
 UNFINISHED_RESTORE = "a restore has not been finished"
+UNFINISHED_PIVOT = "a pivot has not been finished"
 MOST_NAMED = 5
 
 
@@ -76,7 +77,9 @@ class Readiness:
 
 def _checks(assembly: Assembly) -> Iterator[Check]:
     if assembly.ledger.has(facts.RESTORING):
-        yield Check("the lab has one whole state", _is_in_mid_restore)
+        yield Check("the lab has one whole state", partial(_fail, UNFINISHED_RESTORE))
+    if assembly.ledger.has(facts.PIVOTING):
+        yield Check("the controllers are in one place", partial(_fail, UNFINISHED_PIVOT))
     yield Check(KUBERNETES_IS_READY, assembly.kubernetes.is_ready)
     yield Check("Kubernetes refuses a request without credentials", partial(_kubernetes_refuses, assembly))
     yield Check(IRONIC_IS_READY, partial(_ironic_is_ready, assembly))
@@ -87,8 +90,8 @@ def _checks(assembly: Assembly) -> Iterator[Check]:
     yield from (check for part in assembly.parts for check in part.checks())
 
 
-def _is_in_mid_restore() -> None:
-    raise NotYetError(UNFINISHED_RESTORE)
+def _fail(reason: str) -> None:
+    raise NotYetError(reason)
 
 
 def _ironic_is_ready(assembly: Assembly) -> None:

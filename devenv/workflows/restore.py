@@ -78,7 +78,9 @@ def _assembled(target: Target, saved: Snapshot | None, *, hint: str) -> Assembly
     if not facts.is_up(ledger := stored.ledger):
         raise DevenvError(f"lab {target.lab} is down", hint=hint)
     settings = load.workload_settings(target, ledger) if saved and _has_fkas(saved) else stored.settings
-    return factory.assemble(settings, ledger, keeps_code=True, origin=origin_of(saved) if saved else None)
+    origin = origin_of(saved) if saved else None
+    pivot: facts.Pivot = saved.facts.get(facts.PIVOT.name, {}) if saved else {}
+    return factory.assemble(settings, ledger, keeps_code=True, origin=origin, pivot=pivot)
 
 
 def _misfits(target: Target, assembly: Assembly, saved: Snapshot) -> list[str]:

@@ -12,7 +12,7 @@ from devenv.engine.lines import Lines
 from devenv.errors import DevenvError
 from devenv.model.lab import LabSpec
 from devenv.workflows.health import frozen_services
-from devenv.workflows.readiness import UNFINISHED_RESTORE
+from devenv.workflows.readiness import UNFINISHED_PIVOT, UNFINISHED_RESTORE
 from devenv.workflows.target import Target
 
 
@@ -55,6 +55,8 @@ def require_running(assembly: Assembly) -> Assembly:
             raise NotYetError("it has been taken down")
         if assembly.ledger.has(facts.RESTORING):
             raise NotYetError(UNFINISHED_RESTORE)
+        if assembly.ledger.has(facts.PIVOTING):
+            raise NotYetError(UNFINISHED_PIVOT)
         with using_proxies(assembly.lab):
             if frozen := frozen_services(assembly):
                 raise NotYetError(frozen[0].describe())

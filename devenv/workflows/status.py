@@ -3,7 +3,7 @@
 from functools import partial
 
 from devenv.core import Assembly, Part, facts
-from devenv.documents import SCHEMA, Status
+from devenv.documents import BOOTSTRAP, SCHEMA, ManagementStatus, Status
 from devenv.engine import Question
 from devenv.workflows import load
 from devenv.workflows.health import SECONDS_FOR_A_REPORT
@@ -33,6 +33,7 @@ def document(assembly: Assembly, seconds: float = SECONDS_FOR_A_REPORT, *, verif
     if not facts.is_up(assembly.ledger):
         return result
 
+    result["management"] = _management(assembly)
     look = Readiness(assembly, seconds, verified=verified)
     warnings = [Question(partial(_warnings_of, part), seconds) for part in assembly.parts]
     power, controllers = Question(assembly.platform.power, seconds), Question(assembly.registrar.controllers, seconds)
@@ -53,6 +54,14 @@ def document(assembly: Assembly, seconds: float = SECONDS_FOR_A_REPORT, *, verif
             {"name": node.name, "bmc": node.bmc.address, "mac": node.mac, "power": now, "state": state}
         )
     result["ready"], result["problems"] = look.is_ready, look.problems
+    return result
+
+
+def _management(assembly: Assembly) -> ManagementStatus:
+    place, path = assembly.context.pivot.get("target", BOOTSTRAP), assembly.kubernetes.kubeconfig
+    result = ManagementStatus(place=place, kubeconfig=str(path))
+    if unfinished := assembly.ledger.get(facts.PIVOTING):
+        result["moving_to"] = unfinished["destination"].get("target", BOOTSTRAP)
     return result
 
 

@@ -32,6 +32,7 @@ def up(
     """`origin` is the snapshot, or the exported file, from which a new lab starts."""
     with running.changing(target):
         _take_snapshot(target, origin)
+        _finish_pivot(target)
         convergence = Convergence(*load.wanted(target, online=True, may_destroy=recreate), until)
         assembly, settings = convergence.assembly, convergence.assembly.settings
         target.reporter.say(f"Lab {target.lab}: {settings.bootstrap_cluster} ({settings.cluster_reason})")
@@ -67,6 +68,13 @@ def _take_snapshot(target: Target, origin: str | None) -> None:
         from devenv.workflows import restore
 
         restore.finish(target)
+
+
+def _finish_pivot(target: Target) -> None:
+    if facts.read_ledger(target.state_folder).has(facts.PIVOTING):
+        from devenv.workflows import pivot
+
+        pivot.finish(target)
 
 
 def _revive(target: Target, before: Assembly) -> list[events.Finished]:

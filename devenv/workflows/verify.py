@@ -3,7 +3,7 @@
 import time
 
 from devenv.core import Assembly
-from devenv.engine import Step, Wait, events, only, runner, scope
+from devenv.engine import A_DAY, Question, Step, Wait, events, only, runner, scope
 from devenv.errors import DevenvError
 from devenv.workflows import load
 from devenv.workflows.readiness import Readiness
@@ -14,8 +14,11 @@ SECONDS_OF_RETRIES = 10
 SECONDS_TO_ANSWER = 30
 
 
-def verify(target: Target, listener: events.Listener) -> None:
-    runner.run([step(load.existing(target))], listener)
+def verify(target: Target, listener: events.Listener, *, cluster: bool = False) -> None:
+    """With `cluster`, the workload cluster is checked too."""
+    assembly = load.existing(target)
+    more = [Step("verify-cluster", "verify", only(Wait(_run_on_cluster, assembly)), ("verify",), A_DAY)]
+    runner.run([step(assembly), *(more if cluster else [])], listener)
 
 
 def step(assembly: Assembly, needs: tuple[str, ...] = ()) -> Step:
@@ -29,6 +32,19 @@ def patience(assembly: Assembly) -> float:
     if "TEST_MAX_TIME" in settings.given or "TEST_TIME_INTERVAL" in settings.given:
         return settings.test_max_time * settings.test_time_interval
     return SECONDS_OF_RETRIES
+
+
+def _run_on_cluster(assembly: Assembly) -> None:
+    from devenv.workload.checks import checks
+
+    deadline, failures = time.monotonic() + patience(assembly), 0
+    for check in list(checks(assembly)):
+        while (error := Question(check.probe, 2 * SECONDS_TO_ANSWER).failure()) and time.monotonic() < deadline:
+            scope.checkpoint(0.5)
+        scope.checked(check.name, error.message if error else None)
+        failures += bool(error)
+    if failures:
+        raise DevenvError(f"{failures} of the cluster's checks failed", hint="Run `devenv provision cluster`.")
 
 
 def _run(assembly: Assembly) -> None:

@@ -7,10 +7,12 @@ from devenv.backends.kube import Object, is_leaving, labels_of, name_of
 from devenv.components.enrollment.host_status import nudge
 from devenv.components.enrollment.placement import LAB_LABEL
 from devenv.core import Assembly, OnLab
+from devenv.core.conditions import run_in_order
 from devenv.engine import A_DAY, NotYetError, Step, Together, Wait, Work, scope, wait_for
+from devenv.errors import UsageError
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import GROUPS, Dialect
-from devenv.workload.cluster import fkas_of, kubeconfig_of
+from devenv.workload.cluster import fkas_of
 from devenv.workload.machines import Machines
 
 KINDS = (*GROUPS, "IPPool")
@@ -27,6 +29,10 @@ class ClusterRemoval(OnLab):
         self._seen: object = None
 
     def steps(self) -> list[Step]:
+        """Raises for what is known to go wrong."""
+        if (name := self.assembly.context.pivot.get("cluster")) in self.names:
+            hint = run_in_order(["devenv repivot", "devenv deprovision cluster"])
+            raise UsageError(f"the cluster {name} holds its own objects, and cannot remove itself", hint=hint)
         return [
             Step("cluster", "launch", self._clusters, timeout=A_DAY),
             Step("leftovers", "launch", self._leftovers, ("cluster",)),
@@ -53,7 +59,8 @@ class ClusterRemoval(OnLab):
         """What the Cluster never came to own, or Kubernetes has not yet collected."""
         yield Together(self.kubernetes.deletion(item) for item in self._ours(*KINDS))
         yield Wait(wait_for, "the cluster's objects to go", self._are_gone, timeout=300, interval=0.5)
-        yield from ensure_absent(kubeconfig_of(self.assembly, name) for name in self.names)
+        yield from self.assembly.provider.ensure_no_workload_access()
+        yield from ensure_absent(map(self.layout.workload_kubeconfig, self.names))
         yield from fkas_of(self.assembly).ensure_removed()
 
     def _nudge(self, news: object = None) -> None:

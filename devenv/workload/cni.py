@@ -17,6 +17,7 @@ from devenv.config import Settings
 from devenv.core import Assembly, OnLab
 from devenv.engine import Change, NotYetError, Step, Work, wait_for
 from devenv.errors import DevenvError, InterruptError
+from devenv.workload import own_cni
 
 FETCHED = "cni-manifest"
 MANIFEST = "manifest.yaml"
@@ -29,19 +30,24 @@ class Cni(OnLab):
     def __init__(self, assembly: Assembly) -> None:
         super().__init__(assembly)
         settings = assembly.settings
-        source = settings.devenv_cni_source or _published(settings)
-        local = Path(source.removeprefix("file://"))
-        inputs = [settings.cni_provider, source, stamp(local) if local.is_file() else "", settings.docker_hub_proxy]
-        inputs += map(str, (*settings.pod_cidr, settings.external_subnet_v4, settings.external_subnet_v6))
-        folder = settings.devenv_cache_dir / "manifests" / f"{settings.cni_provider}-{fingerprint(*inputs)}"
-        self.artifact = Artifact(f"{settings.cni_provider}'s manifest", folder, partial(_build, settings, source))
+        provider, given = settings.cni_provider, settings.devenv_cni_source
+        if provider == "devenv":
+            self._name, text = "the node image's network plugin", as_yaml(*own_cni.objects(settings))
+            inputs, build = [text], partial(_write, text)
+        else:
+            self._name = f"the network plugin in {shown(given)}" if given else provider
+            local = Path((source := given or _published(settings)).removeprefix("file://"))
+            inputs = [provider, source, stamp(local) if local.is_file() else "", settings.docker_hub_proxy]
+            inputs += map(str, (*settings.pod_cidr, settings.external_subnet_v4, settings.external_subnet_v6))
+            build = partial(_build, settings, source)
+        folder = settings.devenv_cache_dir / "manifests" / f"{provider}-{fingerprint(*inputs)}"
+        self.artifact = Artifact(f"the manifest of {self._name}", folder, build)
         self._kubectl = tool("kubectl", settings.devenv_cache_dir)
 
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step(FETCHED, [self.artifact, self._kubectl.artifact], needs=())
 
     def ensure_installed(self, kubeconfig: Path) -> Work:
-        """With kubectl, which can run on the lab's networks."""
         cache = self.layout.services / "kubectl"
         argv: commands.Argv = [self._kubectl.path, f"--kubeconfig={kubeconfig}", f"--cache-dir={cache}"]
         manifest = f"--filename={self.artifact.path / MANIFEST}"
@@ -51,11 +57,11 @@ class Cni(OnLab):
         except NotYetError:
             # The API's address may be moving between machines, and a custom resource may have to wait for its CRD.
             insist = partial(wait_for, "the cluster to take the plugin", apply, timeout=SECONDS_TO_APPLY, interval=2)
-            yield Change("create", self.settings.cni_provider, insist)
+            yield Change("create", self._name, insist)
 
     def _succeeds(self, argv: commands.Argv) -> bool:
         try:
-            self.transport.run(argv)
+            commands.run(argv, timeout=300)
         except InterruptError:
             raise
         except DevenvError as error:
@@ -67,6 +73,10 @@ def _published(settings: Settings) -> str:
     if settings.cni_provider == "cilium":
         return f"https://helm.cilium.io/cilium-{settings.cilium_version.removeprefix('v')}.tgz"
     return f"https://raw.githubusercontent.com/projectcalico/calico/{settings.calico_version}/manifests/calico.yaml"
+
+
+def _write(text: str, folder: Path) -> None:
+    (folder / MANIFEST).write_text(text)
 
 
 def _build(settings: Settings, source: str, folder: Path) -> None:
@@ -89,7 +99,7 @@ def _build(settings: Settings, source: str, folder: Path) -> None:
             container["env"] = theirs + [{"name": name, "value": value} for name, value in ours.items()]
     if is_calico and 6 in _pods(settings):
         _assign_ipv6(objects, and_ipv4=4 in _pods(settings))
-    (folder / MANIFEST).write_text(as_yaml(*objects))
+    _write(as_yaml(*objects), folder)
 
 
 def _containers(item: Object) -> list[Object]:

@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
-from devenv.backends.kube import Object, labels_of, reference
+from devenv.backends.kube import Object, account_with_role, labels_of
 from devenv.components.enrollment.host_status import state_of
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.core import OnLab, Steps, facts
@@ -57,7 +56,7 @@ class Fkas(OnLab, ABC):
             yield from self._work(cluster := self.ledger.get(facts.FKAS)["cluster"])
             yield from self._ensure_nodes(cluster, hosts.answer(), machines.answer())
 
-        ours = Step(STEP, "launch", work, (Steps.KUBERNETES,), SLOW_NETWORK_SECONDS)
+        ours = Step(STEP, "launch", work, (Steps.KUBERNETES,), SLOW_NETWORK_SECONDS, after=(Steps.TARGET,))
         # A controller that finds no API server tries again only after half a minute.
         return [ours, *(replace(s, after=(*s.after, STEP)) if s.name in CLIENTS else s for s in steps)]
 
@@ -93,7 +92,9 @@ class Fkas(OnLab, ABC):
         for machine in sorted(machines, key=lambda machine: CONTROL_PLANE_LABEL not in labels_of(machine)):
             name, spec = machine["metadata"]["name"], machine["spec"]
             host = host_of.get(spec["infrastructureRef"]["name"])
-            if host and spec["clusterName"] == cluster and spec.get("providerID") and state_of(host) == "provisioned":
+            # Just after a pivot, a host has no state.
+            has_system = host and spec.get("providerID") and state_of(host) in ("provisioned", "")
+            if host and has_system and spec["clusterName"] == cluster:
                 node = {"cluster": cluster, "namespace": place, "nodeName": name, "labels": labels_of(machine)}
                 node |= {
                     "providerID": spec["providerID"],
@@ -106,18 +107,5 @@ class Fkas(OnLab, ABC):
         answer = self._send("POST", "/register", {"cluster": told["cluster"], "namespace": self.settings.namespace})
         self.ledger.set(facts.FKAS, told | facts.FkasCluster(host=answer["Host"], port=answer["Port"]))
 
-    def _object(self, api_version: str, kind: str, **fields: Any) -> Object:
-        namespace = "" if kind.startswith("Cluster") else self.settings.namespace
-        return reference(api_version, kind, NAME, namespace) | fields
-
     def _account(self) -> list[Object]:
-        rbac = "rbac.authorization.k8s.io"
-        verbs = ["get", "list", "watch"]
-        rules = [{"apiGroups": [group], "resources": kinds, "verbs": verbs} for group, kinds in READS.items()]
-        subject = {"kind": "ServiceAccount", "name": NAME, "namespace": self.settings.namespace}
-        role = {"apiGroup": rbac, "kind": "ClusterRole", "name": NAME}
-        return [
-            self._object("v1", "ServiceAccount"),
-            self._object(f"{rbac}/v1", "ClusterRole", rules=rules),
-            self._object(f"{rbac}/v1", "ClusterRoleBinding", subjects=[subject], roleRef=role),
-        ]
+        return account_with_role(NAME, self.settings.namespace, READS)

@@ -1,6 +1,6 @@
 """FKAS in a host lab: a pod of the management cluster, which devenv reaches through the API server's proxy."""
 
-from devenv.backends.kube import KubernetesError, Object
+from devenv.backends.kube import KubernetesError, Object, reference
 from devenv.engine import NotYetError, Wait, Work, wait_for
 from devenv.workload.fkas import NAME, PORT, PROGRAMS, Fkas
 
@@ -15,7 +15,9 @@ class FkasPod(Fkas):
         common = {"image": self.settings.fkas_image, "imagePullPolicy": "IfNotPresent", "env": [address]}
         containers = [{"name": name, "command": [f"/{program}"], **common} for name, program in PROGRAMS.items()]
         spec = {"serviceAccountName": NAME, "containers": containers, "terminationGracePeriodSeconds": 1}
-        yield from self.kubernetes.ensure_applied([self._object("v1", "Pod", spec=spec)])
+        yield from self.kubernetes.ensure_applied(
+            [reference("v1", "Pod", NAME, self.settings.namespace) | {"spec": spec}]
+        )
         yield Wait(wait_for, f"the pod {NAME}", self._answers, timeout=SECONDS_TO_START, interval=1)
 
     def _ensure_stopped(self) -> Work:

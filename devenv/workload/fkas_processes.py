@@ -12,7 +12,7 @@ from devenv.components.versions import Versions
 from devenv.core import Assembly
 from devenv.engine import Change, Wait, Work
 from devenv.errors import DevenvError, UsageError
-from devenv.labs.embedded.control_plane import ControlPlane, authority_of
+from devenv.labs.embedded.control_plane import ApiServer, authority_of
 from devenv.workload.fkas import NAME, PORT, PROGRAMS, Fkas
 
 SERVER = "fkas"
@@ -21,9 +21,9 @@ ORIGIN = f"http://{LOOPBACK}:{PORT}"
 
 
 class FkasProcesses(Fkas):
-    def __init__(self, assembly: Assembly, control_plane: ControlPlane) -> None:
+    def __init__(self, assembly: Assembly, management: ApiServer) -> None:
         super().__init__(assembly)
-        self._control_plane, self._services = control_plane, control_plane.services
+        self._management, self._services = management, management.services
 
     def validate(self) -> None:
         for name, binary in self._binaries.items():
@@ -53,13 +53,14 @@ class FkasProcesses(Fkas):
         return image.root
 
     def _ensure_running(self) -> Work:
-        if not (self._account_folder / "token").exists():
-            yield Change("create", f"a token of the service account {NAME}", self._issue_token)
+        issuer = File(self._folder / "issuer", str(self._management.port))
+        if not (self._account_folder / "token").exists() or any(issuer.changes()):
+            yield Change("create", f"a token of the service account {NAME}", partial(self._issue_token, issuer))
         authority = File(self._account_folder / "ca.crt", authority_of(self.layout).certificate.read_text())
         env = {
             "POD_IP": LOOPBACK,
             "KUBERNETES_SERVICE_HOST": LOOPBACK,
-            "KUBERNETES_SERVICE_PORT": str(self._control_plane.port),
+            "KUBERNETES_SERVICE_PORT": str(self._management.port),
         }
         for name, binary in self._binaries.items():
             program = binary or self._image_root / PROGRAMS[name]
@@ -83,9 +84,10 @@ class FkasProcesses(Fkas):
             raise DevenvError(f"FKAS refused {path}: {answer.text.strip()}", hint="See `devenv logs fkas`.")
         return dict(answer.json()) if answer.content else {}
 
-    def _issue_token(self) -> None:
+    def _issue_token(self, issuer: File) -> None:
         token = self.kubernetes.new_token(self.settings.namespace, NAME)
         File(self._account_folder / "token", token, SECRET).write()
+        issuer.write()  # A pivot leads to another API server, which does not know the token.
 
 
 def _setting(program: str) -> str:

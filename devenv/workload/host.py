@@ -8,7 +8,7 @@ from devenv.core import Assembly, OnLab
 from devenv.core.credentials import ssh_keys
 from devenv.engine import Step, Work
 from devenv.errors import UsageError
-from devenv.model.workload_guest import SUDO
+from devenv.model.workload_guest import SHELL, SUDO
 from devenv.workload import images
 from devenv.workload.via_bmo import BmoWriter
 from devenv.workload.via_ironic import IronicWriter
@@ -47,7 +47,7 @@ class HostProvisioning(OnLab):
     def _config_drive(self) -> ConfigDrive:
         """The keys are in the metadata too, for systems with less than the whole of cloud-init."""
         name, keys = self.node.name, ssh_keys(self.settings)
-        user = {"name": self.settings.image_username, "sudo": SUDO, "shell": "/bin/bash"}
+        user = {"name": self.settings.image_username, "sudo": SUDO, "shell": SHELL}
         users = [user | ({"ssh_authorized_keys": keys} if keys else {})]
         user_data = "#cloud-config\n" + yaml.safe_dump({"users": users}, sort_keys=False, width=2**20)
         public_keys = {f"key-{number}": key for number, key in enumerate(keys)}

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Mapping
 
-from devenv.backends.kube import Object, is_true, labels_of, status_of
+from devenv.backends.kube import Object, is_true, labels_of, name_of, status_of
 from devenv.components.enrollment.host_status import shown_state, state_of
 from devenv.core import Assembly, OnLab
+from devenv.core.conditions import run_in_order
 from devenv.engine import scope, wait_for
+from devenv.errors import DevenvError
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import CORE
+from devenv.workload import boot_progress
+from devenv.workload.boot_progress import Progress
 from devenv.workload.watching import HostWatch
 from devenv.workload.writer import SECONDS_FOR_A_HOST, seconds_between_looks
 
@@ -73,7 +77,7 @@ class Machines(OnLab):
     def _all_are(self, is_done: Callable[[Object], bool]) -> bool:
         settings, machines = self.settings, self._items("Machine")
         hosts = self._consumed(self.assembly.registrar.hosts(), machines)
-        scope.states({m["metadata"]["name"]: _shown(m, hosts.get(m["metadata"]["name"])) for m in machines})
+        scope.states({m["metadata"]["name"]: self._shown(m, hosts.get(m["metadata"]["name"])) for m in machines})
         self._watch.look(list(hosts.values()))
         control_planes = [machine for machine in machines if CONTROL_PLANE_LABEL in labels_of(machine)]
         workers = [machine for machine in machines if labels_of(machine).get(DEPLOYMENT_LABEL) == self._cluster]
@@ -82,6 +86,19 @@ class Machines(OnLab):
             is_done(machine) and machine["spec"].get("version") == settings.kubernetes_version
             for machine in control_planes + workers
         )
+
+    def _shown(self, machine: Object, host: Object | None) -> str:
+        """Raises if kubeadm has failed on it."""
+        phase = _phase(machine)
+        if not host or phase == "Running":
+            return phase
+        if (progress := progress_of(self.assembly, host)).has_failed:
+            name = host["metadata"]["name"]
+            raise DevenvError(
+                f"kubeadm has failed on {name}, the host of {name_of(machine)}:\n{progress.quoted()}",
+                hint=kubeadm_advice(name),
+            )
+        return f"{phase} ({progress.stage or f'host {shown_state(host)}'})"
 
     def _evidence(self) -> str:
         """Cluster API sums up what an object lacks in its conditions."""
@@ -98,5 +115,13 @@ def _phase(machine: Object) -> str:
     return str(status_of(machine).get("phase", "Pending"))
 
 
-def _shown(machine: Object, host: Object | None) -> str:
-    return f"{_phase(machine)} (host {shown_state(host)})" if host and _phase(machine) != "Running" else _phase(machine)
+def progress_of(assembly: Assembly, host: Object) -> Progress:
+    """Of the system that a host has been given."""
+    mac = host["spec"].get("bootMACAddress", "").lower()
+    node = next((node for node in assembly.lab.nodes if node.mac.lower() == mac), None)
+    return boot_progress.of_node(assembly.platform, node) if node and state_of(host) == "provisioned" else Progress()
+
+
+def kubeadm_advice(host: str) -> str:
+    again = run_in_order(["devenv deprovision cluster", "devenv provision cluster"])
+    return f"Look for the cause with `devenv console {host}` or `devenv ssh {host}`, and mend it.\n{again}"

@@ -10,6 +10,7 @@ from devenv.core.conditions import Act, Condition, Stage, run_in_order
 from devenv.engine import Change, NotYetError, Wait, Work, scope
 from devenv.errors import UsageError
 from devenv.model import hosts
+from devenv.model.controllers_manifest import MOVE_LABEL
 from devenv.model.workload import DiskImage
 from devenv.workload import deployment
 from devenv.workload.watching import HostWatch, require_controllers
@@ -52,8 +53,9 @@ class BmoWriter(Writer):
         watch = HostWatch(self.assembly, [host])
         if not self.image_url():
             texts = {"metaData": json.dumps(drive.meta_data), "userData": drive.user_data}
-            yield from kubernetes.ensure_applied([self._secret | {"stringData": texts}])
             secret = self._secret["metadata"]
+            metadata = secret | {"labels": {MOVE_LABEL: ""}}  # Nothing owns it, so clusterctl would leave it behind.
+            yield from kubernetes.ensure_applied([self._secret | {"metadata": metadata, "stringData": texts}])
             spec = {"image": deployment.host_image(image), "userData": secret, "metaData": secret}
             changes = {"spec": {**spec, **self._without_lost_network_data(host), "online": True}}
             yield Change("update", name_of(host), partial(kubernetes.patch, host, changes))

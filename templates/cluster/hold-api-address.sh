@@ -1,5 +1,5 @@
 #!/bin/sh
-# hold-api-address.sh ADDRESS PORT
+# hold-api-address.sh ADDRESS PORT SECONDS_BETWEEN_CHECKS
 # Has keepalived give ADDRESS to one control plane machine, by preference one whose API server is ready.
 # Readiness cannot be a condition: kubeadm needs the address in order to start the first API server.
 set -eu
@@ -9,7 +9,7 @@ mkdir -p /etc/keepalived
 cat >/etc/keepalived/keepalived.conf <<END
 vrrp_script api_is_ready {
     script "$(command -v curl) --fail --silent --insecure --noproxy localhost https://localhost:$2/readyz"
-    interval 2
+    interval $3
     weight 50
 }
 vrrp_instance api {

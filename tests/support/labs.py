@@ -174,18 +174,18 @@ class Lab(AnyLab):
         """The output of a command that ran inside the lab."""
         return self.run("exec", "--", *argv, status=status).stdout
 
-    def kubectl(self, *arguments, stdin=None, status=0):
+    def kubectl(self, *arguments, stdin=None, status=0, kubeconfig="kubeconfig"):
         """From outside the lab, with the kubeconfig that devenv wrote."""
         from devenv.backends.tools import tool
 
-        argv = [tool("kubectl", CACHE).path, "--kubeconfig", self.working_dir / "kubeconfig", *arguments]
+        argv = [tool("kubectl", CACHE).path, "--kubeconfig", self.working_dir / kubeconfig, *arguments]
         environment = inherited_environment() | {"HOME": str(self.folder), "KUBECACHEDIR": os.devnull}
         done = subprocess.run(argv, input=stdin, env=environment, capture_output=True, text=True, timeout=900)
         assert status in (None, done.returncode), done.stderr
         return done
 
-    def objects(self, *arguments):
-        return json.loads(self.kubectl("get", "-o", "json", *arguments).stdout)
+    def objects(self, *arguments, **options):
+        return json.loads(self.kubectl("get", "-o", "json", *arguments, **options).stdout)
 
     def ironic(self):
         """openstacksdk's client, from outside the lab, with the clouds.yaml that devenv wrote."""

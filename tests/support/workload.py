@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import yaml
@@ -38,6 +39,23 @@ def lab_with_key(folder, name="test", **settings):
     key.write_text(f"{KEY} someone{{{{at}}}}home\n")
     sources = {"IMAGE_LOCATION": folder, "DEVENV_CNI_SOURCE": folder / "cni"}
     return Lab(folder, name, **{"SSH_PUB_KEY": key, **sources, **settings})
+
+
+def new_ssh_key(folder):
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
+    return folder / "key"
+
+
+def ssh_when_up(lab, node):
+    """A function that returns the output of a shell command on the node."""
+    eventually(lambda: lab.run("ssh", node, "--", "true", status=None).returncode == 0, seconds=900, pause=5)
+    return lambda command: lab.run("ssh", node, "--", command).stdout
+
+
+def with_clusterctl(lab):
+    """On the lab's PATH, where devenv looks before it downloads one."""
+    lab.environment["PATH"] += f":{metal3_controllers.FOLDER}/bin"
+    return lab
 
 
 def rendered_text(folder, **settings):

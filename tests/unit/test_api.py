@@ -16,6 +16,7 @@ METHODS = {
     "fault add": "add_fault",
     "fault list": "faults",
     "fault clear": "clear_faults",
+    "image build": "build_image",
     "ipxe build": "build_ipxe",
 }
 

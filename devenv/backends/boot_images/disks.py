@@ -17,10 +17,11 @@ INPUTS = VM_SETUP / "test-disk"
 MIB = 1024 * 1024
 SECTOR = 512
 
-DISK_SIZE = 64 * MIB
 BIOS_GRUB_START = 1 * MIB
 ESP_START = 2 * MIB
 ESP_SIZE = 60 * MIB
+ROOT_START = ESP_START + ESP_SIZE
+BACKUP_TABLE_SIZE = 2 * MIB
 PARTITIONS = f"""label: gpt
 start={BIOS_GRUB_START // SECTOR}, size={(ESP_START - BIOS_GRUB_START) // SECTOR}, type="BIOS boot"
 start={ESP_START // SECTOR}, size={ESP_SIZE // SECTOR}, type="EFI System"
@@ -55,23 +56,32 @@ def _build_disk(debian: Debian, path: Path) -> None:
     debian.artifact.ensure()
     image = path / "test-image.qcow2"
     with tempfile.TemporaryDirectory(dir=path) as work:
-        initrd, esp, disk = Path(work, "initrd"), Path(work, "esp"), Path(work, "disk")
+        initrd, disk = Path(work, "initrd"), Path(work, "disk")
         pack_initramfs(
             debian, Path(work, "root"), init=INPUTS / "init", modules=read_list(STORAGE_MODULES), output=initrd
         )
-        files = {"vmlinuz": debian.kernel, "initrd": initrd, "boot/grub/grub.cfg": INPUTS / "grub.cfg"}
-        _make_esp(debian, esp, ESP_SIZE, files)
+        make_bootable_disk(debian, disk, initrd, INPUTS / "grub.cfg")
+        debian.run("qemu-img", "convert", "-f", "raw", "-O", "qcow2", disk, image)
+    checksum = hashlib.sha256(image.read_bytes()).hexdigest()
+    (path / f"{image.name}.sha256sum").write_text(f"{checksum}  {image.name}\n")
+
+
+def make_bootable_disk(debian: Debian, disk: Path, initrd: Path, grub_config: Path, root_size: int = 0) -> None:
+    """A raw disk that boots Debian's kernel with BIOS and UEFI, and has a blank partition at ROOT_START if asked."""
+    with tempfile.TemporaryDirectory(dir=disk.parent) as work:
+        esp = Path(work, "esp")
+        _make_esp(
+            debian, esp, ESP_SIZE, {"vmlinuz": debian.kernel, "initrd": initrd, "boot/grub/grub.cfg": grub_config}
+        )
         boot_sector, core = _bios_grub(debian, Path(work, "core"))
         with disk.open("wb") as raw:
-            raw.truncate(DISK_SIZE)
-        debian.run("sfdisk", "--quiet", "--no-reread", "--no-tell-kernel", disk, stdin=PARTITIONS)
+            raw.truncate(ROOT_START + root_size + BACKUP_TABLE_SIZE)
+        root = f"start={ROOT_START // SECTOR}, size={root_size // SECTOR}, type=linux\n" if root_size else ""
+        debian.run("sfdisk", "--quiet", "--no-reread", "--no-tell-kernel", disk, stdin=PARTITIONS + root)
         with disk.open("r+b") as raw:
             for offset, content in ((0, boot_sector), (BIOS_GRUB_START, core), (ESP_START, esp.read_bytes())):
                 raw.seek(offset)
                 raw.write(content)
-        debian.run("qemu-img", "convert", "-f", "raw", "-O", "qcow2", disk, image)
-    checksum = hashlib.sha256(image.read_bytes()).hexdigest()
-    (path / f"{image.name}.sha256sum").write_text(f"{checksum}  {image.name}\n")
 
 
 def _make_esp(debian: Debian, image: Path, size: int, files: Mapping[str, Path]) -> None:

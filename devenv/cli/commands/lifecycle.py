@@ -98,7 +98,8 @@ def ipxe_build(target: "options.Target") -> None:
 
 @click.command()
 @options.lab_options
-def verify(target: "options.Target") -> None:
+@click.option("--cluster", is_flag=True, help="Check the workload cluster too.")
+def verify(target: "options.Target", cluster: bool) -> None:
     """Check the running lab, and say OK or FAIL for each check."""
     from devenv.engine import events
     from devenv.engine.lines import describe_check
@@ -108,7 +109,7 @@ def verify(target: "options.Target") -> None:
         if isinstance(event, events.Checked):
             click.secho(describe_check(event), fg="green" if event.failure is None else "red")
 
-    verify.verify(target, show_checks)
+    verify.verify(target, show_checks, cluster=cluster)
 
 
 @click.command()

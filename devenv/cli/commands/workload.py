@@ -1,6 +1,7 @@
 """The commands that change what runs on a lab's hosts, or drives them."""
 
 import contextlib
+import os
 
 import click
 
@@ -38,9 +39,7 @@ def provision_cluster(target: "options.Target", render: bool, fake_api: bool) ->
         click.echo(as_yaml(*cluster_objects(target, fake_api=fake_api)), nl=False)
     else:
         kubeconfig = shlex.quote(str(provision_cluster(target, fake_api=fake_api)))
-        output.say(
-            f"To use it: devenv exec{output.lab_flag(target.lab)} -- kubectl --kubeconfig {kubeconfig} get nodes"
-        )
+        output.say(f"To use it: kubectl --kubeconfig {kubeconfig} get nodes")
 
 
 @click.group()
@@ -85,4 +84,50 @@ def reload(target: "options.Target", component: str, watch: bool, stop: bool) ->
         reload.reload(target, component, stop=stop)
 
 
-COMMANDS = provision, deprovision, reload
+@click.command()
+@options.lab_options
+@click.argument("node")
+@click.argument("argv", metavar="[-- COMMAND...]", nargs=-1)
+def ssh(target: "options.Target", node: str, argv: tuple[str, ...]) -> None:
+    """Log in to the system that NODE was provisioned with, or run a command there."""
+    from devenv.workflows import ssh
+
+    arguments, variables = ssh.command(target, node, argv)
+    os.execvpe(arguments[0], list(arguments), variables)
+
+
+@click.command()
+@options.lab_options
+@options.json_option
+def pivot(target: "options.Target", as_json: bool) -> None:
+    """Move the controllers, Ironic and their objects to the workload cluster, or to a second cluster."""
+    from devenv.workflows.pivot import pivot
+
+    (output.print_json if as_json else output.print_status)(pivot(target))
+
+
+@click.command()
+@options.lab_options
+@options.json_option
+def repivot(target: "options.Target", as_json: bool) -> None:
+    """Move them back to the cluster that `up` made."""
+    from devenv.workflows.pivot import repivot
+
+    (output.print_json if as_json else output.print_status)(repivot(target))
+
+
+@click.group()
+def image() -> None:
+    """The node image that devenv builds."""
+
+
+@image.command("build")
+@options.lab_options
+def build_image(target: "options.Target") -> None:
+    """Build the Kubernetes node image into the cache, and print its path."""
+    from devenv.workflows import image
+
+    click.echo(image.build(target))
+
+
+COMMANDS = provision, deprovision, reload, ssh, pivot, repivot, image

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from devenv.backends import node_image
+from devenv.backends import boot_images, node_image
 from devenv.backends.cache import Artifact
 from devenv.backends.checksums import digest_of
 from devenv.backends.files import File, is_copy, stamp
 from devenv.components import folder
+from devenv.config.areas.images import builds_node_image
 from devenv.core import Context, InContext, kinds
 from devenv.engine import Change, Record, Work
 
@@ -63,8 +64,11 @@ class NodeImages(InContext):
 
     def __init__(self, context: Context, names: Sequence[str]) -> None:
         super().__init__(context)
-        s = self.settings
-        self._published = node_image.node_image(s.devenv_cache_dir, s.image_location, s.image_name, s.raw_image_name)
+        s, cache = self.settings, self.settings.devenv_cache_dir
+        if builds_node_image(s):
+            self._published = boot_images.built_node_image(cache)
+        else:
+            self._published = node_image.node_image(cache, s.image_location, s.image_name, s.raw_image_name)
         needs_only_raw = s.image_format == "raw" and self._is_users(self.layout.images / s.raw_image_name)
         wanted = (name for name in dict.fromkeys(names) if name == s.raw_image_name or not needs_only_raw)
         self._paths = [self.layout.images / name for name in wanted]

@@ -2,8 +2,8 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 
 from devenv.backends import hypervisor, machine
@@ -12,7 +12,7 @@ from devenv.components.images import boot_files
 from devenv.components.nodes.disks import Disks, holds_a_system
 from devenv.components.nodes.libvirt_objects import POOL, LibvirtObjects
 from devenv.core import Check, Platform, Steps
-from devenv.engine import NotYetError, Step, Together, Work
+from devenv.engine import Change, NotYetError, Step, Together, Work
 from devenv.model.nodes import Node
 
 
@@ -65,6 +65,13 @@ class Vms(Platform):
         with hypervisor.connected(self.uri) as libvirt:
             power = libvirt.power()
         return {node.name: power[node.domain] for node in self.lab.nodes if node.domain in power}
+
+    def ensure_on(self, names: Sequence[str]) -> Work:
+        with hypervisor.connected(self.uri) as libvirt:
+            domains = libvirt.domains()
+            for node in self.lab.nodes:
+                if node.name in names and (domain := domains.get(node.domain)) and not domain.active:
+                    yield Change("update", f"domain {node.domain}, to run", partial(libvirt.start, domain))
 
     def console_log(self, node: Node) -> Path:
         return self.objects.console_log(node)

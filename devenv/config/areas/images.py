@@ -1,9 +1,17 @@
 import re
-from typing import Literal
+from typing import Any, Literal
 
 from devenv.config.declaring import TRAINS, Area, computed, derived, derived_text, setting
 from devenv.config.features import HOST_LAB, IRSO, Draft
 from devenv.config.values import FileName, Image, Port, Registry, Text, Word, url_host
+
+# The node image that devenv builds. A test holds the version to that of the pinned kubeadm.
+BUILT_KUBERNETES = "v1.34.3"
+BUILT_IMAGE = f"DEBIAN_12_NODE_IMAGE_K8S_{BUILT_KUBERNETES}.qcow2"
+
+
+def builds_node_image(s: Draft) -> bool:
+    return bool(s.image_os == "debian" and "IMAGE_LOCATION" not in s.given)
 
 
 def _metal3_image(name: str, meaning: str) -> str:
@@ -47,8 +55,17 @@ class ContainerImageSettings(Area):
     )
 
 
+def _usual_system(s: Draft) -> Any:
+    """An isolated lab can pull no container image, so it needs the node image that has them all."""
+    has_own = {"IMAGE_NAME", "IMAGE_LOCATION"} & s.given
+    has_version = "KUBERNETES_VERSION" in s.given and s.kubernetes_version != BUILT_KUBERNETES
+    return "debian" if s.devenv_isolated and not (has_own or has_version) else "centos"
+
+
 def _published_image(s: Draft) -> tuple[str, str]:
     """The location and name of the node image for IMAGE_OS."""
+    if s.image_os == "debian":
+        return str(s.devenv_cache_dir / "boot-images"), BUILT_IMAGE
     if s.image_os == "flatcar":
         return "https://stable.release.flatcar-linux.net/amd64-usr/current", "flatcar_production_qemu_image.img.bz2"
     if s.image_os == "cirros":
@@ -60,8 +77,8 @@ def _published_image(s: Draft) -> tuple[str, str]:
     )
 
 
-def _raw_image_name(s: Draft) -> str:
-    unpacked = re.sub(r"\.(xz|bz2)$", "", s.image_name)
+def raw_name_of(image_name: str) -> str:
+    unpacked = re.sub(r"\.(xz|bz2)$", "", image_name)
     return unpacked if unpacked.endswith(".iso") else re.sub(r"\.[^.]*$", "", unpacked) + "-raw.img"
 
 
@@ -72,7 +89,11 @@ def _image_url(s: Draft, name: str) -> str:
 class NodeImageSettings(Area):
     """Node image"""
 
-    image_os: Literal["centos", "ubuntu", "leap", "flatcar", "cirros"] = setting("centos", "System in the node image")
+    image_os: Literal["centos", "ubuntu", "leap", "flatcar", "cirros", "debian"] = derived(
+        "debian in an isolated lab that names no other image or version; else centos",
+        _usual_system,
+        "System in the node image; devenv builds the image for `debian`",
+    )
     image_name: FileName = derived(
         "by IMAGE_OS and KUBERNETES_VERSION", lambda s: _published_image(s)[1], "File name of the node image"
     )
@@ -81,7 +102,7 @@ class NodeImageSettings(Area):
     )
     skip_node_image_prepull: bool = setting(False, "Do not download the node image during `up`")
 
-    raw_image_name: str = computed("IMAGE_NAME, ending in -raw.img", _raw_image_name)
+    raw_image_name: str = computed("IMAGE_NAME, ending in -raw.img", lambda s: raw_name_of(s.image_name))
     image_url: str = computed("IMAGE_NAME on the image server", lambda s: _image_url(s, s.image_name))
     image_checksum: str = computed("$IMAGE_URL.sha256sum", lambda s: f"{s.image_url}.sha256sum")
     image_raw_url: str = computed("RAW_IMAGE_NAME on the image server", lambda s: _image_url(s, s.raw_image_name))

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 from annotated_types import Ge, Le
 
 from devenv.config import cluster_networks
+from devenv.config.areas.images import BUILT_KUBERNETES
 from devenv.config.declaring import Area, computed, derived, setting
 from devenv.config.features import FAKE, IPV4, IPV6, WORKLOAD, Draft
 from devenv.config.ip_values import AddressV4, AddressV6, AnyAddress, DualStack
@@ -59,11 +60,19 @@ def _usual_network(name: str) -> str:
     return f"{' and '.join(cluster_networks.USUAL[name].values())}, by IP_STACK; another if the lab uses that range"
 
 
+def _usual_plugin(s: Draft) -> Any:
+    return "devenv" if s.image_os == "debian" and not {"DEVENV_CNI_SOURCE", "CALICO_VERSION"} & s.given else "calico"
+
+
 class WorkloadSettings(Area):
     """Workload cluster"""
 
     cluster_name: Label = setting("test1", "Name of the workload cluster", WORKLOAD)
-    kubernetes_version: Version = setting("v1.36.2", "Version of Kubernetes, which also picks the node image")
+    kubernetes_version: Version = derived(
+        f"v1.36.2, or {BUILT_KUBERNETES} with IMAGE_OS=debian",
+        lambda s: BUILT_KUBERNETES if s.image_os == "debian" else "v1.36.2",
+        "Version of Kubernetes, which also picks the node image",
+    )
     control_plane_machine_count: Count = setting(1, "Number of control plane Machines", WORKLOAD)
     worker_machine_count: Count = setting(1, "Number of worker Machines", WORKLOAD)
     max_surge_value: Annotated[int, Ge(0), Le(1), Allowed("0 or 1")] = setting(
@@ -73,11 +82,16 @@ class WorkloadSettings(Area):
     image_username: Word = setting("metal3", "User account on provisioned nodes", WORKLOAD)
     image_format: Literal["raw", "qcow2", "vdi", "vmdk", "live-iso"] = setting("raw", "Node image's format", WORKLOAD)
     image_checksum_type: Literal["sha256", "sha512", "md5"] = setting("sha256", "Image checksum's algorithm", WORKLOAD)
-    cni_provider: Literal["calico", "cilium"] = setting("calico", "Network plugin", WORKLOAD)
+    cni_provider: Literal["calico", "cilium", "devenv", "none"] = derived(
+        "calico, or with IMAGE_OS=debian the plugin in that image, which is named devenv",
+        _usual_plugin,
+        "Network plugin",
+        WORKLOAD,
+    )
     calico_version: Version = setting("v3.31.0", "Version of Calico", WORKLOAD)
     cilium_version: Version = setting("v1.18.0", "Version of Cilium", WORKLOAD)
     devenv_cni_source: Text | None = setting(
-        None, "File or URL of Calico's manifest, or of Cilium's chart", WORKLOAD, unset="the published one"
+        None, "File or URL of a network plugin's manifest, or of Cilium's chart", WORKLOAD, unset="the published one"
     )
     pod_cidr: DualStack = derived(
         _usual_network("POD_CIDR"), cluster_networks.default_pods, "Network of the cluster's pods", WORKLOAD

@@ -11,6 +11,7 @@ from devenv.config.settings import Settings
 def mistakes_in(settings: Settings, values: Mapping[str, Any]) -> Iterator[Mistake]:
     yield from lab.features(settings, values)
     yield from lab.pairs(settings)
+    yield from lab.node_image(settings)
     yield from lab.ironic_overrides(settings)
     yield from lab.operator(settings)
     yield from lab.servers(settings)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from devenv.config import ironic_image
+from devenv.config.areas.images import BUILT_IMAGE, BUILT_KUBERNETES, builds_node_image
 from devenv.config.checks.mistake import Mistake
 from devenv.config.features import BAREMETAL, EMBEDDED, EXISTING, IRONIC_CHECKOUT, MINIKUBE, VMS
 from devenv.config.resolving import asked_for
@@ -34,6 +35,15 @@ def pairs(s: Settings) -> Iterator[Mistake]:
         yield Mistake(("ENABLE_NATED_PROVISIONING_NETWORK", "NODES_PLATFORM"), "it is libvirt that would do the NAT")
     if MINIKUBE.in_use(s) and s.minikube_driver not in ("kvm2", s.container_runtime):
         yield Mistake(("MINIKUBE_DRIVER", "CONTAINER_RUNTIME"), "the lab and minikube must use one engine")
+
+
+def node_image(s: Settings) -> Iterator[Mistake]:
+    if builds_node_image(s) and s.kubernetes_version != BUILT_KUBERNETES:
+        yield Mistake(("IMAGE_OS", "KUBERNETES_VERSION"), f"the image that devenv builds has {BUILT_KUBERNETES}")
+    if builds_node_image(s) and s.image_name != BUILT_IMAGE:
+        yield Mistake(("IMAGE_OS", "IMAGE_NAME"), "an image of your own needs IMAGE_LOCATION too")
+    if s.cni_provider == "devenv" and s.image_os != "debian":
+        yield Mistake(("CNI_PROVIDER", "IMAGE_OS"), "only the image of IMAGE_OS=debian has that plugin")
 
 
 def ironic_overrides(s: Settings) -> Iterator[Mistake]:

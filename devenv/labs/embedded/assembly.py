@@ -10,8 +10,9 @@ from devenv.backends.services import Services
 from devenv.components.images.ipxe import IpxeBuild
 from devenv.core import Assembly, Context, Platform, Registrar
 from devenv.core.transport import SandboxTransport, ironic_client
-from devenv.labs.embedded.control_plane import ControlPlane, EmbeddedKubernetes
+from devenv.labs.embedded.control_plane import ApiServer, ControlPlane
 from devenv.labs.embedded.controllers.removal import Removal
+from devenv.labs.embedded.forwarding import WorkloadAccess
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import Namespaces
 from devenv.labs.embedded.no_controllers import NoControllers
@@ -24,12 +25,12 @@ if TYPE_CHECKING:
 def assemble(context: Context) -> Assembly:
     lab, sandbox = context.lab, Sandbox(context.lab_id)
     transport, services = SandboxTransport(sandbox), Services(sandbox, context.layout.logs)
-    kubernetes, api = EmbeddedKubernetes(context), IronicApi(partial(ironic_client, context, transport))
+    api = IronicApi(partial(ironic_client, context, transport))
 
     namespaces = Namespaces(context, transport, services)
     ironic = EmbeddedIronic(context, transport, services, namespaces, api)
-    control_plane = ControlPlane(context, transport, services, namespaces, kubernetes)
-    provider = EmbeddedProvider(context, services, namespaces, control_plane, ironic)
+    control_plane = ControlPlane(context, transport, services, namespaces)
+    workload_access = WorkloadAccess(context, services)
     ipxe = IpxeBuild(context, partial(_engine, context))
 
     platform: Platform
@@ -42,6 +43,17 @@ def assemble(context: Context) -> Assembly:
 
         platform = EmbeddedFakes(context, transport, services)
 
+    management: ApiServer = control_plane
+    if context.pivot:
+        from devenv.labs.embedded.targets import SecondControlPlane, WorkloadApiServer
+
+        if context.pivot["target"] == "second":
+            management = SecondControlPlane(context, transport, services, namespaces)
+        else:
+            management = WorkloadApiServer(context, transport, services, namespaces, platform, workload_access.forward)
+    kubernetes = management.kubernetes
+    provider = EmbeddedProvider(context, services, namespaces, management, ironic, workload_access)
+
     processes: Registrar | None = None
     reason = ""
     if lab.controllers:
@@ -49,12 +61,13 @@ def assemble(context: Context) -> Assembly:
         from devenv.labs.embedded.controllers.registrar import Processes, why_go_without
 
         checkouts = cache(git.Checkout)
-        members = [EmbeddedController(context, transport, control_plane, one, checkouts) for one in lab.controllers]
+        members = [EmbeddedController(context, transport, management, one, checkouts) for one in lab.controllers]
         if not (reason := why_go_without(context, members)):
             processes = Processes(context, kubernetes, api, platform, services, members)
     registrar = processes or NoControllers(context, kubernetes, api, platform, reason=reason)
     removal = Removal(context, kubernetes, api, services, wanted=lab.controllers if processes else ())
-    parts = provider, namespaces, ironic, control_plane, ipxe, platform, registrar, removal
+    servers = (control_plane, management) if context.pivot else (control_plane,)
+    parts = provider, namespaces, ironic, *servers, workload_access, ipxe, platform, registrar, removal
     return Assembly(context, transport, kubernetes, api, provider, platform, registrar, parts)
 
 

@@ -53,7 +53,8 @@ class Namespaces(Part):
     def probes(self) -> Iterator[Probe]:
         yield Probe(AGENT, self.services.sandbox.agent_answers)
         if url := self.endpoints().get("kubernetes"):
-            yield Probe(PORT_FORWARDER, HostTransport().answers(url), ("kube-apiserver",), KUBERNETES_IS_READY)
+            shown_by = "" if self.context.pivot else KUBERNETES_IS_READY
+            yield Probe(PORT_FORWARDER, HostTransport().answers(url), ("kube-apiserver",), shown_by)
 
     def has_uplink(self) -> bool:
         return self.lab.has_vms and not self.settings.devenv_isolated

@@ -8,7 +8,9 @@ from pathlib import Path
 from devenv.backends.services import SUPERVISOR, Services, ServiceStatus
 from devenv.components.supervisor import restarts_of
 from devenv.core import Provider, Restart, facts
-from devenv.labs.embedded.control_plane import ControlPlane
+from devenv.engine import Work
+from devenv.labs.embedded.control_plane import ApiServer
+from devenv.labs.embedded.forwarding import WorkloadAccess
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import Namespaces
 
@@ -17,8 +19,9 @@ from devenv.labs.embedded.namespaces import Namespaces
 class EmbeddedProvider(Provider):
     services: Services
     namespaces: Namespaces
-    control_plane: ControlPlane
+    management: ApiServer  # The one on which the controllers work.
     ironic: EmbeddedIronic
+    workload_access: WorkloadAccess
 
     def packages(self) -> Iterator[str]:
         yield "lab"
@@ -31,6 +34,12 @@ class EmbeddedProvider(Provider):
 
     def endpoints(self) -> dict[str, str]:
         return self.namespaces.endpoints()
+
+    def ensure_workload_access(self, kubeconfig: Path, original: str) -> Work:
+        return self.workload_access.ensure_open(kubeconfig, original)
+
+    def ensure_no_workload_access(self) -> Work:
+        return self.workload_access.ensure_closed()
 
     def status_sources(self) -> list[tuple[str, Callable[[], list[ServiceStatus]]]]:
         return [(SUPERVISOR, self._statuses)]

@@ -15,6 +15,7 @@ from devenv.labs.host.clusters.base import Cluster
 from devenv.labs.host.clusters.existing import ExistingCluster
 from devenv.labs.host.clusters.kind import KindCluster
 from devenv.labs.host.clusters.minikube import MinikubeInContainer, MinikubeInVm
+from devenv.labs.host.clusters.targets import SecondKindCluster, WorkloadCluster
 from devenv.labs.host.clusters.tilt import TiltCluster
 from devenv.labs.host.controllers.cert_manager import CertManager
 from devenv.labs.host.controllers.registrar import PodControllers
@@ -49,11 +50,6 @@ def assemble(context: Context) -> Assembly:
     transport, services = HostTransport(), Services(Sandbox(context.lab_id), context.layout.logs)
     runtime, network = Runtime(context), HostNetwork(context, services)
     catalog, ipxe = ImageCatalog(context, runtime), IpxeBuild(context, lambda: runtime.engine)
-    cluster = CLUSTERS[settings.bootstrap_cluster](settings)(context, runtime, catalog)
-    cert_manager, database = CertManager(context, cluster, catalog), Database(context, runtime, catalog)
-
-    ironic_type = IrsoIronic if settings.use_irso else IronicDeployment if lab.ironic_is_a_pod else IronicContainers
-    ironic = ironic_type(context, transport, runtime, cluster, catalog, database, ipxe)
 
     platform: HostSimulator | HostPlatform
     if lab.boots_agents or FAKE_IPA.in_use(settings):
@@ -62,6 +58,17 @@ def assemble(context: Context) -> Assembly:
     else:
         platform = HostSimulator(context, transport, services)
 
+    clusters = [CLUSTERS[settings.bootstrap_cluster](settings)(context, runtime, catalog)]
+    if context.pivot.get("target") == "second":
+        clusters.append(SecondKindCluster(context, runtime, catalog))
+    elif context.pivot:
+        clusters.append(WorkloadCluster(context, runtime, catalog, platform))
+    cluster = clusters[-1]  # The one that has the controllers.
+    cert_manager, database = CertManager(context, cluster, catalog), Database(context, runtime, catalog)
+
+    ironic_type = IrsoIronic if settings.use_irso else IronicDeployment if lab.ironic_is_a_pod else IronicContainers
+    ironic = ironic_type(context, transport, runtime, cluster, catalog, database, ipxe)
+
     registrar: Registrar = ViaIronic(context, cluster.kubernetes, ironic.api, platform)
     if lab.controllers:  # A host lab needs a registry in any case, so `auto` never goes without them.
         registrar = PodControllers(
@@ -69,7 +76,7 @@ def assemble(context: Context) -> Assembly:
         )
 
     parts: list[Part] = [HostLock(context, runtime, platform), runtime, network, HostFirewall(context, network)]
-    parts += [ImageServer(context, transport, runtime, catalog), database, ipxe, cluster]
+    parts += [ImageServer(context, transport, runtime, catalog), database, ipxe, *clusters]
     parts += [*([cert_manager] if lab.needs_cert_manager else []), platform, registrar, ironic]
     host_parts = [part for part in parts if isinstance(part, HostPart)]
 

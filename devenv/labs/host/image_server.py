@@ -8,6 +8,7 @@ from devenv.backends.containers import Container, Mount
 from devenv.components import prepare
 from devenv.components.images import boot_files
 from devenv.components.images.http_images import NodeImages
+from devenv.config.areas.images import builds_node_image
 from devenv.core import Check, Probe, Steps, Transport
 from devenv.engine import Step, Wait, Work
 from devenv.labs.host.catalog import ImageCatalog
@@ -26,7 +27,7 @@ class ImageServer(HostPart):
     @cached_property
     def node_images(self) -> NodeImages:
         s = self.settings
-        is_local = not s.image_location.startswith(("http://", "https://"))
+        is_local = not builds_node_image(s) and not s.image_location.startswith(("http://", "https://"))
         is_wanted = self.lab.boots_agents and (is_local or not s.skip_node_image_prepull)
         names = (s.image_name, s.raw_image_name) if is_wanted else ()
         return NodeImages(self.context, [name for name in names if name not in boot_files.built_images(self.lab)])

@@ -88,8 +88,14 @@ class HostNetwork(HostPart):
             wanted[EXTERNAL] = {"kind": "existing", "usable": links.external_gateways(self.lab)}
         return wanted | links.vlan_links(self.lab)
 
-    def _links(self) -> Iterator[Change]:
+    def ensure_without_ironic(self) -> Iterator[Change]:
+        """A keepalived that had to be killed has left Ironic's address behind."""
+        return self._links(with_ironic=False)
+
+    def _links(self, *, with_ironic: bool = True) -> Iterator[Change]:
         wanted = self._wanted()
+        if not with_ironic:
+            wanted.get(self.settings.bare_metal_provisioner_interface, {}).pop("others", None)
 
         def mend() -> None:
             self.ledger.claim(kinds.LINKS, self.lab_id)

@@ -39,6 +39,8 @@ def test_a_control_plane_and_a_worker_run_and_go(lab):
     assert [machine["status"]["phase"] for machine in machines] == ["Running", "Running"]
     kubeconfig = lab.working_dir / "kubeconfig-test1.yaml"
     nodes = json.loads(lab.inside("kubectl", "--kubeconfig", kubeconfig, "get", "--raw", "/api/v1/nodes"))["items"]
+    assert len(lab.objects("nodes", kubeconfig=kubeconfig)["items"]) == 2
+    assert [link["name"] for link in lab.json("doctor", "node-0")["links"]][-3:] == ["Metal3Machine", "Machine", "Node"]
     assert {node["metadata"]["name"] for node in nodes} == {machine["metadata"]["name"] for machine in machines}
 
     host = lab.objects("bmh", "node-0")["spec"]

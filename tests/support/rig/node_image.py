@@ -1,15 +1,16 @@
 """kindest/node, put together from Debian's and conda-forge's packages. Its clusters have one node."""
 
+from devenv.backends.boot_images import node_containers
 from devenv.backends.commands import run
+from devenv.config.areas.images import BUILT_KUBERNETES as VERSION
 from tests.support.rig import public
 from tests.support.rig.debian import newer_packages, root_file_system
 from tests.support.rig.debian_layers import base_layer, package_layer, with_libraries
 from tests.support.rig.layers import Folder, Link, archive_contents, image, layer
 from tests.support.rig.paths import DATA
-from tests.support.rig.programs import PINS, program
+from tests.support.rig.programs import program
 
-VERSION = f"v{PINS['kubernetes-node']['version']}"
-CONTROL_PLANE = DATA / "control-plane"
+CONTROL_PLANE = node_containers.FILES / "usr/local/bin"
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy")
 
 
@@ -63,8 +64,9 @@ def _control_plane_images():
     launchers = {f"usr/local/bin/{name}": Link(f"/kind/bin/{name}") for name in COMPONENTS}
     launchers |= {f"usr/local/bin/{name}": CONTROL_PLANE / name for name in ("etcd", "coredns")}
     system = (shell_layer(), layer("control-plane", tools | launchers))
-    images = {name: image(*system, Cmd=[name]) for name in (*COMPONENTS, "etcd")}
-    images["coredns"] = image(*system, Entrypoint=["coredns"])
+    variables = ["KUBERNETES_BIN=/kind/bin"]
+    images = {name: image(*system, Cmd=[name], Env=variables) for name in (*COMPONENTS, "etcd")}
+    images["coredns"] = image(*system, Entrypoint=["coredns"], Env=variables)
     images["pause"] = image(layer("pause", {"pause": root / "usr/bin/catatonit"}), Entrypoint=["/pause", "-P"])
     references = run([program("kubeadm"), "config", "images", "list", f"--kubernetes-version={VERSION}"]).split()
     return {reference: images[reference.rpartition("/")[2].partition(":")[0]] for reference in references}

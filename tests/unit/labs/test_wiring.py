@@ -16,6 +16,7 @@ from devenv.workflows import load
 from devenv.workflows.convergence import PHASES, all_steps
 from devenv.workflows.down import down
 from devenv.workflows.target import Target
+from devenv.workload.pivot.move import Move
 from tests.support.widgets import NOTHING_IN_REACH
 
 CLUSTERS = [{"BOOTSTRAP_CLUSTER": cluster} for cluster in ("embedded", "kind", "minikube", "tilt", "existing")] + [
@@ -82,7 +83,24 @@ def test_every_shape_of_lab_has_a_whole_graph(target, tmp_path):
 
     for place, axis in enumerate([CLUSTERS, NODES, CONTROLLERS, EXTRAS]):
         assert [choice for choice in axis if not any(choices[place] == choice for choices in built)] == []
-    assert optional | set(Steps) <= names
+    assert optional | set(Steps) <= names | {Steps.TARGET}
+
+
+@pytest.mark.parametrize("extra", EXTRAS[:3], ids=["plain", "irso", "mariadb"])
+@pytest.mark.parametrize("cluster", ["embedded", "kind", "minikube"])
+@pytest.mark.parametrize("place", [{"target": "second"}, {"target": "workload", "cluster": "test1", "nodes": []}])
+def test_a_pivot_has_whole_graphs_and_no_ironic_while_objects_move(target, cluster, place, extra):
+    extra = {} if cluster == "embedded" else extra
+    home, _ = load.wanted(target(BOOTSTRAP_CLUSTER=cluster, DEVENV_CONTROLLERS="all", **extra))
+    away = factory.assemble(home.settings, home.ledger, pivot=place)
+    for name in "bmo", "capm3", *([] if cluster == "embedded" else [Steps.IRONIC]):
+        assert Steps.TARGET in ancestors(all_steps(away), name)
+    for move in Move(home, away), Move(away, home):
+        steps = all_steps(move.destination)
+        assert Steps.IRONIC not in graph.predecessors(move.installing(steps)) | graph.predecessors(
+            move.stopping_over(steps)
+        )
+        assert {Steps.IRONIC, Steps.BMO, "adoption"} <= ancestors(move.settling(steps), "host-manifests")
 
 
 @pytest.mark.parametrize(

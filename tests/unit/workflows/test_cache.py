@@ -228,7 +228,7 @@ def test_the_names_that_devenv_gives_are_known_as_its_own(cache):
         node_image(cache, "/images", "os.qcow2", "os-raw.img"),
         git.clone(cache, "/repository", "a" * 40),
         Registry(cache, "linux/amd64").unpacked("bmo", "sha256:0").artifact,
-        *(tools._artifact(package.name, cache) for package in tools.package_by_program().values()),
+        *(tools.pinned_program(name, cache).artifact for name in tools.package_by_program()),
     ]
     for one in made:
         Artifact(one.name, one.path, lambda folder: None).ensure()

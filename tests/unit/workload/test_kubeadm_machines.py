@@ -5,6 +5,8 @@ import subprocess
 import pytest
 
 from devenv import config
+from devenv.backends import tools
+from devenv.config.areas.images import BUILT_KUBERNETES
 from devenv.engine import runner
 from devenv.engine.ledger import Ledger
 from devenv.errors import DevenvError, UsageError
@@ -67,6 +69,49 @@ def test_the_node_image_is_converted_served_and_summed(assembly, tmp_path):
     assert not changes(image.steps())
     with pytest.raises(UsageError, match=r"IMAGE_FORMAT is vmdk, but os\.qcow2 is qcow2"):
         changes(NodeImage(assembly(IMAGE_NAME="os.qcow2", IMAGE_FORMAT="vmdk")).steps())
+
+
+ISOLATED = {"DEVENV_ISOLATED": "true", "IMAGE_LOCATION": "", "DEVENV_CNI_SOURCE": ""}
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        (ISOLATED, ("debian", "v1.34.3", "devenv")),
+        (ISOLATED | {"DEVENV_ISOLATED": "false"}, ("centos", "v1.36.2", "calico")),
+        (ISOLATED | {"DEVENV_ISOLATED": "false", "IMAGE_OS": "debian"}, ("debian", "v1.34.3", "devenv")),
+        (ISOLATED | {"KUBERNETES_VERSION": "v1.35.1"}, ("centos", "v1.35.1", "calico")),
+        (ISOLATED | {"IMAGE_LOCATION": "/images"}, ("centos", "v1.36.2", "calico")),
+        (ISOLATED | {"DEVENV_CNI_SOURCE": "/cni.yaml"}, ("debian", "v1.34.3", "calico")),
+    ],
+)
+def test_the_built_image_is_the_default_only_where_no_other_can_work(assembly, settings, expected):
+    found = assembly(**settings).settings
+    assert (found.image_os, found.kubernetes_version, found.cni_provider) == expected
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"IMAGE_OS": "debian", "KUBERNETES_VERSION": "v1.35.1"}, "the image that devenv builds has v1.34.3"),
+        ({"IMAGE_OS": "debian", "IMAGE_NAME": "mine.qcow2"}, "needs IMAGE_LOCATION too"),
+        ({"IMAGE_OS": "ubuntu", "CNI_PROVIDER": "devenv"}, "only the image of IMAGE_OS=debian has that plugin"),
+    ],
+)
+def test_what_the_built_image_cannot_be_is_refused(assembly, settings, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        assembly(**ISOLATED | settings)
+
+
+def test_the_built_images_version_is_that_of_its_programs():
+    packages = tools.package_by_program(tools.OF_THE_NODE_IMAGE) | tools.package_by_program()
+    assert {f"v{package.version}" for name, package in packages.items() if "kube" in name and name != "minikube"} == {
+        BUILT_KUBERNETES
+    }
+
+
+def test_a_users_own_manifest_is_not_called_calico(assembly, tmp_path):
+    assert Cni(assembly()).artifact.name == f"the manifest of the network plugin in {tmp_path}/cni"
 
 
 def test_a_page_that_is_no_manifest_is_refused(assembly, tmp_path):

@@ -2,13 +2,11 @@
 
 import json
 import shlex
-import subprocess
 
 import jinja2
 import pytest
 
-from tests.support.labs import CHECKOUT
-from tests.support.workload import KEY, RICH, lab_with_key, rendered
+from tests.support.workload import IPV6, KEY, RICH, lab_with_key, rendered
 
 
 def test_the_objects_have_upstreams_names_and_nothing_is_written(tmp_path):
@@ -31,6 +29,7 @@ def test_the_settings_reach_the_objects(tmp_path):
         "IMAGE_USERNAME": "ops",
         "CLUSTER_APIENDPOINT_IP": "192.168.111.240",
         "CLUSTER_APIENDPOINT_PORT": 8443,
+        "LIBVIRT_DOMAIN_TYPE": "kvm",
     }
     specs = {key: item["spec"] for key, item in rendered(tmp_path, **RICH, **more).items()}
     assert specs["Cluster", "big"]["clusterNetwork"]["pods"]["cidrBlocks"] == ["10.244.0.0/16"]
@@ -45,10 +44,14 @@ def test_the_settings_reach_the_objects(tmp_path):
 
     guest = control_plane["kubeadmConfigSpec"]
     assert [(user["name"], user["sshAuthorizedKeys"]) for user in guest["users"]] == [("ops", [KEY])]
-    assert [command.removeprefix("/usr/local/sbin/") for command in guest["preKubeadmCommands"]] == [
+    calls = [command.replace("/usr/local/sbin/", "").split(" || exec ") for command in guest["preKubeadmCommands"]]
+    assert {on_failure for _, on_failure in calls} == {"report-kubeadm.sh"}
+    assert guest["postKubeadmCommands"][-1].endswith("/report-kubeadm.sh")
+    assert guest["users"][0]["shell"] == "/bin/bash"
+    assert [call for call, _ in calls] == [
         "mount-data-disk.sh vdb /mnt/disk2 ext4",
         "mount-data-disk.sh vdc /mnt/vdc",
-        "hold-api-address.sh 192.168.111.240 8443",
+        "hold-api-address.sh 192.168.111.240 8443 2",
         "start-runtime.sh",
     ]
     commands = guest["preKubeadmCommands"] + guest["postKubeadmCommands"]
@@ -81,8 +84,34 @@ def test_the_other_commands_need_a_lab(tmp_path, verb):
     assert "there is no lab named test" in lab_with_key(tmp_path).run(verb, "cluster", status=1).stderr
 
 
-@pytest.mark.parametrize("target", ["pivot", "repivot", "test"])
-def test_make_says_that_pivoting_is_not_supported(target):
-    done = subprocess.run(["make", "-s", "-C", CHECKOUT, target], capture_output=True, text=True)
-    assert done.returncode
-    assert f"make {target} is not supported" in done.stderr
+def setup_of(folder, **settings):
+    return rendered(folder, **settings)["KubeadmControlPlane", "test1"]["spec"]["kubeadmConfigSpec"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "pools"),
+    [
+        ({}, ["externalv4-pool"]),
+        ({"IP_STACK": "v4v6"}, ["externalv4-pool", "externalv6-pool"]),
+        (IPV6, ["externalv6-pool"]),
+    ],
+)
+def test_a_nodes_own_addresses_are_its_external_ones(tmp_path, settings, pools):
+    objects = rendered(tmp_path, **settings)
+    entries = objects["Metal3DataTemplate", "test1-workers-template"]["spec"]["metaData"]["ipAddressesFromPool"]
+    guest = objects["KubeadmConfigTemplate", "test1-workers"]["spec"]["template"]["spec"]
+    flags = {one["name"]: one["value"] for one in guest["joinConfiguration"]["nodeRegistration"]["kubeletExtraArgs"]}
+    metadata = {entry["key"]: entry["name"] for entry in entries}
+    assert jinja2.Template(flags["node-ip"]).render(ds={"meta_data": metadata}).split(",") == pools
+
+
+def test_only_emulated_machines_get_more_time(tmp_path):
+    slow, quick = (setup_of(tmp_path, LIBVIRT_DOMAIN_TYPE=kind) for kind in ("qemu", "kvm"))
+    for kind in "initConfiguration", "joinConfiguration":
+        assert slow[kind]["timeouts"]["controlPlaneComponentHealthCheckSeconds"] == 1200
+        assert "timeouts" not in quick[kind]
+    assert {"name": "leader-elect-lease-duration", "value": "180s"} in slow["clusterConfiguration"]["scheduler"][
+        "extraArgs"
+    ]
+    assert "clusterConfiguration" not in quick
+    assert "6443 20 " in slow["preKubeadmCommands"][0]

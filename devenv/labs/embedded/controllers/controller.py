@@ -4,31 +4,36 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from ipaddress import ip_address
 
 from devenv.backends import git, machine
 from devenv.backends.certificates import KeyPair, ensure_issued
 from devenv.backends.files import ensure_written
-from devenv.components.controllers import expansion
+from devenv.backends.kube import Object
+from devenv.components.controllers import clusterctl, expansion
 from devenv.components.controllers.parsing import EarlierManifest, ParsedManifest
 from devenv.components.controllers.process import Ports, Process, ensure_no_handover
 from devenv.components.controllers.programs import choose_program
 from devenv.components.controllers.sources import Checkouts, Source
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
+from devenv.config.values import url_host
 from devenv.core import Check, InContext, Probe, Steps, Transport, facts
 from devenv.documents import ControllerStatus
 from devenv.engine import Change, NotYetError, Record, Step, Wait, Work, planned, scope
-from devenv.labs.embedded.control_plane import ControlPlane, authority_of
+from devenv.labs.embedded.control_plane import ApiServer, authority_of
 from devenv.labs.embedded.controllers.objects import Installation
 from devenv.labs.embedded.controllers.record import StartRecord, relay_of
 from devenv.labs.embedded.controllers.tokens import Token
 from devenv.model.controllers import BMO, BMO_TUNING, CERTIFICATES, Controller
 from devenv.model.controllers_manifest import CRD
 
+LOOPBACK = "127.0.0.1"
+
 
 @dataclass
 class EmbeddedController(InContext):
     transport: Transport
-    control_plane: ControlPlane
+    management: ApiServer
     controller: Controller
     checkouts: Checkouts = git.Checkout
     is_reload: bool = False
@@ -38,12 +43,12 @@ class EmbeddedController(InContext):
         self.name = self.controller.name
         self.source = Source(self.context, self.controller, self.checkouts)
         self.program = choose_program(self.source)
-        self.services = self.control_plane.services
+        self.services = self.management.services
         self._folder = self.layout.controller(self.name)
         self._ports = Ports.of(self.controller)
         self._record = StartRecord.read(self._folder)
         self._parsed = ParsedManifest(self.source, lambda: self._variables)
-        self._installation = Installation(self.control_plane.kubernetes, self._folder)
+        self._installation = Installation(self.management.kubernetes, self._folder)
         self._keeps_code = self.context.keeps_code and self._keep_code()
 
     def _keep_code(self) -> bool:
@@ -76,7 +81,8 @@ class EmbeddedController(InContext):
             needs.append(f"{name}-program")
         elif self.controller is not BMO:  # The hosts wait for BMO alone, so the API server works on its CRDs first.
             needs.append(f"{BMO.name}-objects")
-        yield Step(f"{name}-objects", "launch", self._objects, tuple(needs), after=(Steps.CONTROLLER_REMOVAL,))
+        after = Steps.CONTROLLER_REMOVAL, Steps.TARGET
+        yield Step(f"{name}-objects", "launch", self._objects, tuple(needs), after=after)
         needs = [f"{name}-program", *(f"{other}-objects" for other in (name, *self.controller.watches))]
         if self.controller is BMO:
             needs.append(Steps.UNENROLL)
@@ -93,7 +99,7 @@ class EmbeddedController(InContext):
         self._ports.is_ready(self.transport, record.ready_path)
         if record.has_webhooks:
             authority = authority_of(self.layout).certificate
-            with self.transport.http(self._webhook_origin, authority=authority) as client:
+            with self.transport.http(self._webhook_origin(LOOPBACK), authority=authority) as client:
                 client.get("/")
         return True
 
@@ -108,6 +114,14 @@ class EmbeddedController(InContext):
         """By the name of each of its CRDs."""
         crds = self._parsed.manifest.of_kind(CRD)
         return {crd["metadata"]["name"]: [version["name"] for version in crd["spec"]["versions"]] for crd in crds}
+
+    def inventory_entry(self) -> Object | None:
+        """What `clusterctl init` would have recorded. BMO is no provider, and so has none."""
+        if not (self.controller.provider and self._parsed.is_fetched):
+            return None
+        return clusterctl.inventory_entry(
+            self.controller.provider, self._parsed.manifest.namespace, self.source.version
+        )
 
     def revision(self) -> str:
         return f"{self.program.revision} {self._checkout_revision}"
@@ -138,9 +152,8 @@ class EmbeddedController(InContext):
     def _checkout_revision(self) -> str:
         return self.source.checkout_revision if self.source.kind == "checkout" else ""
 
-    @property
-    def _webhook_origin(self) -> str:
-        return f"https://127.0.0.1:{self._ports.webhook}"
+    def _webhook_origin(self, host: str) -> str:
+        return f"https://{url_host(ip_address(host))}:{self._ports.webhook}"
 
     @cached_property
     def _variables(self) -> Mapping[str, str]:
@@ -165,8 +178,8 @@ class EmbeddedController(InContext):
         if not self._parsed.is_fetched:
             yield planned(f"{self.name}'s CRDs, roles and webhooks")
         elif not self._has_same_objects:
-            authority = authority_of(self.layout).pem
-            yield from self._installation.ensure_applied(self._parsed, self._webhook_origin, authority)
+            origin, authority = self._webhook_origin(self.management.webhook_host), authority_of(self.layout).pem
+            yield from self._installation.ensure_applied(self._parsed, origin, authority)
 
     def _ensure_running(self) -> Work:
         services, name = self.services, self.name
@@ -177,11 +190,13 @@ class EmbeddedController(InContext):
         yield Record(self.source.record)
         yield Record(self.program.record)
         pair = KeyPair.named(self._folder / CERTIFICATES, "tls")
-        yield from ensure_issued(pair, authority_of(self.layout), name, hosts=["127.0.0.1"])
-        token = Token(self.control_plane.kubernetes, self.layout, self._parsed.manifest, self._folder)
+        # During a pivot, the workload cluster calls the webhooks too.
+        hosts = [LOOPBACK, *([str(self.lab.external_subnets[0].gateway)] if self.lab.has_vms else [])]
+        yield from ensure_issued(pair, authority_of(self.layout), name, hosts=hosts)
+        token = Token(self.management.kubernetes, self.layout, self._parsed.manifest, self._folder)
         if not self._has_same_objects:
             yield from token.ensure_issued()
-        kubeconfig = self.control_plane.kubeconfig(self._folder / "kubeconfig", {"token": token.text})
+        kubeconfig = self.management.kubeconfig(self._folder / "kubeconfig", {"token": token.text})
         inputs = [pair.pem, self.program.revision, self._parsed.key]
         service = self._process.service(f"{self.lab.ironic_origin}/v1/", [kubeconfig], inputs)
         if self.context.keeps_code and services.is_running(relay_of(name)):
@@ -231,8 +246,9 @@ class EmbeddedController(InContext):
             ports.append(machine.free_port(avoid=ports))
         outside = Ports(*ports)
         forward = {"port": self._ports.webhook, "sides": ["lab"], "to": ["127.0.0.1", outside.webhook]}
-        request = {"forwards": [forward], "towards": "host"}
-        ironic = self.control_plane.namespaces.endpoints()["ironic"]
+        addresses = sorted({LOOPBACK, self.management.webhook_host})
+        request = {"forwards": [forward | {"address": address} for address in addresses], "towards": "host"}
+        ironic = self.management.namespaces.endpoints()["ironic"]
         yield from self._process.ensure_handed_over(services, f"{ironic}/v1/", outside)
         relay = services.of_helper(relay_of(self.name), "gateway", request, on_host_network=True)
         yield from services.ensure_running(relay)

@@ -3,15 +3,16 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from devenv.backends import git
 from devenv.backends.services import Services
-from devenv.components.controllers import expansion
+from devenv.components.controllers import clusterctl, expansion
 from devenv.components.enrollment.via_bmo import ViaBmo
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.core import Check, Context, Probe, Steps, facts
 from devenv.documents import ControllerStatus
-from devenv.engine import Step, Work, graph, scope
+from devenv.engine import Step, Together, Wait, Work, graph, scope, wait_for
 from devenv.errors import DevenvError
 from devenv.labs.embedded.controllers import registry_probe
 from devenv.labs.embedded.controllers.controller import EmbeddedController
@@ -57,6 +58,8 @@ class Processes(ViaBmo):
         yield choice_step(self.ledger, "")
         yield Step(Steps.CLONES, "prepare", self._clones, timeout=SLOW_NETWORK_SECONDS)
         yield from (step for member in self.members for step in member.steps())
+        if providers := [f"{member.name}-objects" for member in self.members if member.controller.provider]:
+            yield Step(Steps.INVENTORY, "launch", self._inventory, tuple(providers))
         yield from super().steps()
 
     def checks(self) -> Iterator[Check]:
@@ -99,6 +102,12 @@ class Processes(ViaBmo):
         controller = named(name, self.lab.controllers)
         member = next(member for member in self.members if member.controller is controller)
         return replace(member, checkouts=git.Checkout, is_reload=True)
+
+    def _inventory(self) -> Work:
+        kubernetes = self.kubernetes
+        yield from kubernetes.ensure_applied([clusterctl.inventory_definition()])
+        yield Wait(wait_for, "clusterctl's inventory", partial(kubernetes.path, *clusterctl.INVENTORY), timeout=120)
+        yield Together(kubernetes.ensure_applied(filter(None, (member.inventory_entry() for member in self.members))))
 
     def _clones(self) -> Work:
         for member in self.members:

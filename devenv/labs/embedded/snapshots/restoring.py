@@ -100,6 +100,7 @@ class Restoring(OnEmbeddedLab):
         if self.vms:
             self.vms.exchange(snapshot, self.scratch, self.sandbox_scratch)
         self.ledger.set_together(*((fact, snapshot.facts.get(fact.name, fact.default)) for fact in state.FACTS))
+        self.ledger.forget(facts.PIVOTING)
         self.ledger.update(facts.FKAS, lambda cluster: cluster and cluster | {"instance": ""})
 
     def _change_under_ironic(self) -> bool:

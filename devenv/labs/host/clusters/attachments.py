@@ -21,11 +21,12 @@ class Attachment:
     mac: str
     inner_bridge: str
     addresses: tuple[str, ...]
+    owner: str = "node"
 
     @property
     def link(self) -> str:
         """The host's end of a container's veth pair."""
-        return f"node-{self.network[:8]}"
+        return f"{self.owner}-{self.network[:8]}"
 
     @property
     def argument(self) -> str:
@@ -33,12 +34,13 @@ class Attachment:
         return ",".join([self.mac, self.inner_bridge, *self.addresses])
 
 
-def of_node(lab: LabSpec) -> list[Attachment]:
-    settings = lab.settings
-    own = f"{settings.initial_bare_metal_provisioner_bridge_ip}/{settings.bare_metal_provisioner_cidr}"
-    external = tuple(f"{subnet.cidr[EXTERNAL_HOST]}/{subnet.cidr.prefixlen}" for subnet in lab.external_subnets)
-    mac, bridge = partial(stable_mac, lab.name, NO_NODES_INDEX), settings.bare_metal_provisioner_interface
-    return [Attachment(PROVISIONING, mac(0), bridge, (own,)), Attachment(EXTERNAL, mac(1), "", external)]
+def of_node(lab: LabSpec, *, of_target: bool = False) -> list[Attachment]:
+    """The node of a pivot's target has the addresses just below those of the first cluster's node."""
+    settings, below, owner = lab.settings, int(of_target), "target" if of_target else "node"
+    own = f"{settings.initial_bare_metal_provisioner_bridge_ip - below}/{settings.bare_metal_provisioner_cidr}"
+    external = tuple(f"{one.cidr[EXTERNAL_HOST - below]}/{one.cidr.prefixlen}" for one in lab.external_subnets)
+    mac, bridge = partial(stable_mac, lab.name, NO_NODES_INDEX - below), settings.bare_metal_provisioner_interface
+    return [Attachment(PROVISIONING, mac(0), bridge, (own,), owner), Attachment(EXTERNAL, mac(1), "", external, owner)]
 
 
 def ensure_on_container(wanted: list[Attachment], context: Context, pid: int) -> Iterator[Change]:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from devenv.backends import commands
@@ -12,6 +13,7 @@ from devenv.backends.commands import CommandError
 from devenv.backends.kube import FIELD_MANAGER, Kubernetes, Object, is_true
 from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
+from devenv.config.features import IRONIC_POD
 from devenv.core import Probe, Restart, Steps, facts
 from devenv.core.proxies import proxies
 from devenv.core.transport import HostTransport
@@ -37,9 +39,13 @@ class Cluster(HostPart, ABC):
 
     is_the_labs_own = True
 
+    @property
+    def kubeconfig(self) -> Path:
+        return self.layout.kubeconfig
+
     @cached_property
     def kubernetes(self) -> Kubernetes:
-        return Kubernetes(self.layout.kubeconfig)
+        return Kubernetes(self.kubeconfig)
 
     @cached_property
     def kubectl(self) -> Tool:
@@ -58,7 +64,7 @@ class Cluster(HostPart, ABC):
 
     def apply(self, manifest: str) -> None:
         """For a manifest that is text already."""
-        options = [f"--kubeconfig={self.layout.kubeconfig}", "--cache-dir=", f"--field-manager={FIELD_MANAGER}"]
+        options = [f"--kubeconfig={self.kubeconfig}", "--cache-dir=", f"--field-manager={FIELD_MANAGER}"]
         argv: commands.Argv = [self.kubectl.path, "apply", *options, "--server-side", "--force-conflicts", "-f-"]
         commands.run(argv, stdin=manifest, env=self.proxies())
 
@@ -98,7 +104,7 @@ class OwnCluster(Cluster):
     @property
     def attachments(self) -> list[Attachment]:
         """Only a node that runs Ironic needs to be on the lab's networks."""
-        return attachments.of_node(self.lab) if self.lab.ironic_is_a_pod else []
+        return attachments.of_node(self.lab) if IRONIC_POD.in_use(self.settings) else []
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()

@@ -21,6 +21,7 @@ from devenv.model.trains import pins
 
 class KindCluster(OwnCluster):
     name, kube_context = "kind", "kind-kind"
+    made_from = facts.CLUSTER
 
     @cached_property
     def program(self) -> Tool:
@@ -40,7 +41,7 @@ class KindCluster(OwnCluster):
         yield from super().steps()
 
     def files(self) -> Iterator[File]:
-        yield File(self.layout.services / "kind.yaml", as_yaml(self._configuration))
+        yield File(self.layout.services / f"{self.name}.yaml", as_yaml(self._configuration))
 
     def validate(self) -> None:
         tool_of_version("kind", self.lab.train.kind, self.settings.devenv_cache_dir)  # It raises for a missing version.
@@ -66,7 +67,7 @@ class KindCluster(OwnCluster):
         return bool((self._state() or {}).get("Running"))
 
     def destructive_changes(self) -> Iterator[str]:
-        if self._state() and self.ledger.get(facts.CLUSTER) not in ("", self._revision):
+        if self._state() and self.ledger.get(self.made_from) not in ("", self._revision):
             yield "the kind cluster would be made anew, with another node image or address family"
 
     def statuses(self) -> Iterator[ServiceStatus]:
@@ -108,14 +109,14 @@ class KindCluster(OwnCluster):
     def _kubernetes(self) -> Work:
         state = self._state()
         yield from ensure_written(self.files())
-        if not state or self.ledger.get(facts.CLUSTER) != self._revision:
+        if not state or self.ledger.get(self.made_from) != self._revision:
             yield Change("create", f"kind cluster {self.name}", self._create)
         else:
             if not state["Running"]:
                 yield Change("update", f"kind cluster {self.name}", self._kind.start)
-            if not self.layout.kubeconfig.exists():
-                export = partial(self._kind.export, self.program.path, self.layout.kubeconfig)
-                yield Change("create", str(self.layout.kubeconfig), export)
+            if not self.kubeconfig.exists():
+                export = partial(self._kind.export, self.program.path, self.kubeconfig)
+                yield Change("create", str(self.kubeconfig), export)
         yield Wait(self.wait, "Kubernetes", self.kubernetes.is_ready)
 
     def _create(self) -> None:
@@ -123,9 +124,9 @@ class KindCluster(OwnCluster):
         if not kind.has_network(self.runtime.engine):
             ledger.claim(kinds.KIND_NETWORK, kind.NETWORK, address)
         ledger.claim(kinds.KIND_CLUSTER, self.name, address)
-        ledger.forget(facts.CLUSTER)
+        ledger.forget(self.made_from)
         self._kind.remove()
-        self.layout.kubeconfig.unlink(missing_ok=True)
+        self.kubeconfig.unlink(missing_ok=True)
         image = self.catalog.reference(self._image)
-        self._kind.create(self.program.path, image, self._configuration, self.layout.kubeconfig, proxies(self.lab))
-        ledger.set(facts.CLUSTER, self._revision)
+        self._kind.create(self.program.path, image, self._configuration, self.kubeconfig, proxies(self.lab))
+        ledger.set(self.made_from, self._revision)

@@ -14,7 +14,7 @@ from devenv.labs.host.clusters.base import Cluster
 from devenv.labs.host.controllers import installing
 from devenv.labs.host.controllers.pod import Pod
 from devenv.model import hosts
-from devenv.model.controllers_manifest import Manifest
+from devenv.model.controllers_manifest import Manifest, for_clusterctl
 
 PREFIX = "baremetal-operator-"
 METRICS_PORT = 8443
@@ -65,7 +65,7 @@ class Operator(InContext):
     def _overlaid(self, item: Object) -> Object:
         if item["kind"] == "ConfigMap" and item["metadata"]["name"].startswith("ironic"):
             return item | {"data": self._variables}
-        return self._deployment(self.pod.deployed(item)) if item["kind"] == "Deployment" else item
+        return self._deployment(self.pod.deployed(item)) if item["kind"] == "Deployment" else for_clusterctl(item)
 
     def _deployment(self, item: Object) -> Object:
         template, mounted = item["spec"]["template"], self._secrets()

@@ -11,6 +11,7 @@ from devenv.backends.cache import fingerprint
 from devenv.backends.files import File, as_yaml, ensure_written
 from devenv.backends.kube import Object, annotations, by_name, reference
 from devenv.backends.tools import Tool
+from devenv.components.controllers.clusterctl import INVENTORY, INVENTORY_CRD, program_of
 from devenv.components.controllers.sources import METADATA
 from devenv.components.enrollment.manifests import REVISION
 from devenv.core import InContext, kinds
@@ -20,11 +21,6 @@ from devenv.labs.host.controllers import cert_manager
 from devenv.labs.host.controllers.pod import Pod
 from devenv.labs.host.controllers.rollout import Rollout
 from devenv.model.controllers import IPAM, ClusterctlProvider
-from devenv.model.controllers_manifest import definition
-from devenv.model.trains import pins
-
-INVENTORY = "clusterctl.cluster.x-k8s.io/v1alpha3", "Provider"
-INVENTORY_CRD = definition("providers.clusterctl.cluster.x-k8s.io")
 
 
 def _provider(pod: Pod) -> ClusterctlProvider:
@@ -67,13 +63,7 @@ class Providers(InContext):
 
     @cached_property
     def program(self) -> Tool:
-        """A nightly build has no clusterctl of its own, and takes the train's."""
-        settings, train = self.settings, self.lab.train
-        release = train.release("capi")
-        tag = release.ref if release.is_published else pins()[train.name]["capi"]
-        url = f"{settings.devenv_releases_url.rstrip('/')}/{settings.capi_base_url}/releases/download/{tag}"
-        cache = settings.devenv_cache_dir
-        return clusterctl.program(cache, tag, f"{url}/clusterctl-linux-amd64", settings.clusterctl_sha256)
+        return program_of(self.lab)
 
     def ensure_installed(self) -> Work:
         if not (self.certificates.artifact.ready and all(pod.parsed.is_fetched for pod in self.pods)):
@@ -119,7 +109,7 @@ class Providers(InContext):
         variables = {name: value for pod in self.pods for name, value in pod.parsed.variables.items()}
         variables |= self.cluster.proxies()
         config = self._root / "clusterctl.yaml"
-        return clusterctl.Clusterctl(self.program.path, config, self.layout.kubeconfig, variables)
+        return clusterctl.Clusterctl(self.program.path, config, self.cluster.kubeconfig, variables)
 
     def _files(self) -> Iterator[File]:
         version = self.certificates.version

@@ -71,19 +71,25 @@ class PodControllers(ViaBmo, HostPart):
         yield from super().steps()
         yield from (pod.fetching() for pod in self._pods.values())
         needs = Steps.CLUSTER, Steps.POD_MIRROR, Steps.FIREWALL, Steps.TOOLS, Steps.CERT_MANAGER_MANIFEST
+        after = (Steps.TARGET,)
         if self._provided:
             yield prepare.cache_step("clusterctl", [self._providers.program.artifact], needs=())
             inputs = (*needs, "clusterctl", *(pod.step for pod in self._provided))
-            yield Step("providers", "launch", self._providers.ensure_installed, inputs, SECONDS_TO_INSTALL)
+            yield Step("providers", "launch", self._providers.ensure_installed, inputs, SECONDS_TO_INSTALL, after)
             yield Step("clusterctl.yaml", "launch", self._providers.ensure_in_users_config, inputs)
         inputs = (*needs, Steps.UNENROLL, self._pods[BMO].step)
-        yield Step("operator", "launch", self._operator.ensure_applied, inputs, SECONDS_TO_INSTALL)
+        yield Step("operator", "launch", self._operator.ensure_applied, inputs, SECONDS_TO_INSTALL, after)
         for pod in self._local:
             yield Step(f"{pod.name}-build", "prepare", self._processes[pod].program.ensure_fetched, (pod.step,), 3600)
         for pod in self._pods.values():
             installers = ("providers", "operator") if pod.controller.provider else ("operator",)
             inputs = (*installers, Steps.SUPERVISOR, *([f"{pod.name}-build"] if pod.runs_locally else []))
             yield Step(pod.name, "launch", partial(self._ensure_running, pod), inputs, SECONDS_TO_INSTALL)
+
+    def ensure_no_operator(self) -> Work:
+        """The providers can stay in a cluster that a pivot has left, but two operators must not share an Ironic."""
+        if deployment := self._rollout(self._pods[BMO]).find():
+            yield self.kubernetes.deletion(deployment)
 
     def has_processes(self) -> bool:
         return bool(self._local)

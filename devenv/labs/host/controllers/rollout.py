@@ -67,13 +67,16 @@ class Rollout:
                     texts.append(error.message)
         return "\n".join(texts)
 
-    def _pods(self) -> list[Object]:
+    def has_no_pods(self) -> bool:
+        return not self._pods(even_leaving=True)
+
+    def _pods(self, *, even_leaving: bool = False) -> list[Object]:
         pods = self._kubernetes.items("v1", "Pod", self.namespace)
         owned = re.compile(rf"{re.escape(self.name)}-\w+")
         return [
             pod
             for pod in pods
-            if not pod["metadata"].get("deletionTimestamp")
+            if (even_leaving or not pod["metadata"].get("deletionTimestamp"))
             and any(owned.fullmatch(owner["name"]) for owner in pod["metadata"].get("ownerReferences", []))
         ]
 

@@ -35,6 +35,10 @@ class HostIronic(HostPart, ABC):
     @abstractmethod
     def was_started(self) -> bool: ...
 
+    @abstractmethod
+    def ensure_removed(self) -> Work:
+        """Ends when nothing of it runs."""
+
     @cached_property
     def api(self) -> IronicApi:
         def connect() -> LabClient:
@@ -51,8 +55,7 @@ class HostIronic(HostPart, ABC):
 
     @property
     def keepalived_variables(self) -> dict[str, str]:
-        interface = self.settings.bare_metal_provisioner_interface
-        return {"PROVISIONING_IP": str(self.lab.ironic_address), "PROVISIONING_INTERFACE": interface}
+        return {"PROVISIONING_IP": str(self.lab.ironic_address), "PROVISIONING_INTERFACE": self.lab.ironic_interface}
 
     def images(self) -> Iterator[Image]:
         yield from (self.catalog.ironic, self.keepalived_image)

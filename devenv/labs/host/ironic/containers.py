@@ -20,6 +20,7 @@ from devenv.labs.host.part import Image, Listener
 
 IRONIC, HTTPD, DNSMASQ, LOG_WATCH = "ironic", "httpd", "dnsmasq", "ironic-log-watch"
 KEEPALIVED = "ironic-endpoint-keepalived"
+DATABASES = "ironic/databases"
 FIRMWARE = "custom_ipxe_firmware"
 MADE_IN_SHARED = ("tftpboot", "log", "tmp", "ironic.sock", "ironic_prometheus_exporter", "ironic-vars.env")
 
@@ -48,6 +49,10 @@ class IronicContainers(HostIronic):
     def validate(self) -> None:
         self.runtime.refuse_foreign(IRONIC, HTTPD, DNSMASQ, LOG_WATCH, KEEPALIVED)
 
+    def ensure_removed(self) -> Work:
+        names = IRONIC, HTTPD, DNSMASQ, LOG_WATCH, KEEPALIVED
+        yield Together(change for name in names for change in self.runtime.ensure_removed(name))
+
     def _container(self, name: str, image: Image) -> Container:
         return Container(name, self.catalog.reference(image), host_network=True, restarts=True)
 
@@ -72,7 +77,7 @@ class IronicContainers(HostIronic):
     def _sqlite_folder(self) -> Path:
         """Named after the image, because Ironic cannot move a SQLite file to another release's schema."""
         image = self.runtime.store.id(self.catalog.reference(self.catalog.ironic)) if self.runtime.answers else ""
-        return self.layout.services / "ironic/databases" / fingerprint(image or "")
+        return self.layout.services / DATABASES / fingerprint(image or "")
 
     def _sqlite(self) -> Work:
         wanted = [] if self.settings.ironic_use_mariadb else [self._sqlite_folder]

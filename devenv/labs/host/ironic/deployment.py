@@ -1,6 +1,6 @@
 """Ironic as a Deployment of our own, under upstream's name."""
 
-from devenv.backends.kube import Object, by_name
+from devenv.backends.kube import Object, by_name, reference
 from devenv.engine import Wait, Work
 from devenv.labs.host.ironic.pod import ACCOUNT, CERTIFICATE, DATABASE_ACCOUNT, NETWORKING, SHARED, IronicPod, as_env
 
@@ -14,6 +14,9 @@ class IronicDeployment(IronicPod):
         yield from self.cluster.kubernetes.ensure_applied([self._manifest()])
         yield Wait(self.rollout.wait, "", timeout=self.timeout)
 
+    def _top_object(self) -> Object:
+        return reference("apps/v1", "Deployment", self.deployment, self.settings.ironic_namespace)
+
     def _manifest(self) -> Object:
         labels = {"name": self.deployment}
         pod = {
@@ -24,10 +27,7 @@ class IronicDeployment(IronicPod):
             "containers": [*map(self.service, ("ironic", "httpd", "dnsmasq")), self.log_watch(), self._keepalived()],
             "volumes": self._volumes(),
         }
-        return {
-            "apiVersion": "apps/v1",
-            "kind": "Deployment",
-            "metadata": {"name": self.deployment, "namespace": self.settings.ironic_namespace},
+        return self._top_object() | {
             "spec": {
                 "replicas": 1,
                 "strategy": {"type": "Recreate"},  # Two pods would want the same ports of the node.

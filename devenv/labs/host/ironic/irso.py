@@ -43,7 +43,9 @@ class IrsoIronic(IronicPod):
 
     def steps(self) -> Iterator[Step]:
         yield from (*super().steps(), self._pod.fetching())
-        yield Step("irso", "launch", self._operator, (Steps.CLUSTER, Steps.POD_MIRROR, self._pod.step), 1800)
+        yield Step(
+            "irso", "launch", self._operator, (Steps.CLUSTER, Steps.POD_MIRROR, self._pod.step), 1800, (Steps.TARGET,)
+        )
 
     def files(self) -> Iterator[File]:
         yield self._file_with_options("ironic.yaml", as_yaml(self._resource()))
@@ -74,6 +76,9 @@ class IrsoIronic(IronicPod):
             yield patiently(change, installing.WEBHOOK_STARTS, 120)
         fact, wait = "the Ironic resource to be Ready", partial(wait_for, timeout=self.timeout, interval=1)
         yield Wait(wait, fact, self._is_reconciled, evidence=self._evidence)
+
+    def _top_object(self) -> Object:
+        return reference(API, KIND, NAME, self.settings.ironic_namespace)
 
     def _operator(self) -> Work:
         pod = self._pod
@@ -109,13 +114,13 @@ class IrsoIronic(IronicPod):
             spec["database"] = {"host": host, "name": database.NAME, "credentialsName": DATABASE_ACCOUNT}
         if settings.build_ipxe:  # The operator's own dnsmasq sees neither the firmware nor its certificate.
             spec["overrides"]["containers"] = [*map(self.service, ("ironic", "httpd", "dnsmasq"))]
-        return reference(API, KIND, NAME, settings.ironic_namespace) | {"spec": spec}
+        return self._top_object() | {"spec": spec}
 
     def _networking(self) -> Object:
         settings, lab = self.settings, self.lab
         has_section = (irso.series(settings) or max(irso.ACCEPTED)) >= irso.FIRST_WITH_KEEPALIVED_SECTION
         return {
-            "interface": settings.bare_metal_provisioner_interface,
+            "interface": lab.ironic_interface,
             "ipAddress": str(lab.ironic_address),
             **({"keepalived": {"enabled": True}} if has_section else {"ipAddressManager": "keepalived"}),
             "apiPort": settings.ironic_api_port,

@@ -6,7 +6,7 @@ from functools import partial
 
 from devenv.backends.cache import fingerprint
 from devenv.backends.files import ensure_written
-from devenv.backends.kube import Object, namespace, secret
+from devenv.backends.kube import Object, by_name, namespace, secret
 from devenv.backends.services import ServiceStatus
 from devenv.components.enrollment import manifests
 from devenv.components.images import boot_files
@@ -51,6 +51,18 @@ class IronicPod(HostIronic):
     def ensure_applied(self) -> Work:
         """Ends when the pod that the settings describe is ready."""
 
+    @abstractmethod
+    def _top_object(self) -> Object:
+        """The object whose deletion takes the pod with it."""
+
+    def ensure_removed(self) -> Work:
+        kubernetes, top = self.cluster.kubernetes, self._top_object()
+        if top["metadata"]["name"] in by_name(
+            kubernetes.present(top["apiVersion"], top["kind"], self.rollout.namespace)
+        ):
+            yield kubernetes.deletion(top)
+        yield Wait(wait_for, "Ironic's pod to end", self.rollout.has_no_pods, timeout=300, interval=0.5)
+
     @property
     def was_started(self) -> bool:
         return self.ledger.get(facts.IRONIC_POD_STARTED)
@@ -68,7 +80,7 @@ class IronicPod(HostIronic):
         yield Step("firmware", "launch", self._firmware, (Steps.FOLDER,), after=(Steps.IPXE,))
         served = Steps.IMAGES, Steps.IMAGE_SERVER, "firmware", Steps.FIREWALL  # The pod downloads from the host.
         needs = Steps.CLUSTER, Steps.POD_MIRROR, Steps.CREDENTIALS, Steps.DATABASE, *served, *self.needs
-        yield Step(Steps.IRONIC, "launch", self._ironic, needs, 2 * self.timeout + 600)
+        yield Step(Steps.IRONIC, "launch", self._ironic, needs, 2 * self.timeout + 600, (Steps.TARGET,))
         yield Step(Steps.DHCP, "launch", only(), (Steps.IRONIC, Steps.VLANS))
 
     def statuses(self) -> Iterator[ServiceStatus]:

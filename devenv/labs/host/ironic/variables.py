@@ -39,7 +39,7 @@ def image_variables(lab: LabSpec) -> dict[str, str]:
     dhcp_range = [*settings.cluster_dhcp_range, *([network.prefixlen] if network.version == 6 else [])]
     values = {
         "PROVISIONING_IP": lab.ironic_address,
-        "PROVISIONING_INTERFACE": settings.bare_metal_provisioner_interface,
+        "PROVISIONING_INTERFACE": lab.ironic_interface,
         "LISTEN_ALL_INTERFACES": len(certificate_hosts(lab)) > 1,
         "HTTP_PORT": settings.http_port,
         "IRONIC_ACCESS_PORT": settings.ironic_api_port,

@@ -4,6 +4,7 @@ import gc
 import logging
 import socket
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -72,6 +73,8 @@ def main() -> None:
     for nic, found in addresses().items():
         say(f"{nic}: {' '.join(found) or 'no address'}")
 
+    # One for each request to Ironic, whose certificate the agent is told not to check.
+    warnings.filterwarnings("ignore", message="Unverified HTTPS request")
     console = logging.StreamHandler()
     console.setLevel(logging.ERROR)
     # Uncaught exceptions go to the second.

@@ -1,0 +1,1 @@
+"""Moving the objects of a management cluster to another one."""

@@ -1,0 +1,31 @@
+"""The node image that devenv builds, on a VM and without the controllers."""
+
+import subprocess
+
+from devenv.config.areas.images import BUILT_KUBERNETES
+from tests.support.labs import Lab
+from tests.support.workload import new_ssh_key, ssh_when_up
+
+
+def test_it_boots_runs_its_user_data_and_takes_a_login(tmp_path):
+    settings = {"NUM_NODES": 1, "DEVENV_QUICK_RESET": "false", "IMAGE_USERNAME": "ops"}
+    with Lab(tmp_path, "node-image", SSH_KEY=new_ssh_key(tmp_path), **settings) as lab:
+        image = lab.run("image", "build").stdout.strip()
+        assert "creating" not in lab.run("image", "build").stderr
+        subprocess.run(["qemu-img", "check", "-q", image], check=True)
+        lab.up()
+        assert "has not been provisioned" in lab.run("ssh", "node-0", status=2).stderr
+
+        lab.run("provision", "host", "node-0", "--image", image)
+        ssh = ssh_when_up(lab, "node-0")
+        assert ssh("id -un; hostname; echo $SHELL; sudo stat -c %U /usr/bin/sudo").split() == [
+            "ops",
+            "node-0",
+            "/bin/bash",
+            "root",
+        ]
+        assert ssh("sudo systemctl is-system-running --wait").strip() == "running"
+        assert int(ssh("df --output=size -BG / | tail -1").strip(" G\n")) > 10
+        assert ssh("kubeadm version -o short && /usr/sbin/keepalived --version").strip() == BUILT_KUBERNETES
+        assert lab.run("ssh", "node-0", "--", "exit 7", status=7)
+        assert "InsecureRequestWarning" not in lab.run("console", "node-0").stdout
