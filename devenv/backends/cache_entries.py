@@ -15,7 +15,7 @@ from devenv.backends.files import remove
 KEY = "[0-9a-f]{16}"
 # The folders of the cache, and the names that devenv gives to the entries in each.
 SECTIONS = {
-    "boot-images": rf"(agent|debian|disk|loaders)-{KEY}",
+    "boot-images": rf"(agent|debian|disk|loaders|node)-{KEY}",
     "builds": rf"[\w-]+-{KEY}",
     "clones": rf"{KEY}-[0-9a-f]+",
     "image-roots": KEY,

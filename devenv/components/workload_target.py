@@ -12,6 +12,6 @@ def ensure_answering(context: Context, platform: Platform, kubernetes: Kubernete
     try:
         kubernetes.is_ready()
     except NotYetError:
-        yield from platform.ensure_on(context.pivot["nodes"])
+        yield from platform.ensure_systems_on()
         fact = f"the API of the cluster {context.pivot['cluster']}"
         yield Wait(wait_for, fact, kubernetes.is_ready, timeout=SECONDS_TO_BOOT, interval=1)

@@ -27,7 +27,7 @@ class Pivot(TypedDict, total=False):
 
     target: Literal["workload", "second"]
     cluster: str  # The rest describes a workload cluster.
-    nodes: list[str]
+    workers: int  # At the time of the pivot.
     interface: str  # The name of its machines' provisioning NIC.
 
 

@@ -163,8 +163,8 @@ class Platform(Part, ABC):
         """Whether cleaning the node could destroy what was deployed on it."""
         return False
 
-    def ensure_on(self, names: Sequence[str]) -> Work:
-        """Switch on nodes without Ironic, as far as the lab can."""
+    def ensure_systems_on(self) -> Work:
+        """Switch on the nodes that have a system on their disks, as far as the lab can without Ironic."""
         yield from ()
 
     def liveness_checks(self) -> Iterator[Check]:

@@ -28,7 +28,9 @@ def steps_to_find_out(before: Assembly, after: Assembly) -> list[Step]:
     try:
         before.registrar.conditions()
     except DevenvError:
-        return graph.leading_to(all_steps(before), [Steps.IRONIC, Steps.KUBERNETES])
+        return graph.leading_to(
+            all_steps(before), [Steps.IRONIC, Steps.TARGET if before.context.pivot else Steps.KUBERNETES]
+        )
     return []
 
 

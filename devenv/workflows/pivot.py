@@ -14,8 +14,7 @@ from devenv.model.controllers import ALL
 from devenv.workflows import load, running, status, verify
 from devenv.workflows.convergence import all_steps
 from devenv.workflows.target import Target
-from devenv.workload.pivot import clusters, hosts
-from devenv.workload.pivot.move import Move, management_of, without_ironic
+from devenv.workload.pivot.move import Move, management_of, unrest, without_ironic
 from devenv.workload.pivot.target import choose_target
 from devenv.workload.watching import require_controllers
 
@@ -73,7 +72,7 @@ def _unfinished(target: Target) -> Move:
 def _planned(target: Target, here: Assembly, *, outward: bool) -> Move:
     """Raises for what is known to go wrong."""
     require_controllers(here, [controller.name for controller in ALL])
-    if reasons := [*hosts.busy(here.kubernetes), *clusters.unsettled(here.kubernetes)]:
+    if reasons := unrest(here.kubernetes):
         raise UsageError(
             "\n  ".join(["only hosts and clusters that are at rest can move:", *reasons[:MOST_NAMED]]),
             hint="Nothing was changed. `devenv up` and `devenv provision cluster` wait for them.",
@@ -125,7 +124,8 @@ def _advising(move: Move) -> Iterator[None]:
         yield
     except DevenvError as error:
         if move.source.ledger.has(facts.PIVOTING):
-            error.hint = "Run `devenv {}` to go on, or `devenv {}` to turn back.".format(*verbs)
+            advice = "Run `devenv {}` to go on, or `devenv {}` to turn back.".format(*verbs)
+            error.hint = f"{error.hint}\n{advice}".strip()
         raise
 
 

@@ -32,7 +32,8 @@ def up(
     """`origin` is the snapshot, or the exported file, from which a new lab starts."""
     with running.changing(target):
         _take_snapshot(target, origin)
-        _finish_pivot(target)
+        if until in ("launch", "verify"):
+            _finish_pivot(target)
         convergence = Convergence(*load.wanted(target, online=True, may_destroy=recreate), until)
         assembly, settings = convergence.assembly, convergence.assembly.settings
         target.reporter.say(f"Lab {target.lab}: {settings.bootstrap_cluster} ({settings.cluster_reason})")
@@ -74,6 +75,7 @@ def _finish_pivot(target: Target) -> None:
     if facts.read_ledger(target.state_folder).has(facts.PIVOTING):
         from devenv.workflows import pivot
 
+        _revive(target, load.existing(target))
         pivot.finish(target)
 
 

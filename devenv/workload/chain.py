@@ -52,9 +52,8 @@ class MachineChain(OnLab):
     def _kubeadm(self) -> str:
         progress = progress_of(self.assembly, self.host)
         if self.kubeadm_has_failed:
-            raise DevenvError(
-                f"it has failed:\n{progress.quoted()}", hint=kubeadm_advice(self.host["metadata"]["name"])
-            )
+            advice = kubeadm_advice(self.assembly, self.host["metadata"]["name"], self._owner)
+            raise DevenvError(f"it has failed:\n{progress.quoted()}", hint=advice)
         return f"the console's last stage is `{progress.stage}`" if progress.stage else "the console does not show it"
 
     def _infrastructure(self) -> str:

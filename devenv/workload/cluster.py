@@ -8,7 +8,7 @@ from devenv.backends.kube import KubernetesError, Object, name_of, status_of
 from devenv.components.enrollment.placement import LAB_LABEL
 from devenv.core import Assembly, OnLab, facts, kinds
 from devenv.core.credentials import ssh_keys
-from devenv.engine import A_DAY, NotYetError, Record, Step, Wait, Work, only, wait_for
+from devenv.engine import A_DAY, NotYetError, Record, Step, Wait, Work, only, scope, wait_for
 from devenv.errors import UsageError
 from devenv.labs.embedded.provider import EmbeddedProvider
 from devenv.model.workload import Endpoint, Workload
@@ -111,6 +111,7 @@ class ClusterProvisioning(OnLab):
         wanted = next(item for item in objects if item["kind"] == "KubeadmControlPlane")
         setup = (self.kubernetes.current(wanted) or wanted)["spec"]["kubeadmConfigSpec"]
         if not any(file["path"].endswith(REPORT) for file in setup.get("files", [])):
+            scope.notice("an earlier devenv made the cluster, so its Machines keep their user, keys, disks and scripts")
             wanted["spec"]["kubeadmConfigSpec"] = setup
             return [item for item in objects if item["kind"] not in OF_THE_SETUP or not self.kubernetes.current(item)]
         return objects

@@ -96,7 +96,7 @@ class Machines(OnLab):
             name = host["metadata"]["name"]
             raise DevenvError(
                 f"kubeadm has failed on {name}, the host of {name_of(machine)}:\n{progress.quoted()}",
-                hint=kubeadm_advice(name),
+                hint=kubeadm_advice(self.assembly, name, machine),
             )
         return f"{phase} ({progress.stage or f'host {shown_state(host)}'})"
 
@@ -122,6 +122,10 @@ def progress_of(assembly: Assembly, host: Object) -> Progress:
     return boot_progress.of_node(assembly.platform, node) if node and state_of(host) == "provisioned" else Progress()
 
 
-def kubeadm_advice(host: str) -> str:
-    again = run_in_order(["devenv deprovision cluster", "devenv provision cluster"])
+def kubeadm_advice(assembly: Assembly, host: str, machine: Object | None) -> str:
+    removal = "devenv deprovision cluster"
+    if machine and "cluster" in assembly.context.pivot:  # It cannot remove itself, and cannot move with this Machine.
+        place, name = machine["metadata"]["namespace"], machine["metadata"]["name"]
+        removal = f"devenv exec -- kubectl delete --namespace {place} machines.{CORE} {name}"
+    again = run_in_order([removal, "devenv provision cluster"])
     return f"Look for the cause with `devenv console {host}` or `devenv ssh {host}`, and mend it.\n{again}"

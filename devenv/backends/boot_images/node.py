@@ -68,7 +68,7 @@ def _unpack(debian: Debian, system: Path, work: Path) -> None:
     apt.unpack(apt.with_dependencies(read_list(INPUTS / "packages.txt")) - unwanted, system)
     shutil.copytree(debian.boot / "lib/modules", system / "lib/modules", symlinks=True)
     shutil.copy(debian.boot / f"boot/config-{debian.kernel_release}", system / "boot")  # kubeadm checks it.
-    shutil.copytree(INPUTS / "files", system, dirs_exist_ok=True)
+    node_containers.copy_files(INPUTS / "files", system)
 
 
 def _add_kubernetes(debian: Debian, system: Path, work: Path, cache: Path) -> None:

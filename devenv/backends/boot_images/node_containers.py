@@ -60,8 +60,15 @@ def runtime_spec(system: Path) -> str:
     return json.dumps(spec)
 
 
+def copy_files(source: Path, root: Path) -> None:
+    """Without their modes, which in a checkout depend on the umask of whoever cloned it."""
+    for file in (path for path in source.rglob("*") if path.is_file()):
+        (copy := root / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+
+
 def _fill(root: Path, system: Path, busybox: Path) -> None:
-    shutil.copytree(FILES, root)
+    copy_files(FILES, root)
     for script in (root / "usr/local/bin").iterdir():
         script.chmod(0o755)
     for folder in "bin", "etc", "lib64", "tmp", "usr/bin", "usr/sbin":
@@ -70,7 +77,7 @@ def _fill(root: Path, system: Path, busybox: Path) -> None:
     shutil.copytree(system / LIBRARIES / "xtables", root / LIBRARIES / "xtables", symlinks=True)
     for program in OF_DEBIAN:
         listing = run([*loader_of(system), "--list", system / program])
-        for library in re.findall(r"^\s*lib\S+ => (\S+)", listing, re.MULTILINE):
+        for library in re.findall(r"^\s*lib\S+ => (.+) \(0x", listing, re.MULTILINE):
             shutil.copy(library, root / LIBRARIES)
         shutil.copy(system / program, root / program)
     shutil.copy(loader_of(system)[0], root / "lib64")

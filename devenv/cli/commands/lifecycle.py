@@ -98,8 +98,8 @@ def ipxe_build(target: "options.Target") -> None:
 
 @click.command()
 @options.lab_options
-@click.option("--cluster", is_flag=True, help="Check the workload cluster too.")
-def verify(target: "options.Target", cluster: bool) -> None:
+@click.option("--cluster", "with_cluster", is_flag=True, help="Check the workload cluster too.")
+def verify(target: "options.Target", with_cluster: bool) -> None:
     """Check the running lab, and say OK or FAIL for each check."""
     from devenv.engine import events
     from devenv.engine.lines import describe_check
@@ -109,7 +109,7 @@ def verify(target: "options.Target", cluster: bool) -> None:
         if isinstance(event, events.Checked):
             click.secho(describe_check(event), fg="green" if event.failure is None else "red")
 
-    verify.verify(target, show_checks, cluster=cluster)
+    verify.verify(target, show_checks, cluster=with_cluster)
 
 
 @click.command()

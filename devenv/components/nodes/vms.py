@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -66,11 +66,11 @@ class Vms(Platform):
             power = libvirt.power()
         return {node.name: power[node.domain] for node in self.lab.nodes if node.domain in power}
 
-    def ensure_on(self, names: Sequence[str]) -> Work:
+    def ensure_systems_on(self) -> Work:
         with hypervisor.connected(self.uri) as libvirt:
             domains = libvirt.domains()
             for node in self.lab.nodes:
-                if node.name in names and (domain := domains.get(node.domain)) and not domain.active:
+                if (domain := domains.get(node.domain)) and not domain.active and self.may_hold_a_system(node):
                     yield Change("update", f"domain {node.domain}, to run", partial(libvirt.start, domain))
 
     def console_log(self, node: Node) -> Path:

@@ -52,7 +52,7 @@ def assemble(context: Context) -> Assembly:
         else:
             management = WorkloadApiServer(context, transport, services, namespaces, platform, workload_access.forward)
     kubernetes = management.kubernetes
-    provider = EmbeddedProvider(context, services, namespaces, management, ironic, workload_access)
+    provider = EmbeddedProvider(context, services, namespaces, control_plane, management, ironic, workload_access)
 
     processes: Registrar | None = None
     reason = ""

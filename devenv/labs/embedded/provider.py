@@ -9,7 +9,7 @@ from devenv.backends.services import SUPERVISOR, Services, ServiceStatus
 from devenv.components.supervisor import restarts_of
 from devenv.core import Provider, Restart, facts
 from devenv.engine import Work
-from devenv.labs.embedded.control_plane import ApiServer
+from devenv.labs.embedded.control_plane import ApiServer, ControlPlane
 from devenv.labs.embedded.forwarding import WorkloadAccess
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import Namespaces
@@ -19,6 +19,7 @@ from devenv.labs.embedded.namespaces import Namespaces
 class EmbeddedProvider(Provider):
     services: Services
     namespaces: Namespaces
+    control_plane: ControlPlane
     management: ApiServer  # The one on which the controllers work.
     ironic: EmbeddedIronic
     workload_access: WorkloadAccess

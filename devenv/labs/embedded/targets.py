@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from devenv.backends.files import ensure_absent
 from devenv.backends.kube import Kubernetes
@@ -12,7 +13,7 @@ from devenv.components.workload_target import ensure_answering
 from devenv.core import Platform, Probe, Steps
 from devenv.core.parts import KUBERNETES_IS_READY
 from devenv.core.transport import HostTransport
-from devenv.engine import A_DAY, Step, Work
+from devenv.engine import A_DAY, NotYetError, Step, Work
 from devenv.labs.embedded.control_plane import ApiServer, ControlPlane, EmbeddedKubernetes
 from devenv.labs.embedded.forwarding import Forward
 from devenv.labs.embedded.namespaces import API_SERVER_PORT
@@ -58,6 +59,20 @@ class SecondControlPlane(ControlPlane):
         yield from self._ensure_api()
 
 
+class _Forwarded(Kubernetes):
+    """A kubeconfig from a snapshot names the port of the lab that saved it, until a step has rewritten it."""
+
+    def __init__(self, kubeconfig: Path, forward: Forward) -> None:
+        super().__init__(kubeconfig)
+        self._forward = forward
+
+    @property
+    def server(self) -> str:
+        if not (port := self._forward.last_port):
+            raise NotYetError("the lab does not forward the workload cluster's port yet")
+        return f"https://127.0.0.1:{port}"
+
+
 @dataclass
 class WorkloadApiServer(ApiServer):
     platform: Platform
@@ -65,7 +80,7 @@ class WorkloadApiServer(ApiServer):
 
     @cached_property
     def kubernetes(self) -> Kubernetes:
-        return Kubernetes(self.layout.workload_kubeconfig(self.context.pivot["cluster"]))
+        return _Forwarded(self.layout.workload_kubeconfig(self.context.pivot["cluster"]), self.forward)
 
     @property
     def port(self) -> int:

@@ -31,7 +31,7 @@ class HostManagement(Management):
             raise UsageError(f"a host lab moves its controllers as pods, and so not with {local[0]}", hint=instead)
         if self.ledger.get(facts.FKAS):
             raise UsageError("FKAS is a pod of this lab's cluster, and no other cluster can reach it", hint=instead)
-        if target.get("target") == "workload" and len(target["nodes"]) <= settings.control_plane_machine_count:
+        if target.get("target") == "workload" and not target["workers"]:
             hint = "Raise WORKER_MACHINE_COUNT, and run `devenv provision cluster`."
             raise UsageError("the workload cluster has no worker to run Ironic and cert-manager on", hint=hint)
 

@@ -14,6 +14,7 @@ def unsettled(kubernetes: Kubernetes) -> Iterator[str]:
             yield f"{name_of(cluster)} is {'being deleted' if is_leaving(cluster) else 'paused'}"
         elif not _is_initialized(cluster):
             yield f"{name_of(cluster)} has no control plane yet"
+    yield from (f"{name_of(item)} is paused" for item in kubernetes.items(CAPI, "ClusterClass") if is_paused(item))
     for machine in kubernetes.items(CAPI, "Machine"):
         if is_leaving(machine) or not status_of(machine).get("nodeRef"):
             yield f"{name_of(machine)} {'is being deleted' if is_leaving(machine) else 'has no Node yet'}"

@@ -10,20 +10,20 @@ from functools import cached_property, partial
 
 from devenv.backends.clusterctl import Clusterctl
 from devenv.backends.files import File
-from devenv.backends.kube import namespace
+from devenv.backends.kube import Kubernetes, namespace
 from devenv.backends.tools import Tool
 from devenv.components import prepare
 from devenv.components.controllers.clusterctl import program_of
 from devenv.core import Assembly, Steps, facts
 from devenv.core.management import Management
-from devenv.engine import A_DAY, Change, Record, Step, Wait, Work, graph, only, wait_for
+from devenv.engine import A_DAY, Change, NotYetError, Record, Step, Wait, Work, graph, only, wait_for
 from devenv.labs.embedded.provider import EmbeddedProvider
 from devenv.workload.machines import CAPI
 from devenv.workload.pivot import clusters, hosts, transfer
 
 NEED_IRONIC = {Steps.IRONIC, Steps.UNENROLL, Steps.DHCP, Steps.DATABASE, "keepalived"}
 OF_THE_HOSTS = {"host-manifests", Steps.HOSTS, "verify"}
-SECONDS_TO_SETTLE = 1800
+SECONDS_TO_REST, SECONDS_TO_SETTLE = 300, 1800
 
 
 def management_of(assembly: Assembly) -> Management:
@@ -35,6 +35,11 @@ def management_of(assembly: Assembly) -> Management:
     from devenv.labs.host.management import HostManagement
 
     return HostManagement(assembly)
+
+
+def unrest(kubernetes: Kubernetes) -> list[str]:
+    """Why the objects cannot move just now."""
+    return [*hosts.busy(kubernetes), *clusters.unsettled(kubernetes)]
 
 
 def without_ironic(steps: Sequence[Step]) -> list[Step]:
@@ -127,9 +132,11 @@ class Move:
 
     def _move(self) -> Work:
         here = management_of(self.source)
-        yield from here.ensure_ironic_stopped()
-        if "objects" not in self._ledger.get(facts.PIVOTING):
+        if not self.is_copying:
+            # Preparing the destination may have taken minutes, in which a host can have been given work.
+            yield Wait(wait_for, "the lab to be at rest", self._is_at_rest, timeout=SECONDS_TO_REST, interval=1)
             yield from self._ensure_listed()
+        yield from here.ensure_ironic_stopped()
         config = File(self.source.layout.services / "clusterctl-move/clusterctl.yaml", "{}\n")
         yield from config.changes()
         clusterctl = Clusterctl(self._clusterctl_tool.path, config.path, self.source.kubernetes.kubeconfig, {})
@@ -142,6 +149,11 @@ class Move:
             yield from one.ensure_completed()
         yield from here.ensure_ironic_emptied()
         yield Record(self._arrive)
+
+    def _is_at_rest(self) -> bool:
+        for reason in unrest(self.source.kubernetes):
+            raise NotYetError(reason)
+        return True
 
     def _ensure_listed(self) -> Work:
         source, destination = self.source.kubernetes, self.destination.kubernetes

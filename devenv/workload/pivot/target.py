@@ -1,13 +1,12 @@
 """Which cluster a lab pivots to."""
 
-from devenv.backends.kube import labels_of
-from devenv.components.enrollment.placement import Placement
+from devenv.backends.kube import status_of
 from devenv.core import Assembly, facts
 from devenv.errors import UsageError
 from devenv.model.networks import PROVISIONING
-from devenv.model.workload import CLUSTER_LABEL
 from devenv.workload.checks import own_cluster
 from devenv.workload.cluster import nic_names
+from devenv.workload.machines import CAPI
 
 
 def choose_target(assembly: Assembly) -> facts.Pivot:
@@ -18,6 +17,6 @@ def choose_target(assembly: Assembly) -> facts.Pivot:
     is_in_reach = assembly.settings.bootstrap_cluster != "embedded" or ledger.get(facts.WORKLOAD_API)
     if not (is_in_reach and assembly.layout.workload_kubeconfig(name).exists()):
         raise UsageError(f"the lab has no kubeconfig of the cluster {name}", hint="Run `devenv provision cluster`.")
-    hosts = Placement.of(assembly.registrar).hosts
-    nodes = [node for node, host in hosts.items() if labels_of(host).get(CLUSTER_LABEL) == name]
-    return facts.Pivot(target="workload", cluster=name, nodes=nodes, interface=nic_names(assembly)[PROVISIONING])
+    cluster = assembly.kubernetes.get(CAPI, "Cluster", name, assembly.settings.namespace) or {}
+    workers = status_of(cluster).get("workers", {}).get("replicas", 0)
+    return facts.Pivot(target="workload", cluster=name, workers=workers, interface=nic_names(assembly)[PROVISIONING])

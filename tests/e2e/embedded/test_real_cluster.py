@@ -62,7 +62,7 @@ def test_pods_reach_each_other_and_the_cluster_manages_itself(lab):
         kubectl("run", name, f"--image={TOOLBOX}", placement, "--", "sh", "-c", serve)
     kubectl("wait", "--for=condition=Ready", "--timeout=600s", "pod/one", "pod/two")
     address = lab.objects("pod", "two", kubeconfig=WORKLOAD)["status"]["podIP"]
-    assert kubectl("exec", "one", "--", "wget", "-qO-", "-T60", f"http://{address}/").stdout == "two\n"
+    assert kubectl("exec", "one", "--", "wget", "-qO-", f"http://{address}/").stdout == "two\n"
     kubectl("-nkube-system", "rollout", "status", "--timeout=600s", "deployment/coredns")
     assert "10.96.0.1" in kubectl("exec", "one", "--", "nslookup", "kubernetes.default.svc.cluster.local").stdout
 

@@ -88,7 +88,7 @@ def test_every_shape_of_lab_has_a_whole_graph(target, tmp_path):
 
 @pytest.mark.parametrize("extra", EXTRAS[:3], ids=["plain", "irso", "mariadb"])
 @pytest.mark.parametrize("cluster", ["embedded", "kind", "minikube"])
-@pytest.mark.parametrize("place", [{"target": "second"}, {"target": "workload", "cluster": "test1", "nodes": []}])
+@pytest.mark.parametrize("place", [{"target": "second"}, {"target": "workload", "cluster": "test1"}])
 def test_a_pivot_has_whole_graphs_and_no_ironic_while_objects_move(target, cluster, place, extra):
     extra = {} if cluster == "embedded" else extra
     home, _ = load.wanted(target(BOOTSTRAP_CLUSTER=cluster, DEVENV_CONTROLLERS="all", **extra))

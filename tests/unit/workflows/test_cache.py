@@ -11,6 +11,7 @@ import pytest
 
 from devenv import Lab
 from devenv.backends import cache_use, git, tools
+from devenv.backends.boot_images import built_node_image
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.cache_entries import entries
 from devenv.backends.ironic_environment import ironic_environment
@@ -226,6 +227,7 @@ def test_the_names_that_devenv_gives_are_known_as_its_own(cache):
     made = [
         ironic_environment(cache, version=None, source=None, sushy_source=None, emulators=False),
         node_image(cache, "/images", "os.qcow2", "os-raw.img"),
+        built_node_image(cache),
         git.clone(cache, "/repository", "a" * 40),
         Registry(cache, "linux/amd64").unpacked("bmo", "sha256:0").artifact,
         *(tools.pinned_program(name, cache).artifact for name in tools.package_by_program()),

@@ -74,7 +74,7 @@ class Saving(OnEmbeddedLab):
             working_dir=str(self.layout.root),
             settings=self.shape(ledger.get(facts.SETTINGS)),
             facts={fact.name: ledger.get(fact) for fact in (*state.FACTS, facts.PORTS) if ledger.has(fact)},
-            kubernetes=self.kubernetes.request("GET", "/version")["gitVersion"],
+            kubernetes=self.provider.control_plane.kubernetes.request("GET", "/version")["gitVersion"],
         )
 
     def _store(self, snapshot: Snapshot) -> None:

@@ -96,6 +96,9 @@ class PodControllers(ViaBmo, HostPart):
 
     def validate(self) -> None:
         super().validate()
+        if self._local and self.context.pivot:
+            setting = self._local[0].source.setting("{}_RUN_LOCAL")
+            raise UsageError(f"a pivoted host lab cannot have {setting}", hint="Run `devenv repivot` first.")
         expansion.clusterctl_variables(self.settings)
         for pod in self._pods.values():
             pod.source.validate()
