@@ -51,6 +51,7 @@ def test_json_fields(release, lab, command):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_planned_steps(release, lab, shape):
     lab.set(**SHAPES[shape])
+    lab.environment["DEVENV_CACHE_DIR"] = str(lab.folder / "empty-cache")  # A plan leaves out what is cached.
     released = set(planned_steps(release.at(lab)))
     assert "ironic" in released
     assert released - set(planned_steps(lab)) == set()

@@ -17,6 +17,7 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_planned_steps(release, lab_machine, shape):
     lab = HostLab(lab_machine("docker"), **SHAPES[shape])
+    lab.environment["DEVENV_CACHE_DIR"] = "/tmp/empty-cache"  # A plan leaves out the steps of what is cached.
     released = set(planned_steps(release.at(lab)))
     assert "cluster" in released
     assert released - set(planned_steps(lab)) == set()

@@ -32,8 +32,8 @@ def test_a_broken_tool_on_path_is_passed_over(on_path, tmp_path):
     assert kind.path == kind.artifact.path / "bin/kind"
 
 
-def test_tools_of_one_package_share_an_artifact(on_path, tmp_path):
-    assert tool("kube-apiserver", tmp_path).artifact == tool("kube-controller-manager", tmp_path).artifact
+def test_tools_of_one_package_share_a_folder(on_path, tmp_path):
+    assert tool("kube-apiserver", tmp_path).artifact.path == tool("kube-controller-manager", tmp_path).artifact.path
 
 
 def test_asking_what_is_ready_imports_nothing_heavy_and_writes_nothing(on_path, tmp_path):

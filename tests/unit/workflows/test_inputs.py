@@ -66,11 +66,14 @@ def test_the_clusters_networks_fit_the_labs(target, settings, pods, services):
     assert networks(target(**settings)) == [pods, services]
 
 
-def test_a_cluster_that_exists_keeps_its_networks(target, monkeypatch):
+def test_a_cluster_that_exists_keeps_its_networks_and_version(target, monkeypatch):
     store(target(IP_STACK="v4v6")).ledger.set(facts.HAD_CONTROLLERS, True)
     made = {"pods": {"cidrBlocks": ["192.168.0.0/18"]}, "services": {"cidrBlocks": ["10.96.0.0/12"]}}
-    monkeypatch.setattr(Kubernetes, "get", lambda *_: {"spec": {"clusterNetwork": made}})
+    specs = {"Cluster": {"clusterNetwork": made}, "KubeadmControlPlane": {"version": "v1.33.1"}}
+    monkeypatch.setattr(Kubernetes, "get", lambda _self, _api_version, kind, *_: {"spec": specs[kind]})
     assert networks(target()) == ["192.168.0.0/18", "10.96.0.0/12"]
+    (plane,) = (item for item in provision.cluster_objects(target()) if item["kind"] == "KubeadmControlPlane")
+    assert plane["spec"]["version"] == "v1.33.1"
 
 
 def test_calico_gets_both_families(target, tmp_path):
