@@ -25,10 +25,14 @@ def wait_for(
     *,
     timeout: float,
     interval: float = 0.1,
+    backs_off_to: float = 0,
     alive: Callable[[], bool] = lambda: True,
     evidence: Callable[[], str] = lambda: "",
 ) -> T:
-    """Return the first true result of `probe`. `fact` completes "waiting for ..."; `evidence` is quoted on failure."""
+    """Return the first true result of `probe`. `fact` completes "waiting for ..."; `evidence` is quoted on failure.
+
+    `backs_off_to` is the longest interval, for a probe that takes time away from the very thing that it waits for.
+    """
     started, announced = time.monotonic(), False
     with scope.waiting():
         while True:
@@ -45,7 +49,7 @@ def wait_for(
             if not announced and waited > SECONDS_BEFORE_TELLING:
                 scope.activity(f"waiting for {fact}")
                 announced = True
-            scope.checkpoint(interval)
+            scope.checkpoint(max(interval, min(waited / 10, backs_off_to)))
 
 
 def _failure(message: str, evidence: str) -> DevenvError:

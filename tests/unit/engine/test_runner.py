@@ -1,5 +1,6 @@
 import signal
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -121,6 +122,15 @@ def test_a_wait_that_times_out_gives_the_last_reason():
 
     with pytest.raises(DevenvError, match=r"waited \d+ s for the server: connection refused"):
         wait_for("the server", probe, timeout=0)
+
+
+def test_a_wait_that_backs_off_asks_ever_more_seldom(monkeypatch):
+    pauses = []
+    monkeypatch.setattr(scope, "checkpoint", pauses.append)
+    monkeypatch.setattr("devenv.engine.waiting.time", SimpleNamespace(monotonic=lambda: sum(pauses)))
+    wait_for("the server", lambda: sum(pauses) > 120, timeout=900, backs_off_to=5)
+    assert (pauses[0], pauses[-1], pauses) == (0.1, 5, sorted(pauses))
+    assert len(pauses) < 100
 
 
 def test_a_wait_ends_with_its_process_and_quotes_the_log(tmp_path):

@@ -19,7 +19,7 @@ from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.config.values import url_host
 from devenv.core import Check, InContext, Probe, Steps, Transport, facts
 from devenv.documents import ControllerStatus
-from devenv.engine import Change, NotYetError, Record, Step, Wait, Work, planned, scope
+from devenv.engine import A_DAY, Change, NotYetError, Record, Step, Wait, Work, planned, scope
 from devenv.labs.embedded.control_plane import ApiServer, authority_of
 from devenv.labs.embedded.controllers.objects import Installation
 from devenv.labs.embedded.controllers.record import StartRecord, relay_of
@@ -82,7 +82,7 @@ class EmbeddedController(InContext):
         elif self.controller is not BMO:  # The hosts wait for BMO alone, so the API server works on its CRDs first.
             needs.append(f"{BMO.name}-objects")
         after = Steps.CONTROLLER_REMOVAL, Steps.TARGET
-        yield Step(f"{name}-objects", "launch", self._objects, tuple(needs), after=after)
+        yield Step(f"{name}-objects", "launch", self._objects, tuple(needs), A_DAY, after=after)
         needs = [f"{name}-program", *(f"{other}-objects" for other in (name, *self.controller.watches))]
         if self.controller is BMO:
             needs.append(Steps.UNENROLL)

@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 HOLD_USERS_OBJECTS = (CRD, "Namespace")
 # The API server takes seconds over a large CRD, and on a busy machine it gives up.
 OVERLOADED = (429, 503, 504)
+# On an emulated machine it takes minutes to establish all the CRDs, one after the other.
+SECONDS_TO_SERVE = 900
+
+
+def until_served(kubernetes: Kubernetes, api_version: str, kind: str) -> Wait:
+    is_served = partial(kubernetes.path, api_version, kind)
+    return Wait(wait_for, f"Kubernetes to serve {kind}", is_served, timeout=SECONDS_TO_SERVE, backs_off_to=5)
 
 
 class Installation:
@@ -55,9 +62,7 @@ class Installation:
         yield from kubernetes.ensure_applied(manifest.of_kind("Namespace") or [namespace(manifest.namespace)])
         changes = kubernetes.ensure_applied(item for item in objects if item["kind"] != "Namespace")
         yield Together((patiently(change, OVERLOADED, 300) for change in changes), 2)
-        for api_version, kind in map(stored_kind, manifest.of_kind(CRD)):
-            is_served = partial(kubernetes.path, api_version, kind)
-            yield Wait(wait_for, f"Kubernetes to serve {kind}", is_served, timeout=120)
+        yield from (until_served(kubernetes, *stored_kind(crd)) for crd in manifest.of_kind(CRD))
         yield from mark.changes()
 
     def _mark(self, parsed: "ParsedManifest") -> File:

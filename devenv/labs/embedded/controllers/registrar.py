@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from devenv.backends import git
 from devenv.backends.services import Services
@@ -12,10 +11,11 @@ from devenv.components.enrollment.via_bmo import ViaBmo
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.core import Check, Context, Probe, Steps, facts
 from devenv.documents import ControllerStatus
-from devenv.engine import Step, Together, Wait, Work, graph, scope, wait_for
+from devenv.engine import A_DAY, Step, Together, Work, graph, scope
 from devenv.errors import DevenvError
 from devenv.labs.embedded.controllers import registry_probe
 from devenv.labs.embedded.controllers.controller import EmbeddedController
+from devenv.labs.embedded.controllers.objects import until_served
 from devenv.labs.embedded.controllers.unused import unused_settings
 from devenv.labs.embedded.no_controllers import choice_step
 from devenv.model.controllers import BMO, named
@@ -59,7 +59,7 @@ class Processes(ViaBmo):
         yield Step(Steps.CLONES, "prepare", self._clones, timeout=SLOW_NETWORK_SECONDS)
         yield from (step for member in self.members for step in member.steps())
         if providers := [f"{member.name}-objects" for member in self.members if member.controller.provider]:
-            yield Step(Steps.INVENTORY, "launch", self._inventory, tuple(providers))
+            yield Step(Steps.INVENTORY, "launch", self._inventory, tuple(providers), A_DAY)
         yield from super().steps()
 
     def checks(self) -> Iterator[Check]:
@@ -106,7 +106,7 @@ class Processes(ViaBmo):
     def _inventory(self) -> Work:
         kubernetes = self.kubernetes
         yield from kubernetes.ensure_applied([clusterctl.inventory_definition()])
-        yield Wait(wait_for, "clusterctl's inventory", partial(kubernetes.path, *clusterctl.INVENTORY), timeout=120)
+        yield until_served(kubernetes, *clusterctl.INVENTORY)
         yield Together(kubernetes.ensure_applied(filter(None, (member.inventory_entry() for member in self.members))))
 
     def _clones(self) -> Work:
