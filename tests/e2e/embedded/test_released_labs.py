@@ -7,10 +7,10 @@ import subprocess
 import pytest
 
 from devenv.fake.control import SimulatorControl
-from tests.support import leftovers, releases, widgets
+from tests.support import leftovers, metal3_controllers, releases, widgets
 from tests.support.crashing import KEPT
 from tests.support.labs import changed_steps, eventually, states
-from tests.support.workload import lab_with_key
+from tests.support.workload import lab_with_key, real_settings, with_clusterctl
 
 PROVISIONED = {"node-0": "active", "node-1": "available"}
 SECRETS = ("certs", "ironic/auth")
@@ -156,6 +156,27 @@ def test_a_labs_controller_stays(release, lab, widget_binary):
     assert_reports_as_much(report, released)
     widgets.assert_webhooks_work(lab, "after")
     assert {item["metadata"]["name"] for item in lab.objects("widgets")["items"]} == {"before", "after"}
+    assert_down_leaves_nothing(lab)
+
+
+@pytest.mark.matrix
+@pytest.mark.skipif(not metal3_controllers.FOLDER, reason=metal3_controllers.WHY_NOT)
+def test_a_cluster_of_the_release_keeps_its_machines_and_can_pivot(release, lab):
+    def machines():
+        kubeconfig = lab.json("status")["management"]["kubeconfig"]
+        return lab.kubectl("get", "machines,machinesets", "-oname", kubeconfig=kubeconfig).stdout.split()
+
+    with_clusterctl(lab).set(NODES_PLATFORM="fake", NUM_NODES=3, **real_settings())
+    release.at(lab).up()
+    release.at(lab).run("provision", "cluster")
+    before = machines()
+    assert len(before) == 3
+
+    lab.up()
+    assert "its Machines keep their user" in lab.run("provision", "cluster").stderr
+    assert lab.json("pivot")["management"]["place"] == "second"
+    lab.run("verify", "--cluster")
+    assert machines() == before
     assert_down_leaves_nothing(lab)
 
 

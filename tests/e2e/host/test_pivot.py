@@ -1,4 +1,4 @@
-"""A kind lab pivots to a second kind cluster and back, with the real controllers and clusterctl."""
+"""A host lab pivots to a second kind cluster and back, with the real controllers and clusterctl."""
 
 import json
 
@@ -9,14 +9,21 @@ from tests.support.host_labs import HostLab
 from tests.support.labs import changed_steps, eventually, states
 
 IRONIC = "172.22.0.2"
+SHAPES = {
+    "plain": {},
+    "irso": {"USE_IRSO": "true", "IRONIC_USE_MARIADB": "true"},
+    "minikube": {"BOOTSTRAP_CLUSTER": "minikube"},
+}
 
 
 @published_train.needs_programs
-@pytest.mark.parametrize("settings", [{}, {"USE_IRSO": "true", "IRONIC_USE_MARIADB": "true"}], ids=["plain", "irso"])
-def test_a_provisioned_host_does_not_notice(lab_machine, settings):
-    machine = lab_machine("docker")
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_provisioned_host_does_not_notice(lab_machine, shape):
+    machine, settings = lab_machine("docker"), SHAPES[shape]
     published_train.publish(machine)
     with HostLab(machine, DEVENV_CONTROLLERS="all", NUM_NODES=1, **published_train.SETTINGS, **settings) as lab:
+        if shape == "minikube":
+            lab.on_minikube()
         before = machine.snapshot()
         lab.up()
         lab.run("provision", "host", "node-0")
@@ -30,11 +37,12 @@ def test_a_provisioned_host_does_not_notice(lab_machine, settings):
 
         def holders():
             """Where Ironic's address is."""
-            nodes = [name for name in lab.containers() if name.endswith("-control-plane")]
+            nodes = [name for name in lab.containers() if name.endswith(("-control-plane", "minikube"))]
             prefixes = {"host": ""} | {node: f"docker exec {node}" for node in nodes}
             return [name for name, prefix in prefixes.items() if f"{IRONIC}/" in lab.root(f"{prefix} ip address")]
 
         untouched, at_home = traces(), holders()
+        assert len(at_home) == 1
         status = lab.json("pivot")
         assert (status["ready"], status["management"]["place"]) == (True, "second")
         assert (states(status), holders(), traces()) == ({"node-0": "provisioned"}, ["target-control-plane"], untouched)
