@@ -3,13 +3,14 @@
 import contextlib
 import os
 import pwd
+import secrets
 import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.labs import CACHE, CHECKOUT
+from tests.support.labs import CACHE, CHECKOUT, Lab
 
 SUDOERS = """\
 Defaults:{user} logfile={log}, !syslog, loglinelen=0
@@ -26,6 +27,13 @@ class Newcomer:
 
     def sudo_calls(self):
         return self.sudo_log.read_text().count("COMMAND=")
+
+    def lab(self, name, **settings):
+        """Its name is its own on this machine, so that its leftovers are known from other labs'."""
+        lab = Lab(self.home, f"{name}-{secrets.token_hex(4)}", **settings)
+        lab.program, lab.user = self.command, self
+        lab.environment |= {"PATH": "/usr/bin:/bin", "DEVENV_CACHE_DIR": ""}
+        return lab
 
 
 def _copy_checkout(clone):

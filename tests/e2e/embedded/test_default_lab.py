@@ -2,13 +2,12 @@
 
 import base64
 import os
-import secrets
 
 import psutil
 import pytest
 
 from tests.support import leftovers
-from tests.support.labs import Lab, changed_steps, states, warm_cache
+from tests.support.labs import changed_steps, states, warm_cache
 from tests.support.newcomer import newcomer
 
 
@@ -16,9 +15,7 @@ from tests.support.newcomer import newcomer
 def test_a_labs_life(cache):
     prepared = warm_cache()
     with leftovers.adopting_orphans(), newcomer(prepared if cache == "warm" else []) as user:
-        lab = Lab(user.home, f"e2e-{secrets.token_hex(4)}", NODE_2_BOOT_MODE="legacy")
-        lab.program = user.command
-        lab.environment |= {"PATH": "/usr/bin:/bin", "DEVENV_CACHE_DIR": ""}
+        lab = user.lab("e2e", NODE_2_BOOT_MODE="legacy")
         before = leftovers.snapshot(lab)
         try:
             comes_up(lab, user)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import snapshots
-from tests.support.labs import Lab, as_root, changed_steps, eventually, states, warm_cache
+from tests.support.labs import as_root, changed_steps, eventually, states, warm_cache
 from tests.support.newcomer import newcomer
 from tests.support.sharing import shared_fixtures
 
@@ -20,17 +20,10 @@ HARDWARE = {"NUM_NODES": 2, "NODE_1_BMC_DRIVER": "redfish-virtualmedia", "NODE_0
 USED = {"node-0": "active", "node-1": "available"}
 
 
-def lab_of(user, name, **settings):
-    lab = Lab(user.home, f"{name}-{secrets.token_hex(4)}", **settings)
-    lab.program, lab.user = user.command, user
-    lab.environment |= {"PATH": "/usr/bin:/bin", "DEVENV_CACHE_DIR": ""}
-    return lab
-
-
 @contextlib.contextmanager
 def new_lab(tmp_path_factory):
     """In its snapshot `used`, node-0 runs the test image and node-1 its agent."""
-    with newcomer(warm_cache()) as user, lab_of(user, "vms", NODE_0_VM_DATA_DISKS="1G:ext4", **HARDWARE) as lab:
+    with newcomer(warm_cache()) as user, user.lab("vms", NODE_0_VM_DATA_DISKS="1G:ext4", **HARDWARE) as lab:
         lab.up()
         lab.run("provision", "host", "node-0")
         eventually(lambda: BOOTED in console(lab), 300)
@@ -132,7 +125,7 @@ def test_vms_that_a_killed_save_has_stopped_run_on_after_up(lab):
 
 def test_another_lab_goes_on_from_the_exported_file(lab):
     lab.run("snapshot", "export", "used", file := lab.folder / "used.snapshot")
-    with lab_of(lab.user, "copy") as copy:
+    with lab.user.lab("copy") as copy:
         assert states(copy.up("--from", file)) == USED
         assert_runs_without_a_boot(copy, boots=0)
         assert str(lab.working_dir) not in copy.inside("virsh", "dumpxml", "node_0")
