@@ -249,9 +249,6 @@ def test_another_user_starts_from_the_exported_file(lab):
     with newcomer(warm_cache()) as user:
         lab.run("snapshot", "export", "used", file := user.home / "used.snapshot")
         os.chown(file, user.uid, -1)
-        theirs = Lab(user.home, "theirs")
-        theirs.program = user.command
-        theirs.environment |= {"PATH": "/usr/bin:/bin", "DEVENV_CACHE_DIR": ""}
-        with theirs:
+        with user.lab("theirs") as theirs:
             assert_used(theirs, theirs.up("--from", file))
             theirs.run("deprovision", "host", "node-0")
