@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from devenv.errors import DevenvError, UsageError
 from devenv.fake.config import first_problem
 from devenv.fake.faults import Fault
-from devenv.fake.kinds import FaultKind
+from devenv.fake.kinds import FaultKind, KubeletState
 
 
 class SimulatorDownError(DevenvError):
@@ -24,6 +24,10 @@ class SimulatorControl:
 
     def power_states(self) -> dict[str, Literal["on", "off"]]:
         return dict(self._call("GET", "/power"))
+
+    def kubelets(self) -> dict[str, KubeletState]:
+        """What the kubelet of each node would report, if the node ran one."""
+        return dict(self._call("GET", "/kubelets"))
 
     def reload(self) -> None:
         """Read the nodes from the configuration file again. Nodes that remain in it are not disturbed."""
@@ -42,6 +46,8 @@ class SimulatorControl:
         for name, limit in (("duration", seconds), ("number of times", times)):
             if limit is not None and limit <= 0:
                 raise UsageError(f"a fault's {name} must be above zero")
+        if kind is FaultKind.NODE_NOT_READY:
+            times = times or 1  # A reboot mends it, as it mends a hung kubelet.
         options = {"expires": seconds and time.time() + seconds, "times": times, "delay": delay}
         given = {name: value for name, value in options.items() if value is not None}
         try:

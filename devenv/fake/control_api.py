@@ -21,6 +21,7 @@ class ControlApi:
     def application(self) -> web.Application:
         app = web.Application()
         app.router.add_get("/power", self._power)
+        app.router.add_get("/kubelets", self._kubelets)
         app.router.add_post("/reload", self._reload)
         app.router.add_get("/faults", self._list_faults)
         app.router.add_post("/faults", self._add_fault)
@@ -30,6 +31,9 @@ class ControlApi:
     async def _power(self, _request: web.Request) -> web.Response:
         nodes = self._fleet.by_name
         return web.json_response({name: "on" if node.state.powered else "off" for name, node in nodes.items()})
+
+    async def _kubelets(self, _request: web.Request) -> web.Response:
+        return web.json_response({name: node.kubelet for name, node in self._fleet.by_name.items()})
 
     async def _reload(self, _request: web.Request) -> web.Response:
         try:

@@ -1,6 +1,9 @@
 """The kinds of fault, apart from the rest so that the command line can list them without a slow import."""
 
 from enum import StrEnum
+from typing import Literal
+
+KubeletState = Literal["off", "ready", "not-ready"]
 
 
 class FaultKind(StrEnum):
@@ -12,3 +15,4 @@ class FaultKind(StrEnum):
     INSPECT_FAILS = "inspect-fails"
     CLEAN_FAILS = "clean-fails"
     DEPLOY_FAILS = "deploy-fails"
+    NODE_NOT_READY = "node-not-ready"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from devenv.fake.config import NodeSpec
 from devenv.fake.faults import Fault
-from devenv.fake.kinds import FaultKind
+from devenv.fake.kinds import FaultKind, KubeletState
 from devenv.fake.state import AgentState, BootMode, BootTarget, NodeState
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,16 @@ class Node:
     def secure_boot(self) -> bool:
         return self.spec.boot_mode == "UEFISecureBoot" if self.state.secure_boot is None else self.state.secure_boot
 
+    @property
+    def runs_its_image(self) -> bool:
+        return self.state.powered and self.state.has_image and not self.state.agent
+
+    @property
+    def kubelet(self) -> KubeletState:
+        if not self.runs_its_image:
+            return "off"
+        return "not-ready" if any(fault.kind is FaultKind.NODE_NOT_READY for fault in self.faults()) else "ready"
+
     def power_on(self) -> None:
         state = self.state
         if state.powered:
@@ -49,6 +59,8 @@ class Node:
     def power_off(self) -> None:
         if self.state.powered:
             log.info("%s: power off", self.spec.name)
+            if self.runs_its_image:
+                self.suffers(FaultKind.NODE_NOT_READY)
             self.stop_agent()
             self.state.powered, self.state.agent = False, None
             self.changed()
