@@ -16,7 +16,7 @@ from devenv.config.features import HOST_LAB, IPXE, IRONIC_CONTAINERS, IRSO
 from devenv.config.hardware import PER_NODE
 from devenv.config.ip_values import SubnetV4, SubnetV6
 from devenv.config.settings import Settings
-from devenv.config.values import Allowed, Mac, Spelled, Text, Verbatim
+from devenv.config.values import Allowed, Labels, Mac, Spelled, Text, Verbatim
 
 NODE_SETTING = re.compile(r"NODE_([0-9]{1,9})_(\w+)")
 EXTRA_SUBNET = re.compile(r"(\w+)_NETWORK_SUBNET_V([46])")
@@ -96,8 +96,9 @@ def _declared_settings() -> dict[str, Setting]:
 
 
 SETTINGS = _declared_settings()
-NODE_SETTINGS = {name.upper(): SETTINGS[name.upper()] for name in PER_NODE} | {
-    "MAC": Setting(Mac, Declaration("MAC address of the provisioning NIC"))
+NODE_SETTINGS = {name.upper(): SETTINGS[name.upper()] for name in (*PER_NODE, "namespace", "skip_apply_bmh")} | {
+    "MAC": Setting(Mac, Declaration("MAC address of the provisioning NIC")),
+    "LABELS": Setting(Labels, Declaration("Labels of the BareMetalHost")),
 }
 _EXTRA_SUBNETS = {"4": Setting(SubnetV4, Declaration("")), "6": Setting(SubnetV6, Declaration(""))}
 _IRONIC_OPTION = Setting(Text, Declaration(""))

@@ -41,9 +41,9 @@ Below, "address 20" is the subnet's 20th address, and "the train's" is the versi
 _PATTERNS = f"""\
 ## Patterns
 
-- `NODE_<N>_<SETTING>` sets one node's hardware, counting from 0, as in `NODE_3_BOOT_MODE=legacy`. It works for
+- `NODE_<N>_<SETTING>` sets something for one node, counting from 0, as in `NODE_3_BOOT_MODE=legacy`. It works for
   {", ".join(f"`{name}`" for name in NODE_SETTINGS)}.
-  `MAC`, the address of the provisioning NIC, exists only in this form.
+  `MAC`, the address of the provisioning NIC, and `LABELS`, the labels of the BareMetalHost, exist only in this form.
 - `<NAME>_NETWORK_SUBNET_V4` and `<NAME>_NETWORK_SUBNET_V6` are the subnets of a network in `EXTRA_NETWORK_NAMES`, which
   needs at least one. Write the name in capitals, with `_` for `-`.
 - `<NAME>_LOCAL_IMAGE` is a folder with a Dockerfile, built to take the place of `<NAME>_IMAGE`. It needs a host lab."""

@@ -72,7 +72,8 @@ class Settings(
 
     def hardware(self, index: int) -> Hardware:
         values: dict[str, Any] = {name: getattr(self, name) for name in PER_NODE}
-        values |= {"mac": None, **self.node_overrides.get(index, {})}
+        own = self.node_overrides.get(index, {})
+        values = {name: own.get(name, value) for name, value in (values | {"mac": None}).items()}
         if values["bmc_driver"] == "mixed":
             values["bmc_driver"] = MIXED_DRIVERS[index % len(MIXED_DRIVERS)]
         extra_disks = (DataDisk(8 << 30),) if values.pop("vm_extradisks") else ()

@@ -106,6 +106,14 @@ Version = Annotated[str, BeforeValidator(_with_v), matching(r"v\d+\.\d+\.\d+[\w.
 Label = Annotated[
     str, matching(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"), Allowed("up to 63 lower-case letters, digits and dashes")
 ]
+_LABEL_WORD = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
+_LABEL_PREFIX = r"(?=[^/]{1,253}/)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*/"
+Labels = Annotated[
+    tuple[Annotated[str, matching(f"({_LABEL_PREFIX})?{_LABEL_WORD}=({_LABEL_WORD})?")], ...],
+    BeforeValidator(words_or_none),
+    Predicate(lambda pairs: len({pair.partition("=")[0] for pair in pairs}) == len(pairs)),
+    Allowed("Kubernetes labels with distinct keys, as rack=a,example.com/role=worker"),
+]
 Domain = Annotated[str, matching(r"[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*"), Allowed("a DNS name")]
 Interface = Annotated[str, matching(r"\w[\w.-]{0,14}"), Allowed("an interface name of up to 15 characters")]
 Mac = Annotated[str, AfterValidator(_mac), Allowed("a unicast MAC address")]

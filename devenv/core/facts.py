@@ -72,6 +72,8 @@ DISKS = Fact[Texts]("disks", {})
 ENROLLED = Fact[list[str]]("enrolled", [])
 # The namespace in which `up` last put the BareMetalHosts.
 HOSTS_NAMESPACE = Fact("hosts namespace", "")
+# The exceptions to that, by the node's name.
+OTHER_NAMESPACES = Fact[Texts]("other namespaces", {})
 # A digest of what the kind or minikube cluster was made from. It is empty until the cluster is complete.
 CLUSTER = Fact("cluster", "")
 DATABASE_PASSWORD = Fact("database password", "")

@@ -47,7 +47,8 @@ def bare_metal_host(node: Node) -> Manifest:
     spec = {"online": True, "bootMACAddress": node.mac, "bootMode": node.hardware.boot_mode, "bmc": bmc}
     if node.root_device_hints:
         spec["rootDeviceHints"] = node.root_device_hints
-    return {"apiVersion": HOST_API, "kind": "BareMetalHost", "metadata": {"name": node.name}, "spec": spec}
+    metadata = {"name": node.name} | ({"labels": dict(pair.split("=") for pair in node.labels)} if node.labels else {})
+    return {"apiVersion": HOST_API, "kind": "BareMetalHost", "metadata": metadata, "spec": spec}
 
 
 def minimal_host_crd() -> Manifest:

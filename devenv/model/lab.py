@@ -1,9 +1,10 @@
 """The lab that a set of settings describes."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from devenv.config import Settings
 from devenv.config.features import HOST_LAB, IRONIC_POD
@@ -93,9 +94,15 @@ class LabSpec:
             return tuple(Server.listed(self.settings, index) for index in range(len(self.settings.servers)))
         return tuple(self._node(index) for index in range(self.settings.num_nodes))
 
-    @property
+    @cached_property
     def registered_nodes(self) -> tuple[Node, ...]:
-        return () if self.settings.skip_apply_bmh else self.nodes
+        skips = self.settings.skip_apply_bmh
+        return tuple(node for node in self.nodes if not self._own(node.index).get("skip_apply_bmh", skips))
+
+    @property
+    def namespaces(self) -> list[str]:
+        """The lab's own namespace, and those of its hosts."""
+        return list(dict.fromkeys([self.settings.namespace, *(node.namespace for node in self.nodes)]))
 
     @cached_property
     def bmc_host(self) -> Address:
@@ -174,4 +181,13 @@ class LabSpec:
         port, path = (FIRST_IPMI_PORT + index, "") if is_ipmi else (REDFISH_PORT, f"/redfish/v1/Systems/{uuid}")
         bmc = Bmc(hardware.bmc_driver, self.bmc_host, port, path, hardware.bmc_username, hardware.bmc_password)
         memory_mib = hardware.target_node_memory or DEFAULT_MEMORY_MIB[self.agent]
-        return Node(index, uuid, bmc, tuple(nics), hardware, memory_mib)
+        own = self._own(index)
+        of_its_host = {
+            "namespace": own.get("namespace", self.settings.namespace),
+            "labels": own.get("labels", ()),
+            "is_spare": own.get("skip_apply_bmh", False),
+        }
+        return Node(index, uuid, bmc, tuple(nics), hardware, memory_mib, **of_its_host)
+
+    def _own(self, index: int) -> Mapping[str, Any]:
+        return {} if self.settings.nodes_platform == "baremetal" else self.settings.node_overrides.get(index, {})

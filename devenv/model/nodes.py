@@ -83,6 +83,10 @@ class Node:
     nics: tuple[Nic, ...]
     hardware: Hardware
     memory_mib: int
+    # These three concern its BareMetalHost. A spare is a node that the lab leaves for the user to register.
+    namespace: str = field(kw_only=True)
+    labels: tuple[str, ...] = field(kw_only=True, default=())
+    is_spare: bool = field(kw_only=True, default=False)
 
     @property
     def name(self) -> str:
@@ -148,7 +152,8 @@ class Server(Node):
             vm_trunk_vlans=(),
         )
         nics = (Nic(PROVISIONING, entry.macs[0]),)
-        return cls(index, stable_uuid(settings.devenv_lab, entry.name), bmc, nics, hardware, 0, entry)
+        identity = stable_uuid(settings.devenv_lab, entry.name)
+        return cls(index, identity, bmc, nics, hardware, 0, entry, namespace=settings.namespace)
 
     @property
     def name(self) -> str:

@@ -174,7 +174,7 @@ class Chain(OnLab):
     def _host(self) -> str:
         name = self._node.name
         if self._host_object() is None:
-            hint = "Unset SKIP_APPLY_BMH, then run `devenv up`." if self.settings.skip_apply_bmh else ""
+            hint = "Unset SKIP_APPLY_BMH, then run `devenv up`." if self._node not in self.lab.registered_nodes else ""
             raise DevenvError(f"there is no BareMetalHost {name}", hint=hint)
         if (condition := self._condition) is None:
             raise DevenvError(f"{name} is unregistered")

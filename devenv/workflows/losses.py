@@ -12,10 +12,14 @@ from devenv.workflows.convergence import all_steps
 
 def _at_stake(before: Assembly, after: Assembly) -> list[Node]:
     """The nodes whose hosts the new settings remove."""
-    if before.settings.namespace != after.settings.namespace and after.registrar.hosts_hold_the_state:
-        return list(before.lab.nodes)
-    staying = {node.name for node in after.lab.nodes}
-    return [node for node in before.lab.nodes if node.name not in staying]
+    staying = {node.name: node for node in after.lab.nodes}
+
+    def loses_its_host(old: Node, new: Node | None) -> bool:
+        if new is None or (new.is_spare and not old.is_spare):
+            return True
+        return old.namespace != new.namespace and after.registrar.hosts_hold_the_state
+
+    return [node for node in before.lab.nodes if loses_its_host(node, staying.get(node.name))]
 
 
 def steps_to_find_out(before: Assembly, after: Assembly) -> list[Step]:

@@ -35,9 +35,9 @@ class BmoWriter(Writer):
         if condition.stage is not Stage.THEIRS:
             return super()._way_out(condition)
         if condition.is_moved:
-            return f"Change it there with kubectl, or move it back to the namespace {self.settings.namespace}."
+            return f"Change it there with kubectl, or move it back to the namespace {self._node.namespace}."
         host, name = self._host(), condition.name
-        kubectl = f"devenv exec -- kubectl --namespace {self.settings.namespace}"
+        kubectl = f"devenv exec -- kubectl --namespace {self._node.namespace}"
         if host["spec"].get("externallyProvisioned"):
             remedy = run_in_order([f"{kubectl} delete bmh {name}", "devenv up --recreate"])
             return f"BMO takes such a host back only as a new one, which wipes it.\n{remedy}"
@@ -74,16 +74,16 @@ class BmoWriter(Writer):
     def _without_lost_network_data(self, host: Object) -> Object:
         """CAPM3 leaves a host pointing at the Secret of its last machine, and BMO would wait for that in silence."""
         name = host["spec"].get("networkData", {}).get("name")
-        is_lost = name and not self.kubernetes.get("v1", "Secret", name, self.settings.namespace)
+        is_lost = name and not self.kubernetes.get("v1", "Secret", name, self._node.namespace)
         return {"networkData": None} if is_lost else {}
 
     @property
     def _secret(self) -> Object:
-        return reference("v1", "Secret", f"{self._node.name}-config-drive", self.settings.namespace)
+        return reference("v1", "Secret", f"{self._node.name}-config-drive", self._node.namespace)
 
     def _host(self) -> Object:
         name = self._node.name
-        if (host := self.kubernetes.get(hosts.HOST_API, "BareMetalHost", name, self.settings.namespace)) is None:
+        if (host := self.kubernetes.get(hosts.HOST_API, "BareMetalHost", name, self._node.namespace)) is None:
             raise self._no_host()
         return host
 

@@ -13,7 +13,7 @@ from devenv.components.enrollment.detach_and_delete import (
     see_off,
 )
 from devenv.components.enrollment.host_status import is_theirs, state_of
-from devenv.components.enrollment.placement import Placement, is_ours
+from devenv.components.enrollment.placement import Placement, is_ours, place_of
 from devenv.core import Registrar
 from devenv.core.conditions import Stage
 from devenv.engine import Change
@@ -26,17 +26,17 @@ class HostChanges:
 
     def __init__(self, registrar: Registrar, placement: Placement) -> None:
         self._registrar, self.placement = registrar, placement
-        self._kubernetes, self._namespace = registrar.kubernetes, registrar.settings.namespace
+        self._kubernetes = registrar.kubernetes
         self._conditions = placement.conditions()
         self._nodes = [node for node in registrar.nodes if node.name in placement.hosts]
 
     @cached_property
     def leaving(self) -> dict[str, Object]:
         """The hosts that the user has deleted. The deletion of a namespace may not have come to its hosts yet."""
-        namespace = by_name(self._kubernetes.present("v1", "Namespace")).get(self._namespace)
-        is_doomed = namespace and is_leaving(namespace)
+        doomed = by_name(filter(is_leaving, self._kubernetes.present("v1", "Namespace")))
+        at_home = self.placement.at_home.items()
         away = {name: host for name, host in self.placement.hosts.items() if is_leaving(host)}
-        return away | {name: host for name, host in self.placement.at_home.items() if is_doomed or is_leaving(host)}
+        return away | {name: host for name, host in at_home if place_of(host)[0] in doomed or is_leaving(host)}
 
     @property
     def known(self) -> set[str]:
@@ -73,13 +73,13 @@ class HostChanges:
 
     def doomed_secrets(self) -> Iterator[Change]:
         kubernetes, context = self._kubernetes, self._registrar.context
-        secrets = by_name(kubernetes.present("v1", "Secret", self._namespace))
+        secrets = manifests.secrets_of(self._registrar, kubernetes.present)
         for node in self._registrar.nodes:
-            if not ((secret := secrets.get(hosts.secret_name(node.name))) and is_ours(context, secret)):
+            if not ((secret := secrets.get(manifests.secret_place(node))) and is_ours(context, secret)):
                 continue
             if node.name not in self.placement.hosts and secret["metadata"].get("ownerReferences"):
                 # Kubernetes collects the Secret of a deleted host a moment later, and would take it from the new host.
-                host = reference(hosts.HOST_API, "BareMetalHost", node.name, self._namespace)
+                host = reference(hosts.HOST_API, "BareMetalHost", node.name, node.namespace)
                 yield Change("remove", name_of(secret), partial(delete_with_its_parts, kubernetes, host))
             elif is_leaving(secret):  # BMO would hold on to it for as long as the host exists.
                 yield Change("remove", name_of(secret), partial(let_go, kubernetes, secret))

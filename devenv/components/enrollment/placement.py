@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from devenv.backends.kube import DIGEST, NotServedError, Object, annotations, is_leaving, labels_of
+from devenv.backends.kube import DIGEST, Kubernetes, NotServedError, Object, annotations, is_leaving, labels_of
 from devenv.components.enrollment import states
 from devenv.core import Context, Registrar, facts
 from devenv.core.conditions import Condition
@@ -22,34 +22,51 @@ def place_of(item: Object) -> tuple[str, str]:
     return item["metadata"]["namespace"], item["metadata"]["name"]
 
 
+def hosts_in(kubernetes: Kubernetes, namespace: str = "") -> list[Object]:
+    return kubernetes.items(HOST_API, "BareMetalHost", namespace)
+
+
+def record_homes(context: Context) -> None:
+    usual = context.settings.namespace
+    others = {node.name: node.namespace for node in context.lab.nodes if node.namespace != usual}
+    context.ledger.set_together((facts.HOSTS_NAMESPACE, usual), (facts.OTHER_NAMESPACES, others))
+
+
 class Placement:
     """`hosts` has the host of each node that has one. `surplus` are the lab's other hosts, which `up` removes."""
 
     def __init__(self, context: Context, found: Sequence[Object]) -> None:
-        self._namespace = context.settings.namespace
-        # After a change of NAMESPACE, the hosts in the earlier namespace are not where the user has put them.
-        earlier = {context.ledger.get(facts.HOSTS_NAMESPACE)} - {self._namespace}
-        by_place, by_mac = {place_of(host): host for host in found}, defaultdict(list)
-        for host in found:
-            if not (is_ours(context, host) and place_of(host)[0] in earlier):
-                by_mac[(host.get("spec") or {}).get("bootMACAddress", "").lower()].append(host)
-        homes = {(self._namespace, node.name) for node in context.lab.nodes}
+        nodes, ledger = context.lab.nodes, context.ledger
+        self._homes = {node.name: (node.namespace, node.name) for node in nodes}
+        usual, others = ledger.get(facts.HOSTS_NAMESPACE), ledger.get(facts.OTHER_NAMESPACES)
+        spares = {node.name for node in nodes if node.is_spare}
+
+        def is_left_over(host: Object) -> bool:
+            """The lab put it there under earlier settings, so it is not where the user has put it."""
+            namespace, name = place_of(host)
+            was_home = namespace == others.get(name, usual) and is_ours(context, host)
+            return was_home and (name in spares or namespace != self._homes.get(name, [context.settings.namespace])[0])
+
+        by_place, by_mac = {place_of(host): host for host in found if not is_left_over(host)}, defaultdict(list)
+        for host in by_place.values():
+            by_mac[(host.get("spec") or {}).get("bootMACAddress", "").lower()].append(host)
+        self.at_home = {name: by_place[home] for name, home in self._homes.items() if home in by_place}
+        homes = set(self._homes.values())
         self.hosts: dict[str, Object] = {}
-        for node in context.lab.nodes:
-            home = [by_place[place]] if (place := (self._namespace, node.name)) in by_place else []
+        for node in nodes:
+            home = [self.at_home[node.name]] if node.name in self.at_home else []
             away = [host for host in by_mac[node.mac.lower()] if place_of(host) not in homes]
             if candidates := sorted(home + away, key=is_leaving):
                 self.hosts[node.name] = candidates[0]
-        self.at_home = {name: by_place[namespace, name] for namespace, name in homes & by_place.keys()}
-        kept = homes | set(map(place_of, self.hosts.values()))
-        twins = {place_of(host) for node in context.lab.nodes for host in by_mac[node.mac.lower()]}
-        self.surplus = [host for host in found if is_ours(context, host) and place_of(host) not in kept | twins]
+        twins = (host for node in nodes for host in by_mac[node.mac.lower()])
+        kept = set(map(place_of, [*self.at_home.values(), *twins]))
+        self.surplus = [host for host in found if is_ours(context, host) and place_of(host) not in kept]
 
     @classmethod
     def of(cls, registrar: Registrar) -> "Placement":
         """Raises NotYetError if Kubernetes cannot be asked."""
         try:
-            return cls(registrar.context, registrar.kubernetes.items(HOST_API, "BareMetalHost"))
+            return cls(registrar.context, hosts_in(registrar.kubernetes))
         except NotServedError:
             return cls(registrar.context, [])
 
@@ -62,7 +79,7 @@ class Placement:
             return cls(registrar.context, [])
 
     def is_moved(self, name: str) -> bool:
-        return name in self.hosts and place_of(self.hosts[name]) != (self._namespace, name)
+        return name in self.hosts and place_of(self.hosts[name]) != self._homes[name]
 
     def condition(self, name: str) -> Condition:
         return states.of_host(name, self.hosts[name], moved=self.is_moved(name))

@@ -5,14 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from devenv.backends.ironic_api import IronicNode
-from devenv.backends.kube import Object, labels_of, name_of, namespace
+from devenv.backends.kube import Object, labels_of, name_of
 from devenv.components.enrollment import losses, manifests, stalls, states, wait_ironic
-from devenv.components.enrollment.detach_and_delete import (
-    forget_node,
-)
+from devenv.components.enrollment.detach_and_delete import forget_node
 from devenv.components.enrollment.host_changes import HostChanges
 from devenv.components.enrollment.host_status import ErrorWatch, ironic_name, try_again
-from devenv.components.enrollment.placement import LAB_LABEL, Placement
+from devenv.components.enrollment.placement import LAB_LABEL, Placement, record_homes
 from devenv.components.enrollment.wait_bmo import BmoWait
 from devenv.core import Check, Registrar, Steps, facts
 from devenv.core.conditions import Condition
@@ -67,8 +65,8 @@ class ViaBmo(Registrar):
     def command_to_free(self, host: Condition) -> str:
         if not host.consumer:
             return super().command_to_free(host)
-        place = self.settings.namespace
-        cluster = labels_of(self.hosts().get(host.name, {"metadata": {}})).get(CLUSTER_LABEL)
+        item = Placement.of(self).hosts.get(host.name, {"metadata": {"namespace": self.settings.namespace}})
+        place, cluster = item["metadata"]["namespace"], labels_of(item).get(CLUSTER_LABEL)
         for found in self.kubernetes.present(f"{CORE}/v1beta2", "Cluster", place):
             if found["metadata"]["name"] == cluster:
                 if labels_of(found).get(LAB_LABEL) == self.context.label:
@@ -115,11 +113,11 @@ class ViaBmo(Registrar):
             changes = HostChanges(self, Placement.in_reach(self))
         yield Together(map(self.kubernetes.deletion, manifests.surplus_secrets(self, changes.placement)))
         yield Together(changes.doomed_secrets())
-        yield from self.kubernetes.ensure_applied([namespace(self.settings.namespace)])
+        yield from manifests.ensure_namespaces(self)
         yield from manifests.ensure_applied(self, changes.placement, changes.spared)
         yield Together(changes.new_addresses(), 4)
         yield Record(self.ledger.set, facts.ENROLLED, [node.name for node in self.nodes])
-        yield Record(self.ledger.set, facts.HOSTS_NAMESPACE, self.settings.namespace)
+        yield Record(record_homes, self.context)
 
     def _retries(self, stuck: Mapping[str, Object]) -> Iterator[Change]:
         """For hosts that BMO would come back to only after a long pause, or never."""
@@ -142,8 +140,7 @@ class ViaBmo(Registrar):
         yield Together(self._retries(stuck))
         yield Wait(lambda: BmoWait(self, errors, self.operator_log).wait(self.operator_runs))
         # BMO first cleans a host when it provisions it, so this is in time.
-        place = self.settings.namespace
-        spared = {ironic_name(place, node.name): hints for node in self.nodes if (hints := hosts.disks_to_spare(node))}
+        spared = {ironic_name(n.namespace, n.name): hints for n in self.nodes if (hints := hosts.disks_to_spare(n))}
         for name, node in (self.ironic.nodes_in_reach("properties") if spared else {}).items():
             if name in spared and node["properties"].get(SPARED) != spared[name]:
                 update = partial(self.ironic.update_node, name, {f"properties/{SPARED}": spared[name]})

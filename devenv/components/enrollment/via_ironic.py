@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from devenv.backends.kube import by_name, namespace
+from devenv.backends.kube import by_name
 from devenv.components.enrollment import losses, manifests, stalls, wait_ironic
-from devenv.components.enrollment.placement import Placement
+from devenv.components.enrollment.placement import Placement, record_homes
 from devenv.components.enrollment.states import of_ironic_node
 from devenv.components.enrollment.wait_ironic import FIELDS, REVISION, Enrollment, by_node_name, is_outdated
 from devenv.core import Check, Registrar, Steps, facts
@@ -52,7 +52,7 @@ class ViaIronic(Registrar):
 
     def _manifests(self) -> Work:
         kubernetes = self.kubernetes
-        yield from kubernetes.ensure_applied([namespace(self.settings.namespace)])
+        yield from manifests.ensure_namespaces(self)
         if hosts.HOST_CRD not in by_name(kubernetes.present(*CRD)):
             yield from kubernetes.ensure_applied([hosts.minimal_host_crd()])
         is_served = partial(kubernetes.path, hosts.HOST_API, "BareMetalHost")
@@ -60,16 +60,17 @@ class ViaIronic(Registrar):
         placement = Placement.in_reach(self)
         yield Together(map(kubernetes.deletion, placement.surplus + manifests.surplus_secrets(self, placement)))
         yield from manifests.ensure_applied(self, placement)
-        yield Record(self.ledger.set, facts.HOSTS_NAMESPACE, self.settings.namespace)
+        yield Record(record_homes, self.context)
 
     def _hosts(self) -> Work:
         found = by_node_name(self.lab, self.ironic.nodes_in_reach(*FIELDS))
         now = {name: of_ironic_node(name, node) for name, node in found.items()}
-        wanted = {node.name for node in self.lab.nodes}
+        wanted = {node.name for node in self.lab.nodes if not node.is_spare}
         surplus = [name for name, node in found.items() if REVISION in node["extra"] and name not in wanted]
         losses.refuse(self.context, losses.of_forgotten_nodes(self, found, "Ironic"))
         losses.refuse(self.context, losses.of_removed_hosts(now[name] for name in surplus))
-        free = {node: found[node.name] for node in self.lab.nodes if node.name in now and not now[node.name].is_in_use}
+        kept = [node for node in self.lab.nodes if node.name in now and node.name in wanted]
+        free = {node: found[node.name] for node in kept if not now[node.name].is_in_use}
         stalled = stalls.stalled(self.ironic, self.platform, {n.name: free[n] for n in self.nodes if n in free})
         to_redo = [
             node.name for node, record in free.items() if node.name in stalled or is_outdated(self.lab, node, record)

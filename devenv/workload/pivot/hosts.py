@@ -8,23 +8,18 @@ from devenv.backends.kube import Kubernetes, Object, annotations, labels_of, nam
 from devenv.components.enrollment import states
 from devenv.components.enrollment.host_status import DETACHED, PAUSED, ironic_name_of, shown_state, state_of
 from devenv.components.enrollment.nudging import Nudger
-from devenv.components.enrollment.placement import LAB_LABEL
+from devenv.components.enrollment.placement import LAB_LABEL, hosts_in
 from devenv.components.enrollment.wait_bmo import MOST_NUDGED
 from devenv.core import OnLab
 from devenv.core.conditions import Stage
 from devenv.engine import Change, NotYetError, Together, Work, scope, wait_for
 from devenv.model.controllers_manifest import MOVE_LABEL
-from devenv.model.hosts import HOST_API
 
 STATUS = "baremetalhost.metal3.io/status"
 OUR_PAUSE = "devenv-pivot"
 SECONDS_TO_ADOPT = 900
 # What Ironic's node must be for a host in each state. BMO leaves a free host `manageable` until it is needed.
 ADOPTED = {"provisioned": {"active"}, "externally provisioned": {"active"}, "available": {"manageable", "available"}}
-
-
-def hosts_in(kubernetes: Kubernetes, namespace: str = "") -> list[Object]:
-    return kubernetes.items(HOST_API, "BareMetalHost", namespace)
 
 
 def ensure_held(kubernetes: Kubernetes, namespace: str, others: Iterable[Object]) -> Work:

@@ -14,6 +14,7 @@ from devenv.backends.kube import Kubernetes, namespace
 from devenv.backends.tools import Tool
 from devenv.components import prepare
 from devenv.components.controllers.clusterctl import program_of
+from devenv.components.enrollment.placement import hosts_in
 from devenv.core import Assembly, Steps, facts
 from devenv.core.management import Management
 from devenv.engine import A_DAY, Change, NotYetError, Record, Step, Wait, Work, graph, only, wait_for
@@ -157,7 +158,7 @@ class Move:
 
     def _ensure_listed(self) -> Work:
         source, destination = self.source.kubernetes, self.destination.kubernetes
-        owners = [*hosts.hosts_in(source), *source.items(CAPI, "Cluster"), *source.items(CAPI, "ClusterClass")]
+        owners = [*hosts_in(source), *source.items(CAPI, "Cluster"), *source.items(CAPI, "ClusterClass")]
         places = sorted({item["metadata"]["namespace"] for item in owners})
         yield from destination.ensure_applied(map(namespace, places))
         objects = [list(key) for key in transfer.movable(source, destination, places)]
