@@ -14,7 +14,19 @@ from devenv.backends.commands import CommandError
 from devenv.config import catalog, places
 from devenv.config.retired import RENAMED
 from devenv.core import facts
-from devenv.documents import CacheContents, Diagnosis, FaultEntry, Faults, Labs, Plan, Pruning, Snapshots, Status
+from devenv.documents import (
+    CacheContents,
+    Diagnosis,
+    FaultEntry,
+    Faults,
+    Labs,
+    Plan,
+    Pruning,
+    Reached,
+    Snapshots,
+    Status,
+    Trace,
+)
 from devenv.engine import events
 from devenv.engine.lines import Lines, describe_check
 from devenv.errors import DevenvError, UsageError
@@ -42,8 +54,10 @@ from devenv.workflows import (
     snapshot,
     ssh,
     status,
+    trace,
     up,
     verify,
+    wait,
 )
 from devenv.workflows.target import Reporter, Target
 
@@ -274,9 +288,20 @@ class Lab:
         return console.output(self._target, node).decode(errors="replace")
 
     @_verb
-    def logs(self, service: str, *, lines: int | None = None) -> str:
-        """A service's or a node's log, or only its last `lines`."""
-        return logs.read(load.existing(self._target), service, lines)
+    def logs(self, service: str, *more: str, lines: int | None = None, since: float | None = None) -> str:
+        """The logs of services or nodes, merged by time: all, the last `lines` of each, or the last `since` seconds."""
+        chosen = logs.sources(load.existing(self._target), [service, *more])
+        return logs.Excerpt(chosen, self._target.reporter.warn, since=since).read(lines)
+
+    @_verb
+    def wait(self, *nodes: str, state: str, timeout: float = wait.USUAL_SECONDS) -> Reached:
+        """Wait until each node's host has reached `state`. It is an error if one fails first, or the seconds pass."""
+        return wait.wait(self._target, nodes, state, timeout=timeout)
+
+    @_verb
+    def trace(self, node: str, *, since: float | None = None, everything: bool = False) -> Trace:
+        """One host's story in the order of time, or that of its last `since` seconds. `everything` is `--all`."""
+        return trace.trace(self._target, node, since=since, everything=everything)
 
     @_verb
     def log_names(self) -> builtins.list[str]:

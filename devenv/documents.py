@@ -95,6 +95,29 @@ class Diagnosis(TypedDict):
     links: NotRequired[list[dict[str, Any]]]  # About one node.
 
 
+class ReachedState(TypedDict):
+    name: str
+    state: str
+
+
+class Reached(TypedDict):
+    schema: int
+    nodes: list[ReachedState]
+
+
+class TraceEntry(TypedDict):
+    time: str  # RFC 3339.
+    source: str
+    level: str
+    text: str
+
+
+class Trace(TypedDict):
+    schema: int
+    node: str
+    entries: list[TraceEntry]
+
+
 class FaultEntry(TypedDict):
     node: str
     kind: str

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from devenv.cli import interrupts, output
-from devenv.cli.commands import cache, fault, inspection, lifecycle, snapshot, workload
+from devenv.cli.commands import cache, fault, hosts, inspection, lifecycle, snapshot, workload
 from devenv.errors import DevenvError, InterruptError
 
 LEFT_TO_CLICK = click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError, SystemExit
@@ -93,6 +93,7 @@ def completion(shell: str) -> None:
 for _command in (
     *lifecycle.COMMANDS,
     *inspection.COMMANDS,
+    *hosts.COMMANDS,
     *workload.COMMANDS,
     *snapshot.COMMANDS,
     fault.fault,

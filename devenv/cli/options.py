@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,27 @@ SETTING_OF = {
     "isolated": "DEVENV_ISOLATED",
 }
 
+SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
+
+
+class Duration(click.ParamType):  # type: ignore[type-arg]
+    """A number of seconds."""
+
+    name = "time"
+
+    def __init__(self, least: int = 1) -> None:
+        self._least = least
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        parts = re.findall(r"([0-9]{1,6})([smh]|$)", text := str(value))
+        seconds = sum(int(number) * SECONDS_IN[unit] for number, unit in parts)
+        if not parts or "".join(map("".join, parts)) != text or seconds < self._least:
+            self.fail(f"{value!r} is not a duration, such as 30s, 5m or 1h", param, ctx)
+        return seconds
+
+
+follow_option = click.option("-f", "--follow", is_flag=True, help="Keep printing what is added, until Ctrl-C.")
+since_option = click.option("--since", type=Duration(), help="Only what is newer than this, such as 30s or 5m.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 until_option = click.option("--until", type=click.Choice(PHASES), default=PHASES[-1], help="Stop after this phase.")
 yes_option = click.option("--yes", is_flag=True, help="Agree to use an existing cluster, or to wipe real servers.")

@@ -1,6 +1,7 @@
 """Results go to standard output, and everything else to standard error."""
 
 import re
+import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -17,6 +18,17 @@ def print_json(document: object) -> None:
     import json
 
     click.echo(json.dumps(document, indent=2))
+
+
+def hanging(text: str, indent: int) -> str:
+    """For a terminal, text that follows a heading of this width is wrapped beside that heading."""
+    if not sys.stdout.isatty():
+        return text
+    import shutil
+    import textwrap
+
+    width = max(shutil.get_terminal_size().columns - indent, 20)
+    return f"\n{' ' * indent}".join(textwrap.wrap(text, width, break_on_hyphens=False))
 
 
 def lab_flag(lab: str) -> str:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 from devenv.backends.files import SECRET, File
 from devenv.backends.ironic_api import IronicApi
@@ -21,6 +21,14 @@ from devenv.model.hosts import HOST_API
 from devenv.model.nodes import Node
 
 KUBERNETES_IS_READY, IRONIC_IS_READY = "Kubernetes is ready", "Ironic has a conductor"
+
+
+class FetchedLog(Protocol):
+    def __call__(self, *, stamped: bool = False) -> str:
+        """The log of a container or a pod. With `stamped`, each line begins with its time and a space."""
+
+
+Log = Path | FetchedLog
 
 
 @dataclass(frozen=True)
@@ -256,7 +264,7 @@ class Provider(Part, ABC):
         """By the name of the service."""
 
     @abstractmethod
-    def logs(self) -> dict[str, Path | Callable[[], str]]:
+    def logs(self) -> dict[str, Log]:
         """Each service's log: a file, or a way to fetch it."""
 
     def ensure_workload_access(self, kubeconfig: Path, original: str) -> Work:

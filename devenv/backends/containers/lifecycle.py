@@ -110,9 +110,10 @@ class Containers:
         if status := self._existing(name).exit_status:
             raise CommandError(f"the container {name} failed with status {status}:", self.logs(name, tail=25))
 
-    def logs(self, name: str, *, tail: int | None = None) -> str:
+    def logs(self, name: str, *, tail: int | None = None, stamped: bool = False) -> str:
         with self.engine.attempt(f"read the log of {name}"):
-            output: bytes = self.engine.api.logs(self._existing(name).id, tail="all" if tail is None else tail)
+            container = self._existing(name).id
+            output: bytes = self.engine.api.logs(container, tail="all" if tail is None else tail, timestamps=stamped)
         return output.decode(errors="replace")
 
     def last_lines(self, name: str) -> str:

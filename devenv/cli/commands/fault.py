@@ -1,5 +1,4 @@
 import math
-import re
 from typing import TYPE_CHECKING
 
 import click
@@ -11,15 +10,6 @@ if TYPE_CHECKING:
     from devenv.documents import FaultEntry
 
 KINDS = click.Choice([kind.value for kind in FaultKind])
-SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600}
-
-
-def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r"([1-9][0-9]{0,5})([smh]?)", text)):
-        raise click.BadParameter(f"{text!r} is not a duration, such as 30s, 5m or 1h")
-    return int(match[1]) * SECONDS_IN[match[2]]
 
 
 @click.group()
@@ -31,7 +21,7 @@ def fault() -> None:
 @options.lab_options
 @click.argument("node")
 @click.argument("kind", type=KINDS, metavar="KIND")
-@click.option("--for", "seconds", metavar="TIME", callback=_seconds, help="End it after this long, as 30s or 5m.")
+@click.option("--for", "seconds", type=options.Duration(), help="End it after this long, as 30s or 5m.")
 @click.option("--times", metavar="N", type=click.IntRange(1), help="End it once it has struck this often.")
 def add(target: "options.Target", node: str, kind: str, seconds: int | None, times: int | None) -> None:
     """Give a node a fault, which lasts until it is cleared unless an option ends it."""

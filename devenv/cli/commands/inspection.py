@@ -10,6 +10,7 @@ from devenv.cli import options, output
 from devenv.errors import DevenvError
 
 SECONDS_BETWEEN_LOOKS = 2
+END_OF_EACH = 10  # Lines.
 
 
 @click.command()
@@ -94,14 +95,24 @@ def console(target: "options.Target", node: str) -> None:
 
 @click.command()
 @options.lab_options
-@click.argument("service", required=False)
-@click.option("-f", "--follow", is_flag=True, help="Keep printing what is added, until Ctrl-C.")
-@click.option("-n", "--lines", type=click.IntRange(0), help="Only this many of the last lines.")
+@click.argument("services", metavar="[SERVICE...]", nargs=-1)
+@options.follow_option
+@click.option("-n", "--lines", type=click.IntRange(0), help="Only this many of the last lines of each log.")
+@options.since_option
 @click.option("--bundle", type=click.Path(dir_okay=False), help="Write all logs and state, redacted, to this .tar.gz.")
-def logs(target: "options.Target", service: str | None, follow: bool, lines: int | None, bundle: str | None) -> None:
-    """Print a service's or a node's log; without a name, the end of each."""
+def logs(
+    target: "options.Target",
+    services: tuple[str, ...],
+    follow: bool,
+    lines: int | None,
+    since: int | None,
+    bundle: str | None,
+) -> None:
+    """Print the logs of services or nodes, merged by time; without a name, the end of each."""
     from devenv.workflows import load, logs
 
+    if bundle and (services or follow or since or lines is not None):
+        target.reporter.warn(["a bundle holds every log, whatever names and other options are given"])
     assembly = load.existing(target)
     if bundle:
         from pathlib import Path
@@ -109,15 +120,16 @@ def logs(target: "options.Target", service: str | None, follow: bool, lines: int
         from devenv.workflows.bundle import write
 
         write(assembly, Path(bundle))
-    elif service is None:
-        for name in assembly.provider.logs():
-            click.secho(f"==> {name} <==", bold=True)
-            click.echo(logs.read(assembly, name, 10 if lines is None else lines))
-    elif follow:
-        for text in logs.follow(assembly, service, lines):
+    elif services or follow or since:
+        chosen = logs.sources(assembly, services) if services else assembly.provider.logs()
+        excerpt = logs.Excerpt(chosen, target.reporter.warn, since=since)
+        lines = END_OF_EACH if lines is None and not (services or since) else lines
+        for text in excerpt.follow(lines) if follow else [excerpt.read(lines)]:
             click.echo(text, nl=False)
     else:
-        click.echo(logs.read(assembly, service, lines), nl=False)
+        for name in assembly.provider.logs():
+            click.secho(f"==> {name} <==", bold=True)
+            click.echo(logs.read(assembly, name, END_OF_EACH if lines is None else lines))
 
 
 @click.command()

@@ -8,6 +8,7 @@ from pathlib import Path
 from devenv.backends.services import SUPERVISOR, Services, ServiceStatus
 from devenv.components.supervisor import restarts_of
 from devenv.core import Provider, Restart, facts
+from devenv.core.parts import Log
 from devenv.engine import Work
 from devenv.labs.embedded.control_plane import ApiServer, ControlPlane
 from devenv.labs.embedded.forwarding import WorkloadAccess
@@ -52,7 +53,7 @@ class EmbeddedProvider(Provider):
     def restarts(self) -> dict[str, Restart]:
         return restarts_of(self.services)
 
-    def logs(self) -> dict[str, Path | Callable[[], str]]:
+    def logs(self) -> dict[str, Log]:
         files = [*self.layout.logs.glob("*.log"), *self.services.sandbox.places.state.glob("*.console")]
         return {path.stem: path for path in sorted(files)}
 

@@ -1,12 +1,13 @@
 """What the parts of a host lab have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from devenv.backends.services import ServiceStatus
 from devenv.core import Part, Restart
+from devenv.core.parts import FetchedLog
 from devenv.engine import Work
 from devenv.model.networks import Address
 
@@ -84,5 +85,5 @@ class HostPart(Part):
     def restarts(self) -> dict[str, Restart]:
         return {}
 
-    def logs(self) -> dict[str, Callable[[], str]]:
+    def logs(self) -> dict[str, FetchedLog]:
         return {}

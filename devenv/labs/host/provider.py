@@ -5,13 +5,12 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from devenv.backends.kubeconfig import Kubeconfig
 from devenv.backends.services import SUPERVISOR, Services, ServiceStatus
 from devenv.components.supervisor import ensure_supervisor, restarts_of
 from devenv.core import Platform, Provider, Restart, Steps, facts
-from devenv.core.parts import tool_folders
+from devenv.core.parts import Log, tool_folders
 from devenv.engine import Change, Step, Work
 from devenv.errors import HostError, UsageError
 from devenv.labs.host.part import HostPart
@@ -67,7 +66,7 @@ class HostProvider(Provider):
         of_parts = {name: restart for part in self.others for name, restart in part.restarts().items()}
         return of_parts | restarts_of(self.services)
 
-    def logs(self) -> dict[str, Path | Callable[[], str]]:
+    def logs(self) -> dict[str, Log]:
         files = {path.stem: path for path in sorted(self.layout.logs.glob("*.log"))}
         consoles = {node.name: self.platform.console_log(node) for node in self.lab.nodes}
         files |= {name: log for name, log in consoles.items() if log and os.access(log, os.R_OK)}

@@ -9,6 +9,7 @@ from devenv.backends import daemons
 from devenv.backends.containers import Container, Containers, Engine, Images
 from devenv.backends.services import ServiceStatus, is_frozen
 from devenv.core import Restart, Steps, facts, kinds
+from devenv.core.parts import FetchedLog
 from devenv.engine import Change, Step, Work, wait_for
 from devenv.errors import HostError
 from devenv.labs.host.part import HostPart
@@ -63,7 +64,7 @@ class Runtime(HostPart):
     def restarts(self) -> dict[str, Restart]:
         return {name: Restart(partial(self._restart, name)) for name in self.ledger.get(facts.CONTAINERS)}
 
-    def logs(self) -> dict[str, Callable[[], str]]:
+    def logs(self) -> dict[str, FetchedLog]:
         return {name: partial(self.containers.logs, name) for name in self.containers.names()} if self.answers else {}
 
     def has_started(self, name: str) -> bool:

@@ -30,7 +30,7 @@ def lab_with(source):
 def test_a_follower_sees_each_line_once_while_the_files_stay_small(tmp_path, batches_per_look):
     log = tmp_path / "one.log"
     with log.open("ab", buffering=0) as writer:
-        follower, written = logs.follow(lab_with(log), "one", None), b""
+        follower, written = logs.Excerpt({"one": log}, print).follow(None), b""
         seen = next(follower)
         for batch in range(30):
             text = "".join(f"línea {batch} {number}\n" for number in range(250)).encode()
@@ -54,7 +54,7 @@ def test_the_end_of_a_log_is_there_just_after_a_rotation(tmp_path):
 def test_a_containers_log_is_followed_when_its_start_is_dropped():
     lines = [f"line {number}\n" for number in range(900)]
     windows = iter([(0, 300), (0, 400), (200, 500), (200, 500), (500, 900)])
-    follower = logs.follow(lab_with(lambda: "".join(lines[slice(*next(windows))])), "one", None)
+    follower = logs.Excerpt({"one": lambda stamped: "".join(lines[slice(*next(windows))])}, print).follow(None)
     assert "".join(next(follower) for _ in range(5)) == "".join(lines)
 
 

@@ -15,6 +15,7 @@ from devenv.backends.tools import Tool, tool
 from devenv.components import prepare
 from devenv.config.features import IRONIC_POD
 from devenv.core import Probe, Restart, Steps, facts
+from devenv.core.parts import FetchedLog
 from devenv.core.proxies import proxies
 from devenv.core.transport import HostTransport
 from devenv.engine import Change, Step, Wait, Work, wait_for
@@ -130,7 +131,7 @@ class OwnCluster(Cluster):
         steps = Steps.KUBERNETES, "context", Steps.CLUSTER
         return {self.service: Restart(self.stop, steps)} if self.ledger.get(facts.CLUSTER) else {}
 
-    def logs(self) -> dict[str, Callable[[], str]]:
+    def logs(self) -> dict[str, FetchedLog]:
         return {status.name: self._log for status in self.statuses() if status.running}
 
     def wait(self, fact: str, probe: Callable[[], bool]) -> None:
@@ -142,8 +143,9 @@ class OwnCluster(Cluster):
 
         wait_for(fact, probe, timeout=300, interval=0.5, alive=self.is_running, evidence=evidence)
 
-    def _log(self) -> str:
-        return self.run("journalctl", "--no-pager", "--lines=5000")
+    def _log(self, *, stamped: bool = False) -> str:
+        style = "short-iso-precise" if stamped else "short"
+        return self.run("journalctl", "--no-pager", "--lines=5000", f"--output={style}")
 
     def _cluster(self) -> Work:
         script = (TEMPLATES / "set-up-node.sh").read_text()

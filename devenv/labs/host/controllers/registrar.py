@@ -1,6 +1,6 @@
 """A host lab whose hosts the Bare Metal Operator drives."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,6 +13,7 @@ from devenv.components.controllers import expansion
 from devenv.components.controllers.sources import Source
 from devenv.components.enrollment.via_bmo import ViaBmo
 from devenv.core import Check, Restart, Steps, Transport, facts
+from devenv.core.parts import FetchedLog
 from devenv.documents import ControllerStatus
 from devenv.engine import NotYetError, Record, Step, Wait, Work, graph, last_lines, planned
 from devenv.errors import DevenvError, UsageError
@@ -133,7 +134,7 @@ class PodControllers(ViaBmo, HostPart):
 
         return list(map(summary, self._pods.values()))
 
-    def logs(self) -> dict[str, Callable[[], str]]:
+    def logs(self) -> dict[str, FetchedLog]:
         pods = [pod for pod in self._pods.values() if not pod.runs_locally and self._record_of(pod)]
         return {pod.name: self._rollout(pod).log for pod in pods}
 

@@ -52,12 +52,13 @@ class Rollout:
         wait_for(fact, lambda: not any(map(self._kubernetes.current, old)), timeout=300, interval=0.5)
         self.wait("", timeout=900)
 
-    def log(self, lines: int = 5000, *, container: str = "") -> str:
+    def log(self, lines: int = 5000, *, container: str = "", stamped: bool = False) -> str:
         """Of all containers, each under its name if there are several, or of one."""
         texts = []
         for pod in self._pods():
             names = [one["name"] for key in ("initContainers", "containers") for one in pod["spec"].get(key, [])]
             path = f"/api/v1/namespaces/{self.namespace}/pods/{pod['metadata']['name']}/log?tailLines={lines}"
+            path += "&timestamps=true" if stamped else ""
             for name in [container] if container else names:
                 if len(names) > 1 and not container:
                     texts.append(f"The container {name}:")

@@ -1,6 +1,6 @@
 """Ironic through the Ironic Standalone Operator."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
 
 from devenv.backends.files import File, as_yaml
@@ -8,6 +8,7 @@ from devenv.backends.kube import Object, patiently, reference, status_of
 from devenv.config.ironic_image import group_and_name
 from devenv.core import Check, Steps
 from devenv.core.credentials import ramdisk_ssh_key
+from devenv.core.parts import FetchedLog
 from devenv.engine import NotYetError, Record, Step, Wait, Work, planned, wait_for
 from devenv.labs.host.controllers import installing
 from devenv.labs.host.controllers.pod import Pod
@@ -64,7 +65,7 @@ class IrsoIronic(IronicPod):
         yield Check("the Ironic Standalone Operator runs", self._operators_rollout.is_complete)
         yield Check("the Ironic resource is Ready", self._is_reconciled)
 
-    def logs(self) -> dict[str, Callable[[], str]]:
+    def logs(self) -> dict[str, FetchedLog]:
         logs = super().logs()
         return logs | {"irso": self._operators_rollout.log} if logs else {}
 

@@ -1,7 +1,7 @@
 """Ironic as a pod on the cluster's node. Its Secrets and volumes have the names that the operator gives them."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from devenv.backends.cache import fingerprint
@@ -12,6 +12,7 @@ from devenv.components.enrollment import manifests
 from devenv.components.images import boot_files
 from devenv.components.images.ipxe import FIRMWARE
 from devenv.core import Probe, Restart, Steps, facts, kinds
+from devenv.core.parts import FetchedLog
 from devenv.core.proxies import proxies
 from devenv.engine import Record, Step, Wait, Work, only, wait_for
 from devenv.errors import DevenvError
@@ -98,7 +99,7 @@ class IronicPod(HostIronic):
     def restarts(self) -> dict[str, Restart]:
         return {self.deployment: Restart(self.rollout.restart)} if self.was_started else {}
 
-    def logs(self) -> dict[str, Callable[[], str]]:
+    def logs(self) -> dict[str, FetchedLog]:
         names = ("ironic", "httpd", "dnsmasq", "keepalived") if self.was_started else ()
         return {name: partial(self.rollout.log, container=name) for name in names}
 
