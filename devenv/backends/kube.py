@@ -25,6 +25,7 @@ TEN_YEARS = 10 * 365 * 86400
 SECONDS_TO_GO = 600
 FIELD_MANAGER = "devenv"
 DIGEST = "devenv.metal3.io/digest"
+MERGE_PATCH = {"Content-Type": "application/merge-patch+json"}
 ONLY_METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -50,6 +51,11 @@ def reference(api_version: str, kind: str, name: str, namespace: str = "") -> Ob
     """An object with nothing but what identifies it."""
     place = {"namespace": namespace} if namespace else {}
     return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **place}}
+
+
+def key_of(item: Object) -> tuple[str, ...]:
+    """The arguments of `reference`."""
+    return item["apiVersion"], item["kind"], item["metadata"]["name"], item["metadata"].get("namespace", "")
 
 
 def namespace(name: str) -> Object:
@@ -154,11 +160,15 @@ class Kubernetes:
         metadata = item["metadata"]
         return self.get(item["apiVersion"], item["kind"], metadata["name"], metadata.get("namespace", ""))
 
-    def items(self, api_version: str, kind: str, namespace: str = "", *, only_metadata: bool = False) -> list[Object]:
+    def items(
+        self, api_version: str, kind: str, namespace: str = "", *, only_metadata: bool = False, labelled: str = ""
+    ) -> list[Object]:
         accept = {"Accept": ONLY_METADATA} if only_metadata else {}
         # Definitions are large, so the server's cache answers. A stale answer only repeats an apply.
-        query = "?resourceVersion=0" if only_metadata and kind == "CustomResourceDefinition" else ""
-        found = self.request("GET", self.path(api_version, kind, namespace) + query, headers=accept)["items"] or []
+        query = {"resourceVersion": "0"} if only_metadata and kind == "CustomResourceDefinition" else {}
+        query |= {"labelSelector": labelled} if labelled else {}
+        path = f"{self.path(api_version, kind, namespace)}?{urlencode(query)}".removesuffix("?")
+        found = self.request("GET", path, headers=accept)["items"] or []
         return [item | {"apiVersion": api_version, "kind": kind} for item in found]
 
     def apply(self, item: Object, *, dry_run: bool = False) -> Object:
@@ -167,7 +177,7 @@ class Kubernetes:
         return dict(self.request("PATCH", f"{self._path_of(item)}?{urlencode(query)}", item, headers))
 
     def patch(self, item: Object, changes: Object) -> None:
-        self.request("PATCH", self._path_of(item), changes, {"Content-Type": "application/merge-patch+json"})
+        self.request("PATCH", self._path_of(item), changes, MERGE_PATCH)
 
     def delete(self, item: Object) -> None:
         try:

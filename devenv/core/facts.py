@@ -9,11 +9,29 @@ from devenv.engine.ledger import Fact
 Texts = dict[str, str]
 
 
-class FkasCluster(TypedDict, total=False):
+class FkasClusters(TypedDict, total=False):
+    """What one run of FKAS has been told. The clusters are named as `namespace/name`."""
+
     instance: str
-    cluster: str
     host: str
+    ports: dict[str, int]
+    used: list[str]  # Those that have been applied, and of which FKAS may hold certificates and Nodes.
+    cluster: str  # Release 9fcde1f wrote these two for its only cluster, in place of the two above.
     port: int
+
+
+class ClusterOptions(TypedDict, total=False):
+    control_planes: int
+    workers: int
+    templates: list[str]
+    image: str
+
+
+class OwnCluster(TypedDict, total=False):
+    number: int  # The lowest that no other cluster had. It chooses the cluster's addresses.
+    options: ClusterOptions
+    machines: int
+    objects: list[list[str]]  # The API version, kind, name and namespace of each object that was applied for it.
 
 
 class WorkloadApi(TypedDict, total=False):
@@ -26,7 +44,7 @@ class Pivot(TypedDict, total=False):
     """Where the controllers are. It is empty while they are in the cluster that `up` made."""
 
     target: Literal["workload", "second"]
-    cluster: str  # The rest describes a workload cluster.
+    cluster: str  # The rest describes a workload cluster. This is the stem of its files' names.
     workers: int  # At the time of the pivot.
     interface: str  # The name of its machines' provisioning NIC.
 
@@ -61,8 +79,9 @@ CONTAINERS = Fact[list[str]]("containers", [])
 PORTS = Fact[dict[str, int]]("ports", {})
 # Of each port that an embedded lab forwards only at times: the number that it last had.
 FORWARDED_PORT = Fact("forwarded port", 0)
-# Where the workload cluster's API is inside an embedded lab.
+# Where a workload cluster's API is inside an embedded lab: that of the first, to which a pivot goes, and the others'.
 WORKLOAD_API = Fact[WorkloadApi]("workload api", {})
+OTHER_WORKLOAD_APIS = Fact[list[WorkloadApi]]("other workload apis", [])
 PIVOT = Fact[Pivot]("pivot", {})
 # From a pivot's first change to a host until after its last. PIVOT changes in between, once the objects have moved.
 PIVOTING = Fact[Pivoting]("pivoting", {})
@@ -78,8 +97,9 @@ OTHER_NAMESPACES = Fact[Texts]("other namespaces", {})
 CLUSTER = Fact("cluster", "")
 DATABASE_PASSWORD = Fact("database password", "")
 IRONIC_POD_STARTED = Fact("ironic pod", False)
-# The cluster that FKAS has been told of, and that cluster's API address.
-FKAS = Fact[FkasCluster]("fkas", {})
+# The workload clusters, by `namespace/name`. Release 9fcde1f only marked its cluster's objects.
+OWN_CLUSTERS = Fact[dict[str, OwnCluster]]("own clusters", {})
+FKAS = Fact[FkasClusters]("fkas", {})
 # The lab in which a restored state began, whose UUIDs, MAC addresses and label that state holds.
 ORIGIN = Fact[Origin]("origin", {})
 # The id of the snapshot that `up --from` was given.

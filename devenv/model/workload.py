@@ -1,6 +1,6 @@
 """A workload cluster as Cluster API objects, under metal3-dev-env's names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from devenv.model.hosts import Manifest
 from devenv.model.lab import LabSpec
 from devenv.model.workload_dialects import Dialect
 from devenv.model.workload_guest import guest_setup
-from devenv.model.workload_network import PROVISIONING_POOL, network_data, node_pools, pools
+from devenv.model.workload_network import Pool, network_data, node_pools
 
 CLUSTER_LABEL = "cluster.x-k8s.io/cluster-name"
 HOST_NAME_KEYS = ("name", "local-hostname", "local_hostname")
@@ -36,6 +36,8 @@ class Workload:
     """A workload cluster. `nics` has, for each network, the name that inspection found for its NIC."""
 
     lab: LabSpec
+    namespace: str
+    pools: Sequence[Pool]  # The first is the provisioning network's.
     image: DiskImage
     endpoint: Endpoint
     nics: Mapping[str, str]
@@ -46,7 +48,7 @@ class Workload:
         """The cluster's objects, each after the objects that it refers to, so that no controller has to try twice."""
         name = self._name
         return [
-            *(self._object("IPPool", pool.name, pool.spec(name)) for pool in pools(self.lab)),
+            *(self._object("IPPool", pool.name, pool.spec(name)) for pool in self.pools),
             *self._machine_templates(f"{name}-controlplane"),
             *self._machine_templates(f"{name}-workers"),
             self._object("KubeadmConfigTemplate", f"{name}-workers", {"template": {"spec": self._worker_config()}}),
@@ -66,7 +68,7 @@ class Workload:
 
     def _object(self, kind: str, name: str, spec: Manifest) -> Manifest:
         labels = {CLUSTER_LABEL: self._name, **self.labels}
-        metadata = {"name": name, "namespace": self.lab.settings.namespace, "labels": labels}
+        metadata = {"name": name, "namespace": self.namespace, "labels": labels}
         return {"apiVersion": self._dialect.api_version(kind), "kind": kind, "metadata": metadata, "spec": spec}
 
     def _cluster(self) -> Manifest:
@@ -127,20 +129,21 @@ class Workload:
     def _registration(self, *, joins: bool = True) -> Manifest:
         """How kubeadm registers a Node. cloud-init fills in the braces, and CAPM3 finds a host's Node by the label."""
         flags = {"node-labels": "metal3.io/uuid={{ ds.meta_data.uuid }}"}
-        if addresses := [f"{{{{ ds.meta_data.{key} }}}}" for key in node_pools(self.lab)]:
+        if addresses := [f"{{{{ ds.meta_data.{key} }}}}" for key in node_pools(self.lab, self.pools)]:
             flags["node-ip"] = ",".join(addresses)  # The kubelet would take the provisioning address.
         node = {"name": "{{ ds.meta_data.name }}", "kubeletExtraArgs": self._dialect.arguments(flags)}
         patience = workload_patience.of_a_machine(self._dialect, joins=joins) if self.lab.is_emulated else {}
         return {"nodeRegistration": node, **patience}
 
     def _machine_templates(self, name: str) -> Iterator[Manifest]:
-        dialect, image = self._dialect, self.image
+        dialect, image, provisioning = self._dialect, self.image, self.pools[0].name
         metadata = {
             "objectNames": [{"key": key, "object": "machine"} for key in HOST_NAME_KEYS],
-            **dialect.from_pool("ipAddresses", {"provisioningIP": PROVISIONING_POOL, **node_pools(self.lab)}),
-            **dialect.from_pool("prefixes", {"provisioningCIDR": PROVISIONING_POOL}),
+            **dialect.from_pool("ipAddresses", {"provisioningIP": provisioning, **node_pools(self.lab, self.pools)}),
+            **dialect.from_pool("prefixes", {"provisioningCIDR": provisioning}),
         }
-        data = {"clusterName": self._name, "metaData": metadata, "networkData": network_data(self.lab, self.nics)}
+        networks = network_data(self.lab, self.nics, self.pools)
+        data = {"clusterName": self._name, "metaData": metadata, "networkData": networks}
         yield self._object("Metal3DataTemplate", f"{name}-template", data)
         source = {"url": image.url, "checksum": image.checksum, "checksumType": image.checksum_type}
         machine = {"image": source | {dialect.image_format: image.format}, "dataTemplate": {"name": f"{name}-template"}}

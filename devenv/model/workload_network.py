@@ -1,14 +1,15 @@
 """A machine's addresses: the pools that they come from, and the network data that cloud-init applies."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from devenv.model.hosts import Manifest
 from devenv.model.lab import LabSpec
 from devenv.model.networks import EXTERNAL, PROVISIONING, Address
 from devenv.model.nodes import TRUNK
 
-PROVISIONING_POOL = "provisioning-pool"
+# Every real cluster but the first gets so many addresses of each pool, from the top down. IPAM gives out the lowest.
+SHARE = 16
 EVERYWHERE = {4: "0.0.0.0", 6: "::"}
 
 
@@ -22,10 +23,16 @@ class Pool:
     end: Address
     prefix: int
     gateway: Address | None = None
+    owner: str = ""  # Only the first cluster's pools have metal3-dev-env's names.
 
     @property
     def name(self) -> str:
-        return f"{self.subject}-pool"
+        return f"{self.owner}-{self.subject}-pool".removeprefix("-")
+
+    def share(self, number: int) -> "Pool":
+        """The part that a later cluster gets."""
+        end = self.end - SHARE * (number - 1)
+        return replace(self, start=end - (SHARE - 1), end=end)
 
     @property
     def size(self) -> int:
@@ -51,9 +58,9 @@ def pools(lab: LabSpec) -> list[Pool]:
     ]
 
 
-def node_pools(lab: LabSpec) -> dict[str, str]:
+def node_pools(lab: LabSpec, ours: Sequence[Pool]) -> dict[str, str]:
     """The pools of a Node's own addresses, in the order of POD_CIDR's families, by their keys in the metadata."""
-    external = {pool.start.version: pool for pool in pools(lab) if pool.gateway}
+    external = {pool.start.version: pool for pool in ours if pool.gateway}
     ordered = (external[pods.version] for pods in lab.settings.pod_cidr if pods.version in external)
     return {f"{pool.subject}IP": pool.name for pool in ordered}
 
@@ -69,7 +76,7 @@ def usual_nic_names(lab: LabSpec) -> dict[str, str]:
     return {network: f"enp{position}s0" for position, network in enumerate(networks, 1)}
 
 
-def network_data(lab: LabSpec, nics: Mapping[str, str]) -> Manifest:
+def network_data(lab: LabSpec, nics: Mapping[str, str], ours: Sequence[Pool]) -> Manifest:
     """Extra networks and the trunk's VLANs get a link and no address, so that there is one default route."""
     external_vlan = lab.settings.external_vlan_id
     vlans = [_vlan(nics[TRUNK], vlan) for vlan in shared_vlans(lab)]
@@ -78,7 +85,7 @@ def network_data(lab: LabSpec, nics: Mapping[str, str]) -> Manifest:
     external_link = vlans[-1]["id"] if external_vlan else nics[EXTERNAL]
     ethernets = [{"type": "phy", "id": nic, "macAddress": {"fromHostInterface": nic}} for nic in nics.values()]
     networks: dict[str, list[Manifest]] = {}
-    for pool in pools(lab):
+    for pool in ours:
         network: Manifest = {"id": pool.subject, "link": nics[PROVISIONING], "ipAddressFromIPPool": pool.name}
         if pool.gateway:
             route = {"network": EVERYWHERE[pool.start.version], "prefix": 0, "gateway": {"fromIPPool": pool.name}}
@@ -87,7 +94,7 @@ def network_data(lab: LabSpec, nics: Mapping[str, str]) -> Manifest:
     return {
         "links": {"ethernets": ethernets} | ({"vlans": vlans} if vlans else {}),
         "networks": networks,
-        "services": {"dns": [str(pool.gateway) for pool in pools(lab) if pool.gateway]},
+        "services": {"dns": [str(pool.gateway) for pool in ours if pool.gateway]},
     }
 
 

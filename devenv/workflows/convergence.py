@@ -35,7 +35,7 @@ def all_steps(assembly: Assembly, missing: Sequence[str] = (), *, with_fkas: boo
     steps += [step for part in assembly.parts for step in part.steps()]
     steps = [replace(step, watch=check_liveness) if step.name == Steps.HOSTS else step for step in steps]
     if assembly.ledger.get(facts.FKAS).get("instance") == "" if with_fkas is None else with_fkas:
-        from devenv.workload.cluster import fkas_of
+        from devenv.workload.fkas_choice import fkas_of
 
         steps = fkas_of(assembly).among(steps)
     return [*steps, verify.step(assembly, tuple(step.name for step in steps))]

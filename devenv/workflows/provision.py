@@ -1,72 +1,143 @@
-"""`provision` and `deprovision`: an image on one host, or a workload cluster on the lab."""
+"""`provision` and `deprovision`: an image on one host, or a workload cluster on the lab.
 
-from collections.abc import Sequence
+The lab is locked only while devenv changes it. While the controllers work, `reload` and other clusters can go ahead.
+"""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
+from devenv import config
 from devenv.backends.kube import Object
+from devenv.components.controllers.expansion import clusterctl_variables
+from devenv.config.stored import OF_THE_WORKLOAD
 from devenv.core import Assembly, facts
-from devenv.engine import Step
-from devenv.errors import InterruptError
+from devenv.core.proxies import using_proxies
+from devenv.engine import NotYetError, Step, wait_for
+from devenv.engine.ledger import locked
+from devenv.errors import DevenvError, InterruptError
+from devenv.labs import factory
 from devenv.workflows import load, running
 from devenv.workflows.target import Target
+from devenv.workload import cluster_removal
 from devenv.workload.cluster import ClusterProvisioning
-from devenv.workload.cluster_removal import ClusterRemoval
 from devenv.workload.host import HostProvisioning
+from devenv.workload.own_clusters import OwnClusters
+from devenv.workload.request import ClusterRequest, Wish
 from devenv.workload.validation import key_warnings
+from devenv.workload.watching import require_up
+
+SECONDS_FOR_THE_LOCK = 1800
 
 
 def provision_host(target: Target, node: str, image: str | None = None) -> None:
-    with running.changing(target):
+    with _in_turn(partial(running.changing, target)):
         assembly = running.require_running(load.with_workload_settings(target, load.existing(target)))
         provisioning = HostProvisioning(assembly, node)
         steps = provisioning.steps(image)
         target.reporter.warn(key_warnings(assembly) if image else [])
         _run(target, assembly, steps)
+    _run(target, assembly, provisioning.waiting_steps())
     target.reporter.say(f"{provisioning.node.name} is provisioned.")
 
 
 def deprovision_host(target: Target, node: str) -> None:
-    with running.changing(target):
+    with _in_turn(partial(running.changing, target)):
         assembly = running.require_running(load.existing(target))
         provisioning = HostProvisioning(assembly, node)
         _run(target, assembly, provisioning.removal_steps())
     target.reporter.say(f"{provisioning.node.name} is available.")
 
 
-def cluster_objects(target: Target, *, fake_api: bool = False) -> list[Object]:
+def cluster_objects(target: Target, request: ClusterRequest | None = None, *, fake_api: bool = False) -> list[Object]:
     """What `provision_cluster` would apply. The lab need not exist."""
+    request = request or ClusterRequest(fake_api=fake_api)
     if facts.is_up(facts.read_ledger(target.state_folder)):
-        assembly = load.with_workload_settings(target, load.existing(target))
+        lab = load.existing(target)
+        saved = lab.ledger.get(facts.SETTINGS)
     else:
-        assembly, resolved = load.wanted(target)
-        target.reporter.warn(resolved.notices)
-    return ClusterProvisioning(assembly, fake_api=fake_api).objects()
+        lab, resolved = load.wanted(target)
+        saved = resolved.saved
+    with using_proxies(lab.lab):
+        return _provisioning(target, lab, saved, request).objects()
 
 
-def provision_cluster(target: Target, *, fake_api: bool = False) -> Path:
+def provision_cluster(target: Target, request: ClusterRequest | None = None, *, fake_api: bool = False) -> Path:
     """The path of the cluster's kubeconfig."""
-    with running.changing(target):
-        assembly = running.require_running(load.with_workload_settings(target, load.existing(target)))
-        provisioning = ClusterProvisioning(assembly, fake_api=fake_api)
-        steps = provisioning.steps()
+    request = request or ClusterRequest(fake_api=fake_api)
+    with _in_turn(partial(running.changing, target)):
+        lab = running.require_running(load.existing(target))
+        with using_proxies(lab.lab):
+            provisioning = _provisioning(target, lab, lab.ledger.get(facts.SETTINGS), request)
+            steps = provisioning.steps()
         target.reporter.warn(provisioning.warnings())
-        _run(target, assembly, steps)
-    target.reporter.say(f"Cluster {assembly.settings.cluster_name} is running.")
+        _run(target, lab, steps)
+    _run(target, lab, provisioning.waiting_steps(partial(_locked_again, lab)))
+    target.reporter.say(f"Cluster {provisioning.cluster.name} is running.")
     return provisioning.kubeconfig
 
 
-def deprovision_cluster(target: Target) -> None:
-    with running.changing(target):
-        assembly = running.require_running(load.existing(target))
-        removal = ClusterRemoval(assembly)
-        _run(target, assembly, removal.steps())
-    names = ", ".join(removal.names)
-    target.reporter.say(f"Cluster {names} is gone." if names else "devenv has made no cluster in this lab.")
+def deprovision_cluster(target: Target, name: str | None = None, namespace: str | None = None) -> None:
+    ClusterRequest(name, namespace)  # It raises for what cannot be a name.
+    with _in_turn(partial(running.changing, target)):
+        lab = running.require_running(load.existing(target))
+        usual = name or load.workload_settings(target, lab.ledger).cluster_name
+        with using_proxies(lab.lab):
+            if (cluster := cluster_removal.meant(lab, name, namespace, usual)) is None:
+                target.reporter.say(f"devenv has made no cluster {f'named {name} ' if name else ''}in this lab.")
+                return
+            removal = cluster_removal.ClusterRemoval(lab, cluster)
+            steps = removal.deleting()
+        _run(target, lab, steps)
+    _run(target, lab, removal.waiting())
+    with _locked_again(lab) as lab, using_proxies(lab.lab):
+        _run(target, lab, cluster_removal.ClusterRemoval(lab, cluster).tidying())
+    target.reporter.say(f"Cluster {cluster.name} is gone.")
+
+
+def _provisioning(
+    target: Target, lab: Assembly, saved: Mapping[str, str], request: ClusterRequest
+) -> ClusterProvisioning:
+    """The lab keeps the shape that `saved` gives it, and takes only what the user now says about the workload."""
+    now = load.resolve(target, saved if facts.is_up(lab.ledger) else {})
+    texts = {**saved, **{name: text for name, text in now.saved.items() if name in OF_THE_WORKLOAD}}
+    environ = {**target.environ, **now.settings.proxies}
+    wish = Wish(request, OwnClusters(lab), config.restore(texts, environ))
+    target.reporter.warn([*now.notices, *wish.notices()])
+    assembly = factory.assemble(config.restore(texts | wish.overrides(), environ), lab.ledger)
+    return ClusterProvisioning(
+        assembly, wish, clusterctl_variables(now.settings) if "templates" in wish.options else {}
+    )
+
+
+@contextlib.contextmanager
+def _in_turn(lock):  # type: ignore
+    with contextlib.ExitStack() as stack:
+
+        def take() -> bool:
+            try:
+                stack.enter_context(lock())
+            except DevenvError as error:
+                raise NotYetError(error.message) from error
+            return True
+
+        wait_for("the lab's lock", take, timeout=SECONDS_FOR_THE_LOCK)
+        yield
+
+
+@contextlib.contextmanager
+def _locked_again(lab: Assembly) -> Iterator[Assembly]:
+    """Other commands may have written the ledger since."""
+    with _in_turn(partial(locked, lab.ledger.folder)):
+        require_up(lab)
+        yield factory.assemble(lab.settings, facts.read_ledger(lab.ledger.folder))
 
 
 def _run(target: Target, assembly: Assembly, steps: Sequence[Step]) -> None:
     try:
-        running.run(target, assembly.lab, steps)
+        if steps:
+            running.run(target, assembly.lab, steps)
     except InterruptError as interruption:
         interruption.hint = "The lab goes on with what it was asked. Run the same command to wait for it again."
         raise

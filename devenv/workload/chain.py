@@ -8,7 +8,8 @@ from devenv.backends.kube import Object, is_true, name_of, status_of
 from devenv.components.enrollment.placement import Placement
 from devenv.core import Assembly, OnLab
 from devenv.errors import DevenvError
-from devenv.workload.machines import CAPI, kubeadm_advice, progress_of
+from devenv.workload.machines import kubeadm_advice, progress_of
+from devenv.workload.own_clusters import CAPI
 
 MACHINE = "Metal3Machine"
 WAIT = "`devenv provision cluster` waits for a cluster that devenv has made."

@@ -1,68 +1,48 @@
 """`provision cluster`: from the settings to machines that run."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 
-from devenv.backends.kube import KubernetesError, Object, name_of, status_of
-from devenv.components.enrollment.placement import LAB_LABEL
+from devenv.backends.kube import KubernetesError, Object, key_of, name_of
 from devenv.core import Assembly, OnLab, facts, kinds
-from devenv.core.credentials import ssh_keys
-from devenv.engine import A_DAY, NotYetError, Record, Step, Wait, Work, only, scope, wait_for
+from devenv.engine import A_DAY, Record, Step, Wait, Work, only, wait_for
 from devenv.errors import UsageError
-from devenv.labs.embedded.provider import EmbeddedProvider
-from devenv.model.workload import Endpoint, Workload
-from devenv.model.workload_guest import REPORT
-from devenv.model.workload_network import usual_nic_names
+from devenv.model.workload import Endpoint
 from devenv.workload import cni, fkas, images, validation
-from devenv.workload.fkas_pod import FkasPod
-from devenv.workload.fkas_processes import FkasProcesses
+from devenv.workload.fkas_choice import fkas_of
 from devenv.workload.machines import Machines
+from devenv.workload.manifests import Manifests
+from devenv.workload.request import Wish
+from devenv.workload.rollout import Rollout
+from devenv.workload.template import machine_count
 
-OF_THE_SETUP = "KubeadmConfigTemplate", "Metal3DataTemplate"
-
-
-def fkas_of(assembly: Assembly) -> fkas.Fkas:
-    if isinstance(assembly.provider, EmbeddedProvider):
-        return FkasProcesses(assembly, assembly.provider.management)
-    return FkasPod(assembly)
-
-
-def nic_names(assembly: Assembly) -> dict[str, str]:
-    """As the first inspected host calls them. CAPM3 only uses the names to look up each host's MACs."""
-    names = usual_nic_names(assembly.lab)
-    try:
-        found = assembly.registrar.hosts() if facts.is_up(assembly.ledger) else {}
-    except NotYetError:
-        return names
-    for node in assembly.lab.nodes:
-        inspected = status_of(found.get(node.name, {})).get("hardware", {}).get("nics", [])
-        # A VLAN's interface has the MAC of its parent, and a longer name.
-        by_mac = {nic["mac"]: nic["name"] for nic in sorted(inspected, key=lambda nic: -len(nic["name"]))}
-        if by_mac:
-            return names | {n.network: by_mac[n.mac] for n in node.nics if n.network in names and n.mac in by_mac}
-    return names
+# Takes the lab's lock again, and gives the lab as it is by then.
+Locking = Callable[[], AbstractContextManager[Assembly]]
 
 
 class ClusterProvisioning(OnLab):
     """With `fake_api`, which fake nodes imply, the hosts get the test image, and FKAS plays their Kubernetes."""
 
-    def __init__(self, assembly: Assembly, *, fake_api: bool = False) -> None:
+    def __init__(self, assembly: Assembly, wish: Wish, variables: Mapping[str, str]) -> None:
         super().__init__(assembly)
-        self._name = assembly.settings.cluster_name
-        is_fake = fake_api or assembly.settings.nodes_platform == "fake"
-        self._fkas = fkas_of(assembly) if is_fake else None
-        self._image = images.BuiltInImage(assembly) if is_fake else images.NodeImage(assembly)
-        self.kubeconfig = self.layout.workload_kubeconfig(self._name)
+        self._wish, self.cluster = wish, wish.cluster
+        server, stem = fkas_of(assembly), wish.cluster.stem(self.settings)
+        was_fake = wish.cluster in wish.clusters.live and server.serves(wish.clusters.live[wish.cluster])
+        is_fake = wish.request.fake_api or was_fake or self.settings.nodes_platform == "fake"
+        self._fkas = server if is_fake else None
+        self._manifests = Manifests(assembly, wish, variables, is_fake)
+        self._image: images.Image = images.BuiltInImage(assembly) if is_fake else images.NodeImage(assembly)
+        if source := wish.options.get("image"):
+            self._image = images.ClustersImage(assembly, stem, source)
+        self._plugin = cni.Cni(assembly) if not is_fake and self.settings.cni_provider != "none" else None
+        self.kubeconfig = self.layout.workload_kubeconfig(stem)
 
     def objects(self) -> list[Object]:
-        assembly, settings = self.assembly, self.settings
-        real_endpoint = Endpoint(str(settings.cluster_apiendpoint_ip), settings.cluster_apiendpoint_port)
-        endpoint = self._fkas.endpoint if self._fkas else real_endpoint
-        labels = {LAB_LABEL: assembly.context.label}
-        return Workload(
-            assembly.lab, self._image.served, endpoint, nic_names(assembly), ssh_keys(settings), labels
-        ).objects()
+        real_endpoint = Endpoint(str(self.settings.cluster_apiendpoint_ip), self.settings.cluster_apiendpoint_port)
+        endpoint = self._fkas.endpoint(self.cluster) if self._fkas else real_endpoint
+        return self._manifests.objects(self._image.served, endpoint)
 
     def warnings(self) -> Iterator[str]:
         yield from validation.key_warnings(self.assembly)
@@ -70,65 +50,78 @@ class ClusterProvisioning(OnLab):
         has_all = settings.image_os == "debian" and settings.cni_provider in ("devenv", "none")
         if settings.devenv_isolated and not (self._fkas or has_all):
             yield "the lab is isolated, so its machines can pull no container image"
+        if "IMAGE_NAME" in settings.given and isinstance(self._image, images.BuiltInImage):
+            yield "IMAGE_NAME has no effect: with FKAS the hosts get the test image, unless you pass --image"
 
     def steps(self) -> list[Step]:
-        """Raises for what is known to go wrong."""
+        """Those that change the lab. Raises for what is known to go wrong."""
         assembly = self.assembly
         if not self._fkas:
             validation.unfit_for_kubeadm(assembly)
-        validation.impossible_counts(assembly)
-        validation.lab_cannot_take(assembly, self.objects())
+        if self._manifests.are_ours:
+            validation.impossible_counts(assembly, self._manifests.pools(), is_shared=not self._fkas)
         self._image.validate()
-        machines, wants_plugin = Machines(assembly, self._name), self.settings.cni_provider != "none"
-        steps = [
-            *self._image.steps(),
-            Step("manifests", "launch", self._manifests, (images.STEP,), after=(fkas.STEP, cni.FETCHED)),
-            Step("kubeconfig", "launch", self._kubeconfig, ("manifests",), A_DAY),
-            Step("machines", "launch", only(Wait(machines.wait_until_running)), ("manifests",), A_DAY),
-        ]
+        validation.lab_cannot_take(assembly, self._wish, self.objects)
         if self._fkas:
-            self._fkas.validate()
-            return [*self._fkas.steps(), *steps]
-        if not wants_plugin:
-            return steps
-        plugin = cni.Cni(assembly)
+            self._fkas.validate(self.cluster)
+        self._machines = Machines(assembly, self.cluster)
         return [
-            *plugin.steps(),
-            *steps,
-            Step("cni", "launch", partial(plugin.ensure_installed, self.kubeconfig), ("kubeconfig", "machines"), A_DAY),
-            Step("nodes", "launch", only(Wait(machines.wait_until_ready)), ("cni",), A_DAY),
+            *(self._fkas.steps(self.cluster) if self._fkas else ()),
+            *(self._plugin.steps() if self._plugin else ()),
+            *self._image.steps(),
+            Step("manifests", "launch", self._apply, (images.STEP,), after=(fkas.STEP, cni.FETCHED)),
         ]
 
-    def _manifests(self) -> Work:
-        kubernetes, objects = self.kubernetes, self._with_earlier_setup(self.objects())
-        changes = list(kubernetes.ensure_applied(objects))
+    def waiting_steps(self, locking: Locking) -> list[Step]:
+        """Those that follow, for which the lab need not be locked."""
+        machines, rollout = self._machines, Rollout(self.kubernetes, self.cluster, self._applied)
+        steps = [
+            Step("kubeconfig", "launch", partial(self._kubeconfig, locking), (), A_DAY),
+            Step("machines", "launch", only(Wait(machines.wait_until_running, rollout)), (), A_DAY),
+        ]
+        if not self._plugin:
+            return steps
+        install = partial(self._plugin.ensure_installed, self.kubeconfig)
+        return [
+            *steps,
+            Step("cni", "launch", install, ("kubeconfig", "machines"), A_DAY),
+            Step("nodes", "launch", only(Wait(machines.wait_until_ready, rollout)), ("cni",), A_DAY),
+        ]
+
+    def _apply(self) -> Work:
+        self._applied: Sequence[Object] = self.objects()
+        objects = self._manifests.with_earlier_setup(self._applied)
+        changes = list(self.kubernetes.ensure_applied(objects))
         changed = {change.resource for change in changes}
         yield from (Wait(self._try_out, item) for item in objects if name_of(item) in changed)
+        record = facts.OwnCluster(number=self._wish.number, options=self._wish.options)
+        record |= {"machines": machine_count(self._applied), "objects": [[*key_of(item)] for item in self._applied]}
+        yield Record(self._wish.clusters.remember, self.cluster, record)
         yield from changes
-
-    def _with_earlier_setup(self, objects: list[Object]) -> list[Object]:
-        """A cluster that release 9fcde1f made keeps its machines' setup, since a new one would replace the machines."""
-        wanted = next(item for item in objects if item["kind"] == "KubeadmControlPlane")
-        setup = (self.kubernetes.current(wanted) or wanted)["spec"]["kubeadmConfigSpec"]
-        if not any(file["path"].endswith(REPORT) for file in setup.get("files", [])):
-            scope.notice("an earlier devenv made the cluster, so its Machines keep their user, keys, disks and scripts")
-            wanted["spec"]["kubeadmConfigSpec"] = setup
-            return [item for item in objects if item["kind"] not in OF_THE_SETUP or not self.kubernetes.current(item)]
-        return objects
+        if self._fkas:
+            yield Record(self._fkas.mark_used, self.cluster)
 
     def _try_out(self, item: Object) -> None:
         """So that the webhooks' objections come before any change."""
         try:
             self.kubernetes.apply(item, dry_run=True)
         except KubernetesError as error:
-            if error.status >= 500:
+            # Kubernetes answers 500 for a field that the schema lacks.
+            if error.status >= 500 and "typed patch" not in error.message:
                 raise
-            hint = "Nothing was applied. What a cluster cannot change needs `devenv deprovision cluster` first."
+            hint = "Nothing was applied."
+            if "ClusterTopology" in error.message:
+                hint += " Set CLUSTER_TOPOLOGY=true, and run `devenv up`."
+            elif self.cluster in self._wish.clusters.live:
+                removal = self.cluster.command("deprovision", self.settings)
+                hint += f" What a cluster cannot change needs `{removal}` first."
             raise UsageError(error.message, hint=hint) from error
 
-    def _kubeconfig(self) -> Work:
-        fetch = partial(self.kubernetes.get, "v1", "Secret", f"{self._name}-kubeconfig", self.settings.namespace)
-        secret = wait_for("the cluster's kubeconfig", fetch, timeout=900, interval=0.5)
-        yield Record(self.ledger.claim, kinds.PATH, self.kubeconfig)
+    def _kubeconfig(self, locking: Locking) -> Work:
+        namespace, name = self.cluster
+        fetch = partial(self.kubernetes.get, "v1", "Secret", f"{name}-kubeconfig", namespace)
+        secret = wait_for("the cluster's kubeconfig", fetch, timeout=A_DAY, interval=0.5, backs_off_to=2)
         original = base64.b64decode(secret["data"]["value"]).decode()
-        yield from self.assembly.provider.ensure_workload_access(self.kubeconfig, original)
+        with locking() as lab:
+            yield Record(lab.ledger.claim, kinds.PATH, self.kubeconfig)
+            yield from lab.provider.ensure_workload_access(self.kubeconfig, original)

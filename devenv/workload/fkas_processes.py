@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from devenv.backends.files import SECRET, File, ensure_absent, stamp
-from devenv.backends.kube import Object
+from devenv.backends.kube import MERGE_PATCH, KubernetesError, Object
 from devenv.backends.registry import Registry
 from devenv.backends.services import Service
 from devenv.components.versions import Versions
@@ -13,19 +13,19 @@ from devenv.core import Assembly
 from devenv.engine import Change, Wait, Work
 from devenv.errors import DevenvError, UsageError
 from devenv.labs.embedded.control_plane import ApiServer, authority_of
-from devenv.workload.fkas import NAME, PORT, PROGRAMS, Fkas
+from devenv.model.cluster_names import ClusterName
+from devenv.workload.fkas import LOOPBACK, NAME, PORT, PROGRAMS, Fkas
 
 SERVER = "fkas"
-LOOPBACK = "127.0.0.1"
 ORIGIN = f"http://{LOOPBACK}:{PORT}"
 
 
 class FkasProcesses(Fkas):
     def __init__(self, assembly: Assembly, management: ApiServer) -> None:
-        super().__init__(assembly)
+        super().__init__(assembly, management.services)
         self._management, self._services = management, management.services
 
-    def validate(self) -> None:
+    def validate(self, cluster: ClusterName) -> None:
         for name, binary in self._binaries.items():
             if binary and not (binary.is_file() and os.access(binary, os.X_OK)):
                 raise UsageError(f"{_setting(name).upper()}={binary} is not an executable file")
@@ -83,6 +83,14 @@ class FkasProcesses(Fkas):
         if (answer := self.transport.ask(method, ORIGIN + path, json=body)).is_error:
             raise DevenvError(f"FKAS refused {path}: {answer.text.strip()}", hint="See `devenv logs fkas`.")
         return dict(answer.json()) if answer.content else {}
+
+    def ask_cluster(self, port: int, method: str, path: str, body: Object | None = None) -> Object:
+        answer = self.transport.ask(
+            method, f"https://{LOOPBACK}:{port}{path}", json=body, headers=MERGE_PATCH if body else {}
+        )
+        if answer.is_error:
+            raise KubernetesError(f"{method} {path}", answer.status_code, answer.content)
+        return dict(answer.json())
 
     def _issue_token(self, issuer: File) -> None:
         token = self.kubernetes.new_token(self.settings.namespace, NAME)

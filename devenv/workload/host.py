@@ -6,7 +6,7 @@ from devenv.backends.files import ensure_absent
 from devenv.components.enrollment.via_bmo import ViaBmo
 from devenv.core import Assembly, OnLab
 from devenv.core.credentials import ssh_keys
-from devenv.engine import Step, Work
+from devenv.engine import Step, Work, only
 from devenv.errors import UsageError
 from devenv.model.workload_guest import SHELL, SUDO
 from devenv.workload import images
@@ -25,7 +25,9 @@ class HostProvisioning(OnLab):
     def steps(self, source: str | None) -> list[Step]:
         """Raises for what is known to go wrong. Without a `source`, the host gets the test image."""
         assembly, name = self.assembly, self.node.name
-        image = images.BuiltInImage(assembly) if source is None else images.UsersImage(assembly, self.node, source)
+        image: images.Image = images.BuiltInImage(assembly)
+        if source is not None:
+            image = images.UsersImage(assembly, images.folder_of(assembly, self.node), [self.node], source)
         image.validate()
         self._writer.validate(lambda stage: stage.provision)
         if self._writer.image_url() not in (None, image.url):
@@ -35,6 +37,11 @@ class HostProvisioning(OnLab):
             yield from self._writer.ensure_written(image.served, self._config_drive())
 
         return [*image.steps(), Step(name, "launch", work, (images.STEP,), 2 * SECONDS_FOR_A_HOST)]
+
+    def waiting_steps(self) -> list[Step]:
+        """Those that follow, for which the lab need not be locked."""
+        waits = self._writer.waits
+        return [Step(self.node.name, "launch", only(*waits), timeout=2 * SECONDS_FOR_A_HOST)] if waits else []
 
     def removal_steps(self) -> list[Step]:
         def work() -> Work:

@@ -2,7 +2,7 @@
 
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
@@ -83,11 +83,11 @@ class BuiltInImage(Image):
 
 
 class UsersImage(Image):
-    """A file, a URL or an OCI artifact, for one node. Its served name changes when the source does."""
+    """A file, a URL or an OCI artifact, for these `nodes`. Its served name changes when the source does."""
 
-    def __init__(self, assembly: Assembly, node: Node, source: str) -> None:
+    def __init__(self, assembly: Assembly, folder: Path, nodes: Sequence[Node], source: str) -> None:
         super().__init__(assembly)
-        self._node = node
+        self._folder, self._nodes = folder, nodes
         self._source = source
         self._name = source if oci_artifacts.REFERENCE.fullmatch(source) else shown(source)
         local = unquote(urlsplit(source).path) if source.startswith("file://") else source
@@ -96,15 +96,19 @@ class UsersImage(Image):
     @cached_property
     def path(self) -> Path:
         if self._blob:
-            return folder_of(self.assembly, self._node) / fingerprint(self._blob.digest)
+            return self._folder / fingerprint(self._blob.digest)
         origin = f"{self._file} {stamp(self._file)}" if self._file else self._source
         # Some BMCs take no virtual media with another ending.
         suffix = ".iso" if ".iso" in Path(file_name(self._source).lower()).suffixes else ""
-        return folder_of(self.assembly, self._node) / (fingerprint(origin.encode(errors="replace")) + suffix)
+        return self._folder / (fingerprint(origin.encode(errors="replace")) + suffix)
 
     @property
     def format(self) -> str:
-        return format_of(self.path)
+        """Until the image is served, this is a guess."""
+        if self.path.exists():
+            return format_of(self.path)
+        is_plain = self._file and self._file.is_file() and not compression.is_compressed(self._file)
+        return format_of(self._file) if self._file and is_plain else "raw"
 
     def validate(self) -> None:
         if self._file and not self._file.is_file():
@@ -123,19 +127,19 @@ class UsersImage(Image):
         if not self.path.exists():
             yield Change("create", f"a served copy of {self._name}", self._take)
         if self.format == LIVE_ISO:
-            yield Wait(tell_of_live_boot, self._name, self.path, [self._node])
+            yield Wait(tell_of_live_boot, self._name, self.path, self._nodes)
         else:
             yield from super()._work()
 
     def _take(self) -> None:
         self.ledger.claim(kinds.PATH, self.path.parent.parent)
-        remove(self.path.parent)
+        self._remove_earlier()
         make_folder(self.path.parent)
         with tempfile.TemporaryDirectory(dir=self.path.parent) as work:
             source, ready = self._unpacked(Path(work)), Path(work, "ready")
             self._refuse_unfit(source)
             found = format_of(source)
-            is_large = source.stat().st_size > self._node.memory_mib * 2**20 * SHARE_OF_MEMORY
+            is_large = source.stat().st_size > min(node.memory_mib for node in self._nodes) * 2**20 * SHARE_OF_MEMORY
             if is_large and found not in ("raw", LIVE_ISO):
                 scope.activity("converting the image to raw")
                 commands.run(["qemu-img", "convert", "-f", found, "-O", "raw", source, ready], timeout=3600)
@@ -159,12 +163,23 @@ class UsersImage(Image):
     def _refuse_unfit(self, path: Path) -> None:
         node_image.refuse_packed(path, self._name)
         if iso.is_iso(path):
-            refuse_unbootable(self.lab, self._name, path, [self._node])
+            refuse_unbootable(self.lab, self._name, path, self._nodes)
             return
         facts = node_image.describe(path)
         if facts["format"] not in FORMATS or not facts["virtual-size"]:
             raise UsageError(f"{self._name} is not an ISO, or a disk image in one of the formats {', '.join(FORMATS)}")
-        refuse_too_large(self._name, facts["virtual-size"], [self._node])
+        refuse_too_large(self._name, facts["virtual-size"], self._nodes)
+
+    def _remove_earlier(self) -> None:
+        remove(self._folder)
+
+
+class ClustersImage(UsersImage):
+    def __init__(self, assembly: Assembly, stem: str, source: str) -> None:
+        super().__init__(assembly, folder_of_cluster(assembly, stem), assembly.lab.nodes, source)
+
+    def _remove_earlier(self) -> None:
+        """They stay, since a Machine may yet be made from an earlier template."""
 
 
 class NodeImage(Image):
@@ -221,3 +236,7 @@ def refuse_too_large(name: str, size: int, nodes: Iterable[Node]) -> None:
 def folder_of(assembly: Assembly, node: Node) -> Path:
     """Holds the image that the user gave this node, for as long as the node has it."""
     return assembly.layout.images / "provisioned" / node.name
+
+
+def folder_of_cluster(assembly: Assembly, stem: str) -> Path:
+    return assembly.layout.images / "provisioned" / f"cluster_{stem}"

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from functools import partial
 
 from devenv.backends.kube import Object, annotations, name_of, reference, status_of
-from devenv.components.enrollment.host_status import DETACHED, PAUSED, shown_state, state_of
+from devenv.components.enrollment.host_status import DETACHED, PAUSED, shown_state, state_of, wants_an_image
 from devenv.core.conditions import Act, Condition, Stage, run_in_order
 from devenv.engine import Change, NotYetError, Wait, Work, scope
-from devenv.errors import UsageError
+from devenv.errors import DevenvError, UsageError
 from devenv.model import hosts
 from devenv.model.controllers_manifest import MOVE_LABEL
 from devenv.model.workload import DiskImage
 from devenv.workload import deployment
-from devenv.workload.watching import HostWatch, require_controllers
+from devenv.workload.watching import HostWatch, despite_restarts, require_controllers, require_up
 from devenv.workload.writer import ConfigDrive, Writer
 
 
@@ -59,7 +59,7 @@ class BmoWriter(Writer):
             spec = {"image": deployment.host_image(image), "userData": secret, "metaData": secret}
             changes = {"spec": {**spec, **self._without_lost_network_data(host), "online": True}}
             yield Change("update", name_of(host), partial(kubernetes.patch, host, changes))
-        yield Wait(self._wait, watch, "provisioned")
+        self.waits.append(Wait(self._wait, watch, "provisioned"))
 
     def ensure_wiped(self) -> Work:
         kubernetes, host = self.kubernetes, self._host()
@@ -96,7 +96,10 @@ class BmoWriter(Writer):
         name = self._node.name
 
         def has_arrived() -> bool:
+            require_up(self.assembly)
             host = self._host()
+            if wanted == "provisioned" and not wants_an_image(host):
+                raise DevenvError(f"the image has been taken off {name} meanwhile")
             scope.states({name: shown_state(host)})
             watch.look([host])
             written = status_of(host)["provisioning"].get("image", {}).get("url") or None
@@ -104,4 +107,4 @@ class BmoWriter(Writer):
                 raise NotYetError(f"it is `{shown_state(host)}`")
             return True
 
-        self._wait_until(wanted, has_arrived)
+        self._wait_until(wanted, partial(despite_restarts, has_arrived))

@@ -1,14 +1,14 @@
 """Following BareMetalHosts while BMO writes to them or wipes them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from devenv.backends.kube import Object
+from devenv.backends.kube import KubernetesError, Object
 from devenv.components.enrollment import outcome, stalls, states
 from devenv.components.enrollment.detach_and_delete import forget_node
 from devenv.components.enrollment.host_status import ErrorWatch, awaits_power, state_of
 from devenv.components.enrollment.nudging import Nudger
-from devenv.core import Assembly, OnLab
+from devenv.core import Assembly, OnLab, facts
 from devenv.core.conditions import Condition
 from devenv.engine import NotYetError
 from devenv.errors import DevenvError, UsageError
@@ -21,6 +21,22 @@ def require_controllers(assembly: Assembly, names: Sequence[str]) -> None:
     known = {controller["name"] for controller in assembly.registrar.controllers()}
     if missing := [name for name in names if name not in known]:
         raise UsageError(f"the lab runs no {', '.join(missing)}", hint="Run `devenv up --controllers all`.")
+
+
+def require_up(assembly: Assembly) -> None:
+    """For a wait during which the lab is not locked."""
+    if not facts.is_up(facts.read_ledger(assembly.ledger.folder)):
+        raise DevenvError(f"lab {assembly.lab.name} has been taken down")
+
+
+def despite_restarts(probe: Callable[[], bool]) -> bool:
+    """Kubernetes cannot convert a controller's objects while `reload` restarts that controller."""
+    try:
+        return probe()
+    except KubernetesError as error:
+        if error.status < 500:
+            raise
+        raise NotYetError(error.message) from error
 
 
 class HostWatch(OnLab):

@@ -7,7 +7,7 @@ from typing import Any
 
 from devenv.core import Assembly, OnLab
 from devenv.core.conditions import Act, Condition, Stage
-from devenv.engine import Work, wait_for
+from devenv.engine import Wait, Work, wait_for
 from devenv.errors import UsageError
 from devenv.model.nodes import Node
 from devenv.model.workload import DiskImage
@@ -25,6 +25,7 @@ class Writer(OnLab, ABC):
     def __init__(self, assembly: Assembly, node: Node) -> None:
         super().__init__(assembly)
         self._node = node
+        self.waits: list[Wait] = []  # What `ensure_written` has left to a controller.
 
     def validate(self, act_in: Callable[[Stage], Act]) -> None:
         """Raise unless the host is there for us to write to, or to wipe. `act_in` picks the command's column."""

@@ -5,6 +5,9 @@
 set -eu
 
 interface=$(ip -oneline route get "$1" | sed 's/.* dev \([^ ]*\).*/\1/')
+# Clusters on one network need distinct ids, from 1 to 255.
+last=${1##*[.:]}
+case $1 in *:*) last=$((0x${last:-0})) ;; esac
 mkdir -p /etc/keepalived
 cat >/etc/keepalived/keepalived.conf <<END
 vrrp_script api_is_ready {
@@ -14,7 +17,7 @@ vrrp_script api_is_ready {
 }
 vrrp_instance api {
     interface $interface
-    virtual_router_id 249
+    virtual_router_id $(((last + 254) % 255 + 1))
     virtual_ipaddress {
         $1
     }

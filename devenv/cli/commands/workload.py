@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from typing import Any
 
 import click
 
@@ -26,25 +27,34 @@ def provision_host(target: "options.Target", node: str, image: str | None) -> No
 
 @provision.command("cluster")
 @options.lab_options
+@click.argument("name", required=False)
+@click.option(
+    "--from", "templates", metavar="FILE", multiple=True, help="Your own clusterctl template or ClusterClass."
+)
+@click.option("--namespace", metavar="NAME", help="Where the cluster and its hosts are.  [default: NAMESPACE]")
+@click.option("--control-planes", type=int, metavar="N", help="The number of control plane Machines.")
+@click.option("--workers", type=int, metavar="N", help="The number of worker Machines.")
+@click.option("--image", metavar="FILE_OR_URL", help="The Machines' disk image, in place of the usual one.")
 @click.option("--render", is_flag=True, help="Only print the manifests. The lab need not be running.")
 @click.option("--fake-api", is_flag=True, help="Write the test image, and let FKAS play Kubernetes, as on fake nodes.")
-def provision_cluster(target: "options.Target", render: bool, fake_api: bool) -> None:
-    """Create a workload cluster, and wait until its machines run."""
+def provision_cluster(target: "options.Target", render: bool, **asked: Any) -> None:
+    """Create or change the workload cluster NAME, and wait until its machines run."""
     import shlex
 
     from devenv.backends.files import as_yaml
     from devenv.workflows.provision import cluster_objects, provision_cluster
+    from devenv.workload.request import ClusterRequest
 
     if render:
-        click.echo(as_yaml(*cluster_objects(target, fake_api=fake_api)), nl=False)
+        click.echo(as_yaml(*cluster_objects(target, ClusterRequest(**asked))), nl=False)
     else:
-        kubeconfig = shlex.quote(str(provision_cluster(target, fake_api=fake_api)))
+        kubeconfig = shlex.quote(str(provision_cluster(target, ClusterRequest(**asked))))
         output.say(f"To use it: kubectl --kubeconfig {kubeconfig} get nodes")
 
 
 @click.group()
 def deprovision() -> None:
-    """Take an image off a host, or the workload cluster off the lab."""
+    """Take an image off a host, or a workload cluster off the lab."""
 
 
 @deprovision.command("host")
@@ -59,11 +69,13 @@ def deprovision_host(target: "options.Target", node: str) -> None:
 
 @deprovision.command("cluster")
 @options.lab_options
-def deprovision_cluster(target: "options.Target") -> None:
-    """Delete the workload cluster, and wait until its hosts are available."""
+@click.argument("name", required=False)
+@click.option("--namespace", metavar="NAME", help="Where the cluster is, if several have that name.")
+def deprovision_cluster(target: "options.Target", name: str | None, namespace: str | None) -> None:
+    """Delete the workload cluster NAME, and wait until its hosts are available."""
     from devenv.workflows.provision import deprovision_cluster
 
-    deprovision_cluster(target)
+    deprovision_cluster(target, name, namespace)
 
 
 @click.command()

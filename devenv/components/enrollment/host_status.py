@@ -25,6 +25,10 @@ def shown_state(host: Object) -> str:
     return state_of(host) or "new"
 
 
+def is_free(host: Object) -> bool:
+    return state_of(host) == "available" and not host["spec"].get("consumerRef")
+
+
 def wants_an_image(host: Object) -> bool:
     spec = host["spec"]
     return bool((spec.get("image") or {}).get("url") or (spec.get("customDeploy") or {}).get("method"))

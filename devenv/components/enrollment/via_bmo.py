@@ -17,6 +17,7 @@ from devenv.core.conditions import Condition
 from devenv.engine import A_DAY, Change, NotYetError, Record, Step, Together, Wait, Work
 from devenv.errors import UsageError
 from devenv.model import hosts
+from devenv.model.cluster_names import ClusterName
 from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import CORE
 
@@ -70,7 +71,7 @@ class ViaBmo(Registrar):
         for found in self.kubernetes.present(f"{CORE}/v1beta2", "Cluster", place):
             if found["metadata"]["name"] == cluster:
                 if labels_of(found).get(LAB_LABEL) == self.context.label:
-                    return "devenv deprovision cluster"
+                    return ClusterName.of(found).command("deprovision", self.settings)
                 return f"devenv exec -- kubectl delete --namespace {place} clusters.{CORE} {cluster}"
         freed = '{"spec": {"consumerRef": null, "image": null, "customDeploy": null}}'
         return f"devenv exec -- kubectl patch --namespace {place} bmh {host.name} --type merge --patch '{freed}'"

@@ -12,11 +12,11 @@ from devenv.core import Assembly, Context, Platform, Registrar
 from devenv.core.transport import SandboxTransport, ironic_client
 from devenv.labs.embedded.control_plane import ApiServer, ControlPlane
 from devenv.labs.embedded.controllers.removal import Removal
-from devenv.labs.embedded.forwarding import WorkloadAccess
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import Namespaces
 from devenv.labs.embedded.no_controllers import NoControllers
 from devenv.labs.embedded.provider import EmbeddedProvider
+from devenv.labs.embedded.workload_access import WorkloadAccess
 
 if TYPE_CHECKING:
     from devenv.backends.containers import Engine

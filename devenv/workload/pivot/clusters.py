@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from devenv.backends.kube import Kubernetes, Object, is_leaving, is_true, name_of, status_of
 from devenv.engine import NotYetError
-from devenv.workload.machines import CAPI
+from devenv.workload.own_clusters import CAPI
 from devenv.workload.pivot.transfer import is_paused
 
 

@@ -19,7 +19,7 @@ from devenv.core import Assembly, Steps, facts
 from devenv.core.management import Management
 from devenv.engine import A_DAY, Change, NotYetError, Record, Step, Wait, Work, graph, only, wait_for
 from devenv.labs.embedded.provider import EmbeddedProvider
-from devenv.workload.machines import CAPI
+from devenv.workload.own_clusters import CAPI
 from devenv.workload.pivot import clusters, hosts, transfer
 
 NEED_IRONIC = {Steps.IRONIC, Steps.UNENROLL, Steps.DHCP, Steps.DATABASE, "keepalived"}
@@ -167,5 +167,5 @@ class Move:
     def _arrive(self) -> None:
         """FKAS must read the other cluster from now on, and forgets its own when it is restarted for that."""
         known = self._ledger.get(facts.FKAS)
-        forgetful = known and known | facts.FkasCluster(instance="")
+        forgetful = known and known | facts.FkasClusters(instance="")
         self._ledger.set_together((facts.PIVOT, self.destination.context.pivot), (facts.FKAS, forgetful))

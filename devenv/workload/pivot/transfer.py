@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from devenv.backends.kube import Kubernetes, KubernetesError, Object, annotations, labels_of, name_of, reference
+from devenv.backends.kube import Kubernetes, KubernetesError, Object, annotations, key_of, labels_of, name_of, reference
 from devenv.engine import Change, Together, Work, scope, wait_for
 from devenv.model.controllers_manifest import CLUSTERCTL_LABEL, CRD, stored_kind
 from devenv.model.workload_dialects import CORE
@@ -23,10 +23,6 @@ RESUMING: dict[str, Object] = {
     "Cluster": {"spec": {"paused": None}},
     "ClusterClass": {"metadata": {"annotations": {f"{CORE}/paused": None}}},
 }
-
-
-def key_of(item: Object) -> Key:
-    return item["apiVersion"], item["kind"], item["metadata"]["name"], item["metadata"].get("namespace", "")
 
 
 def _present(kubernetes: Kubernetes, places: Iterable[tuple[str, ...]]) -> dict[Key, Object]:

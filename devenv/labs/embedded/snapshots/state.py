@@ -16,7 +16,10 @@ from devenv.engine.modes import make_folder
 from devenv.labs.embedded.namespaces import AGENT, PORT_FORWARDER, UPLINK
 from devenv.model.snapshot import CHUNK_BYTES
 
-FACTS: tuple[Fact[Any], ...] = facts.DISKS, facts.ENROLLED, facts.FKAS, facts.WORKLOAD_API, facts.PIVOT
+FACTS: tuple[Fact[Any], ...] = (
+    *(facts.DISKS, facts.ENROLLED, facts.PIVOT),
+    *(facts.OWN_CLUSTERS, facts.FKAS, facts.WORKLOAD_API, facts.OTHER_WORKLOAD_APIS),
+)
 # These hold no state and cause none, and so run on during a save and a restore.
 STATELESS = {
     *(AGENT, PORT_FORWARDER, UPLINK, "libvirtd", "trunk", "external-vlan"),
