@@ -25,6 +25,8 @@ class ControllerStatus(TypedDict):
     running: bool
     source: str
     version: str
+    metrics: str | None  # URLs that work from the user's shell, if the controller has any.
+    pprof: str | None
     commit: NotRequired[str]
     dirty: NotRequired[bool]
     binary_sha256: NotRequired[str]

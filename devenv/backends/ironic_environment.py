@@ -2,10 +2,9 @@
 
 import os
 import re
-import sys
 import tempfile
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -13,11 +12,20 @@ from pathlib import Path
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import CommandError, run
 from devenv.backends.python_checkout import PythonCheckout
+from devenv.backends.python_environment import Uv, base_python
 from devenv.engine import scope
 from devenv.errors import UsageError
 from devenv.resources import PINS
 
 EMPTY_DATABASE = "empty.sqlite"
+# An edit to these needs a new environment: they give the requirements, the entry points and the database's schema.
+INSTALLED = (
+    *("pyproject.toml", "setup.", "requirements.txt"),
+    *("ironic/db/sqlalchemy/models.py", "ironic/db/sqlalchemy/alembic/"),
+)
+# In an environment of checkouts, this variable names a folder whose packages shadow the installed ones.
+NEWER_CODE = "DEVENV_IRONIC_CODE"
+SHADOWING = f"import os, sys; sys.path[:0] = filter(None, [os.environ.get('{NEWER_CODE}')])\n"
 
 
 def ironic_environment(
@@ -34,10 +42,9 @@ def ironic_environment(
     else:
         requirements = (PINS / "ironic.in").read_text().replace(_requirement(None), "" if source else ironic)
         requirements += (PINS / "emulators.in").read_text() if emulators else ""
-    python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
-    inputs = fingerprint(str(python), requirements, *(checkout.fingerprint() for checkout in checkouts))
+    inputs = fingerprint(str(base_python()), requirements, *(one.fingerprint(INSTALLED) for one in checkouts))
     ironic_checkout = checkouts[0] if source else None
-    recipe = Recipe(cache, python, requirements, version or pinned_version(), ironic_checkout, checkouts)
+    recipe = Recipe(Uv(cache), requirements, version or pinned_version(), ironic_checkout, checkouts)
     return Artifact("ironic", cache / "ironic" / inputs, recipe.build)
 
 
@@ -61,15 +68,14 @@ def _requirement(version: str | None) -> str:
 
 @dataclass(frozen=True)
 class Recipe:
-    cache: Path
-    python: Path
+    uv: Uv
     requirements: str
     version: str
     source: PythonCheckout | None
     checkouts: Sequence[PythonCheckout]
 
     def build(self, folder: Path) -> None:
-        self._uv(folder, "venv", "--relocatable", "--no-project", "--python", self.python, ".")
+        self.uv.create(folder)
         wheels = [self._build_wheel(checkout, folder) for checkout in self.checkouts]
         scope.activity("installing Ironic")
         major = _major(self.source.version() if self.source else self.version)
@@ -77,34 +83,27 @@ class Recipe:
             self._install_as_released(f"ironic=={major}.0.0", folder)
         (folder / "requirements.txt").write_text(self.requirements)
         # uv checks the hashes of the requirements that have some, and keeps what is installed if it fits.
-        self._install(folder, "--requirement", "requirements.txt", *wheels)
+        self.uv.install(folder, "--requirement", "requirements.txt", *wheels)
+        if self.checkouts:
+            (next(folder.glob("lib/*/site-packages")) / "devenv.pth").write_text(SHADOWING)
         scope.activity("creating Ironic's database")
         _create_database(folder)
 
     def _install_as_released(self, release: str, folder: Path) -> None:
         """Install the libraries of a release's day, since an older Ironic may not even start with today's."""
         compile_one = ["pip", "compile", "--python", "bin/python", "--no-deps", "--format", "pylock.toml", "-"]
-        (package,) = tomllib.loads(self._uv(folder, *compile_one, stdin=release))["packages"]
+        (package,) = tomllib.loads(self.uv.run(folder, *compile_one, stdin=release))["packages"]
         # Some mirrors do not tell when a file was published.
         if published := [wheel["upload-time"] for wheel in package.get("wheels", []) if "upload-time" in wheel]:
-            self._install(folder, f"--exclude-newer={published[0] + timedelta(days=1):%Y-%m-%d}", release)
-
-    def _install(self, folder: Path, *arguments: str | Path) -> None:
-        self._uv(folder, "pip", "install", "--python", "bin/python", "--compile-bytecode", *arguments)
+            self.uv.install(folder, f"--exclude-newer={published[0] + timedelta(days=1):%Y-%m-%d}", release)
 
     def _build_wheel(self, checkout: PythonCheckout, folder: Path) -> Path:
         scope.activity(f"building {checkout.folder}")
         with checkout.copy(folder) as copy:
             pbr = {"PBR_VERSION": checkout.version(), "SKIP_GENERATE_AUTHORS": "1", "SKIP_WRITE_GIT_CHANGELOG": "1"}
-            self._uv(copy, "build", "--wheel", "--python", self.python, "--out-dir", ".wheel", env=pbr)
+            self.uv.run(copy, "build", "--wheel", "--python", base_python(), "--out-dir", ".wheel", env=pbr)
             wheel = next((copy / ".wheel").glob("*.whl"))
             return wheel.rename(folder / wheel.name)
-
-    def _uv(self, folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = None, stdin: str = "") -> str:
-        from uv import find_uv_bin
-
-        options = ["--no-python-downloads", "--color=never", f"--cache-dir={self.cache.absolute() / 'uv'}"]
-        return run([find_uv_bin(), *options, *arguments], cwd=folder, env=env, stdin=stdin, timeout=1800)
 
 
 def _create_database(folder: Path) -> None:

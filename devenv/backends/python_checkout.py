@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from devenv.backends.cache import fingerprint
@@ -22,15 +23,16 @@ class PythonCheckout:
         if not any((self.folder / name).is_file() for name in ("pyproject.toml", "setup.py")):
             raise UsageError(f"{self.folder} is not a Python project: it has no pyproject.toml or setup.py")
 
-    def fingerprint(self) -> str:
-        """A digest that changes with every edit, committed or not, except to files that git ignores."""
-        return fingerprint(*(part for name in self._files() for part in (os.fsencode(name), self.folder / name)))
+    def fingerprint(self, prefixes: tuple[str, ...]) -> str:
+        """A digest that changes with every edit to the files whose names begin so, unless git ignores them."""
+        names = (name for name in self.files if name.startswith(prefixes))
+        return fingerprint(*(part for name in names for part in (os.fsencode(name), self.folder / name)))
 
     @contextlib.contextmanager
     def copy(self, parent: Path) -> Iterator[Path]:
         """A throw-away copy to build in, because building writes to the tree."""
         with tempfile.TemporaryDirectory(dir=parent) as scratch:
-            for name in self._files():
+            for name in self.files:
                 Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(self.folder / name, Path(scratch, name))
             # pbr packages only those data files that git knows.
@@ -47,7 +49,8 @@ class PythonCheckout:
         # A shallow clone has no tags, and must still satisfy whatever asks for a recent release.
         return release[1] if release else "999.0.0"
 
-    def _files(self) -> list[str]:
+    @cached_property
+    def files(self) -> list[str]:
         listed = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         names = listed.split("\0") if listed else self._walk()
         return sorted({name for name in names if (self.folder / name).is_file()})

@@ -132,8 +132,12 @@ class Services:
 
     def program_of(self, name: str) -> Path | None:
         """What the service was last started from, unless the machine has been restarted since."""
+        return Path(argv[0]) if (argv := self.arguments_of(name)) else None
+
+    def arguments_of(self, name: str) -> list[str]:
+        """The program, and its arguments."""
         description = self._folder / f"{name}.json"
-        return Path(json.loads(description.read_bytes())["argv"][0]) if description.exists() else None
+        return list(json.loads(description.read_bytes())["argv"]) if description.exists() else []
 
     def names(self) -> list[str]:
         return [process["name"] for process in self._processes()]

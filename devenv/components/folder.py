@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from devenv.backends.files import File, as_json, ensure_folder, stamp
+from devenv.backends.files import SECRET, File, as_json, ensure_folder, stamp
 from devenv.config.features import HOST_LAB
 from devenv.core import Context, Steps, facts, kinds
-from devenv.engine import Change, Ledger, Record, Step, Work
+from devenv.engine import Change, Ledger, Record, Step, Work, logfiles
 from devenv.engine.modes import USUAL_UMASK
 from devenv.errors import HostError, UsageError
 from devenv.model.layout import Layout
@@ -97,12 +97,20 @@ def step(context: Context) -> Step:
             yield Change("create", str(layout.root), partial(_take, context))
         yield Record(ledger.set, facts.FOLDER_IS_MADE, True)
         yield Record(narrow_claims, ledger)
+        if not layout.services.exists() and (ended := _own_logs(layout)):  # `down` has removed the services.
+            yield Change("update", str(layout.earlier_logs), partial(logfiles.set_aside, ended, layout.earlier_logs))
         for folder in layout.logs, layout.services, layout.images:
             yield from ensure_folder(folder)
         if loose := list(_open_to_all(context)):
             yield Change("update", f"the modes in {layout.root}", partial(_close, loose))
 
     return Step(Steps.FOLDER, "configure", work, after=(Steps.HOST_LOCK,))
+
+
+def _own_logs(layout: Layout) -> list[Path]:
+    """They are known by their mode, since the user may keep logs there too."""
+    found = layout.logs.glob("*.log")
+    return [path for path in found if path.stem == "supervisor" or stat.S_IMODE(path.lstat().st_mode) == SECRET]
 
 
 def _open_to_all(context: Context) -> Iterator[Path]:

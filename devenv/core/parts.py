@@ -17,6 +17,7 @@ from devenv.core.transport import Transport
 from devenv.documents import ControllerStatus
 from devenv.engine import Step, Work, last_lines
 from devenv.errors import UsageError
+from devenv.model.controllers import ALL
 from devenv.model.hosts import HOST_API
 from devenv.model.nodes import Node
 
@@ -241,6 +242,13 @@ def _no_controllers() -> UsageError:
     return UsageError("this lab runs no controllers", hint="Pass --controllers bmo or all to `devenv up`.")
 
 
+def _ironic_has_an_image() -> UsageError:
+    return UsageError(
+        "in a host lab Ironic runs from an image, which `reload` does not build",
+        hint="With IRONIC_FROM_SOURCE=true and IRONIC_SOURCE, `devenv up` builds your edits into the image.",
+    )
+
+
 class Provider(Part, ABC):
     """Where the lab runs: in a sandbox of its own, or on the host."""
 
@@ -273,6 +281,21 @@ class Provider(Part, ABC):
 
     def ensure_no_workload_access(self) -> Work:
         yield from ()
+
+    def reload_ironic(self, steps: Sequence[Step]) -> list[Step]:
+        """The steps that restart Ironic on the code of its checkout. `steps` are those of the whole lab."""
+        raise _ironic_has_an_image()
+
+    def ironic_revision(self) -> str:
+        """Changes whenever Ironic's checkout does."""
+        raise _ironic_has_an_image()
+
+    def notices(self) -> Iterator[str]:
+        names = [controller.name for controller in self.lab.controllers]
+        for controller in ALL:
+            if controller.name not in names and controller.users_arguments(self.settings):
+                runs = f"only {', '.join(names)}" if names else "no controllers"
+                yield f"{controller.arguments_setting} has no effect: the lab runs {runs}"
 
     def is_new(self) -> bool:
         """Whether the lab can have snapshots, and has as yet no state that a user could have changed."""

@@ -5,17 +5,20 @@ import fcntl
 import json
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import IO, Any, Generic, TypeVar, cast
 
+from devenv.engine import scope
 from devenv.engine.atomic import write_atomically
 from devenv.engine.modes import make_folder
 from devenv.errors import DevenvError
 
 FORMAT = 1
+SECONDS_BETWEEN_TRIES = 0.1
 
 T = TypeVar("T")
 
@@ -161,19 +164,30 @@ class Ledger:
         write_atomically(self.path, json.dumps(document, indent=1).encode(), 0o600, durable=True)
 
 
-@contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """One command at a time may change a lab. The lock dies with its process."""
-    make_folder(folder, 0o700)
-    with open(folder / "lock", "a+", opener=partial(os.open, mode=0o600)) as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+def _take_lock(folder: Path, patience: float, tell: Callable[[str], object]) -> IO[str]:
+    """The file is opened anew for each try, since its holder may have removed it."""
+    deadline, told = time.monotonic() + patience, ""
+    while True:
+        make_folder(folder, 0o700)
+        with contextlib.ExitStack() as unless_taken:
+            lock = unless_taken.enter_context(open(folder / "lock", "a+", opener=partial(os.open, mode=0o600)))
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                unless_taken.pop_all()
+                return lock
             lock.seek(0)
-            raise DevenvError(
-                f"another devenv command (process {lock.read().strip() or '?'}) is changing lab {folder.name}",
-                hint="Wait for it to end, or use another --lab.",
-            ) from None
+            holder = f"another devenv command (process {lock.read().strip() or '?'}) is changing lab {folder.name}"
+        if time.monotonic() >= deadline:
+            raise DevenvError(holder, hint="Wait for it to end, or use another --lab.")
+        if not told:
+            tell(told := f"Waiting, because {holder}.")
+        scope.checkpoint(SECONDS_BETWEEN_TRIES)
+
+
+@contextlib.contextmanager
+def locked(folder: Path, patience: float = 0, tell: Callable[[str], object] = str) -> Iterator[None]:
+    """One command at a time may change a lab. The lock dies with its process, and is awaited for `patience` seconds."""
+    with _take_lock(folder, patience, tell) as lock:
         # A full disk must not stop `down`.
         with contextlib.suppress(OSError):
             lock.truncate(0)

@@ -43,6 +43,15 @@ def rotate(log: Path) -> None:
                 file.truncate(0)  # Even if the disk has no room for the copy.
 
 
+def set_aside(logs: Iterable[Path], folder: Path) -> None:
+    """Move logs into `folder`, in place of those of the same names."""
+    for log in logs:
+        folder.mkdir(exist_ok=True)
+        older(folder / log.name).unlink(missing_ok=True)
+        for path in filter(Path.exists, (older(log), log)):
+            path.replace(folder / path.name)
+
+
 def prune(files: Iterable[Path]) -> None:
     """Remove the oldest files until the rest fit the limit. The newest stays, whatever its size."""
     with contextlib.suppress(OSError):

@@ -1,7 +1,9 @@
 """The controllers that a lab can run, and where each one is in its project."""
 
+import shlex
 from dataclasses import dataclass
 
+from devenv.config import Settings
 from devenv.errors import UsageError
 
 # BMO has no flag for this folder, and looks for it under $TMPDIR.
@@ -35,6 +37,14 @@ class Controller:
     kustomization: str = "config/default"
     provider: ClusterctlProvider | None = None
     watches: tuple[str, ...] = ()  # The controllers whose kinds this controller needs from its start.
+
+    @property
+    def arguments_setting(self) -> str:
+        return f"{self.name.upper()}_ARGS"
+
+    def users_arguments(self, settings: Settings) -> list[str]:
+        """They go last, where they beat the manifest's."""
+        return shlex.split(getattr(settings, self.arguments_setting.lower(), None) or "")
 
 
 BMO = Controller("bmo", "bmo", "baremetal-operator", "baremetal-operator.yaml", kustomization="config")
@@ -84,6 +94,20 @@ IRSO = Controller("irso", "irso", "ironic-standalone-operator", "install.yaml")
 
 ALL = (BMO, CAPI, CABPK, KCP, CAPM3, IPAM)
 BY_CHOICE = {"none": (), "bmo": (BMO,), "all": ALL, "auto": ALL}
+
+
+@dataclass(frozen=True)
+class Ports:
+    """Those of a controller that runs as a process."""
+
+    webhook: int
+    health: int
+    metrics: int
+
+    @classmethod
+    def of(cls, controller: Controller) -> "Ports":
+        index = ALL.index(controller)
+        return cls(9450 + index, 9460 + index, 9470 + index)
 
 
 def named(name: str, among: tuple[Controller, ...]) -> Controller:

@@ -12,6 +12,7 @@ class Layout:
         self.certs = root / "certs"
         self.pool = root / "pool"
         self.logs = root / "logs"
+        self.earlier_logs = self.logs / "earlier"  # From before the last `down`.
         self.ironic = root / "ironic"
         self.html = self.ironic / "html"
         self.images = self.html / "images"

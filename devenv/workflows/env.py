@@ -4,9 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 
 from devenv import config
+from devenv.backends.clusterctl import OFFLINE
 from devenv.core import Assembly, facts
 from devenv.core.parts import tool_folders
-from devenv.workflows import load
+from devenv.workflows import clients, load
 from devenv.workflows.target import Target
 
 
@@ -36,4 +37,6 @@ def command(target: Target, argv: Sequence[str]) -> tuple[Sequence[str], Mapping
     for part in assembly.parts:
         inner |= part.inner_variables()
     rest = assembly.provider.search_path(inner.get("PATH", os.defpath))
-    return assembly.transport.enter(argv, inner | {"PATH": os.pathsep.join([*tool_folders(assembly.parts), rest])})
+    path = os.pathsep.join([*tool_folders(assembly.parts), rest])
+    path = os.pathsep.join([path, *clients.folders_for(target, assembly.lab, argv, path)])
+    return assembly.transport.enter(argv, OFFLINE | inner | {"PATH": path})

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from devenv.core import Steps, facts
 from devenv.engine import graph
-from devenv.workflows import load, preflight, running
+from devenv.workflows import clients, load, preflight, running
 from devenv.workflows.convergence import Convergence, all_steps
 from devenv.workflows.target import Target
 
@@ -20,4 +20,4 @@ def fetch(target: Target, *, update: bool = False) -> None:
         if update:
             assembly.ledger.forget(facts.VERSIONS)
         steps = graph.part_of(all_steps(assembly), lambda step: step.phase == "prepare" and step.name != Steps.PACKAGES)
-        running.run(target, assembly.lab, steps, logged=False)
+        running.run(target, assembly.lab, [*steps, clients.fetching(assembly.lab)], logged=False)

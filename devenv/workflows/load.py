@@ -7,7 +7,8 @@ from functools import partial
 from devenv import config
 from devenv.backends.kube import Object
 from devenv.config import cluster_networks
-from devenv.config.stored import OF_THE_WORKLOAD, reopen
+from devenv.config.loading import given_now
+from devenv.config.stored import OF_THE_WORKLOAD, TIME_LIMIT, reopen
 from devenv.core import Assembly, facts
 from devenv.core.proxies import using_proxies
 from devenv.engine import Ledger, NotYetError
@@ -24,6 +25,17 @@ def _request(target: Target, remembered: Mapping[str, str]) -> config.Request:
 
 def resolve(target: Target, remembered: Mapping[str, str]) -> config.Resolved:
     return config.load(_request(target, remembered))
+
+
+def given(target: Target, name: str) -> dict[str, str]:
+    """One setting's text by its name, if the caller gives it now. Only a mistake in that setting is an error."""
+    try:
+        entries, texts, values = given_now(_request(target, {}), TIME_LIMIT)
+    except (DevenvError, OSError):
+        return {}  # `existing` tells of it.
+    if name in entries and entries[name].text and name not in values:
+        resolve(target, {})
+    return {name: texts[name]} if name in values else {}
 
 
 def wanted(target: Target, *, online: bool = False, may_destroy: bool = False) -> tuple[Assembly, config.Resolved]:

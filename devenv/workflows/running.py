@@ -17,10 +17,11 @@ from devenv.workflows.target import Target
 
 
 @contextlib.contextmanager
-def changing(target: Target) -> Iterator[None]:
+def changing(target: Target, *, patience: float = 0) -> Iterator[None]:
     """Holds the lab's lock. The privileged helper, if anything starts it meanwhile, ends afterwards."""
     folder = target.state_folder
-    with locked(folder), privileged.session(folder), cache_use.session(folder, was_up=_may_be_up(target)):
+    lock = locked(folder, patience, target.reporter.say)
+    with lock, privileged.session(folder), cache_use.session(folder, was_up=_may_be_up(target)):
         yield
 
 

@@ -1,38 +1,36 @@
 """A controller that runs as a plain process: as a service of the lab, or in the user's own shell."""
 
+import contextlib
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from devenv.backends import commands
 from devenv.backends.files import SECRET, File, as_json, ensure_absent, ensure_written
 from devenv.backends.services import Service, Services
 from devenv.components.controllers.programs import Executable
 from devenv.config import Settings
 from devenv.core import InContext, Transport
-from devenv.engine import NotYetError, Work, scope
-from devenv.model.controllers import ALL, BMO, BMO_TUNING, CERTIFICATES, Controller
+from devenv.engine import Change, NotYetError, Wait, Work, scope
+from devenv.errors import UsageError
+from devenv.model.controllers import BMO, BMO_TUNING, CERTIFICATES, Controller, Ports
 from devenv.model.controllers_manifest import Manifest
 
 FOLDER_IN_AN_IMAGE = Path("/devenv")
+# How Go's flag package, and pflag, begin a complaint.
+REFUSAL = re.compile(
+    r"^\s*((?:unknown (?:shorthand )?flag|flag (?:provided|needs)|invalid \w+ |bad flag).*)", re.MULTILINE
+)
 
 
-@dataclass(frozen=True)
-class Ports:
-    webhook: int
-    health: int
-    metrics: int
-
-    @classmethod
-    def of(cls, controller: Controller) -> "Ports":
-        index = ALL.index(controller)
-        return cls(9450 + index, 9460 + index, 9470 + index)
-
-    def is_ready(self, transport: Transport, ready_path: str) -> bool:
-        if not (answer := transport.ask("GET", f"http://127.0.0.1:{self.health}{ready_path}")).is_success:
-            raise NotYetError(f"{ready_path} answers {answer.status_code}")
-        return True
+def is_ready(transport: Transport, controller: Controller, ready_path: str) -> bool:
+    if not (answer := transport.ask("GET", f"http://127.0.0.1:{Ports.of(controller).health}{ready_path}")).is_success:
+        raise NotYetError(f"{ready_path} answers {answer.status_code}")
+    return True
 
 
 def bmo_variables(settings: Settings, ironic_url: str, tuning: Mapping[str, str]) -> dict[str, str]:
@@ -79,6 +77,28 @@ class Process(InContext):
             mounts={str(folder): self.folder, "/proc": Path("/proc"), "/dev": Path("/dev")} if root else {},
         )
 
+    def ensure_running(self, services: Services, service: Service, *, anew: bool = False) -> Work:
+        """The old process goes only when the program has accepted the user's flags."""
+        restart = Change("update", f"service {service.name}", partial(services.restart, service))
+        changes = [*ensure_written(service.files), restart] if anew else list(services.ensure_running(service))
+        if changes:
+            yield Wait(self._require_known_flags)
+        yield from changes
+
+    def _require_known_flags(self) -> None:
+        """Flags are read from left to right, so the program complains before it comes to --help."""
+        if not (flags := self.controller.users_arguments(self.settings)):
+            return
+        try:
+            with contextlib.suppress(OSError):  # An image's program may run only in that image.
+                commands.run([self.executable.path, *flags, "--help"], timeout=60)
+        except commands.CommandError as error:
+            if refusal := REFUSAL.search(error.output):
+                raise UsageError(
+                    f"{self.controller.name} refuses {self.controller.arguments_setting}: {refusal[1]}",
+                    hint=f"Its process was left as it is. `{self.executable.path} --help` lists its flags.",
+                ) from error
+
     def ensure_handed_over(self, services: Services, ironic_url: str, ports: Ports) -> Work:
         """Stop the service, and leave a script that runs the controller, with the same as data for a debugger."""
         program, arguments = str(self.executable.path), self._arguments(self.folder, ports)
@@ -101,9 +121,10 @@ class Process(InContext):
         flags = {"webhook-port": str(ports.webhook), "health-addr": f"127.0.0.1:{ports.health}"}
         metrics = f"127.0.0.1:{ports.metrics}"
         if self.controller is BMO:
-            return self.manifest.arguments(flags | {"metrics-addr": metrics})
-        flags |= {"diagnostics-address": metrics, "webhook-cert-dir": str(folder / CERTIFICATES)}
-        return self.manifest.arguments(flags)
+            flags |= {"metrics-addr": metrics}
+        else:
+            flags |= {"diagnostics-address": metrics, "webhook-cert-dir": str(folder / CERTIFICATES)}
+        return [*self.manifest.arguments(flags), *self.controller.users_arguments(self.settings)]
 
     def _environment(self, folder: Path, ironic_url: str, *, is_in_image: bool) -> dict[str, str]:
         ours = {"KUBECONFIG": str(folder / "kubeconfig"), "TMPDIR": str(folder / "tmp")}

@@ -1,7 +1,9 @@
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
+from annotated_types import Predicate
 from pydantic import BeforeValidator
 
 from devenv.config.declaring import TRAINS, Area, derived, derived_path, setting, switch
@@ -14,6 +16,27 @@ Train = Annotated[
     BeforeValidator(lambda name: re.sub(r"^v?(?=\d)", "release-", name.lower())),
     matching(r"main|release-1\.1[1-3]"),
     Allowed("release-1.11, release-1.12, release-1.13 or main"),
+]
+
+
+# devenv gives these flags itself, and finds a controller by them.
+OUR_FLAGS = "webhook-port", "webhook-cert-dir", "health-addr", "metrics-addr", "diagnostics-address"
+
+
+def _are_flags(text: str) -> bool:
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        return False
+    names = [word.lstrip("-").partition("=")[0] for word in words if word.startswith("-")]
+    return all(word.startswith("-") for word in words[:1]) and all(names) and not set(names) & set(OUR_FLAGS)
+
+
+Flags = Annotated[
+    str,
+    matching(r"[^\x00-\x1f]*"),
+    Predicate(_are_flags),
+    Allowed(f"flags, quoted as in a shell, other than {', '.join(f'--{name}' for name in OUR_FLAGS)}"),
 ]
 
 
@@ -49,6 +72,12 @@ class ControllerSettings(Area):
     capi_binary: Path | None = setting(None, "Run Cluster API from this binary", EMBEDDED)
     cabpk_binary: Path | None = setting(None, "Run the kubeadm bootstrap provider from this binary", EMBEDDED)
     kcp_binary: Path | None = setting(None, "Run the kubeadm control plane provider from this binary", EMBEDDED)
+    bmo_args: Flags | None = setting(None, "More flags for BMO, such as `--dev`")
+    capm3_args: Flags | None = setting(None, "More flags for CAPM3, such as `--v=4`")
+    ipam_args: Flags | None = setting(None, "More flags for IPAM")
+    capi_args: Flags | None = setting(None, "More flags for Cluster API")
+    cabpk_args: Flags | None = setting(None, "More flags for the kubeadm bootstrap provider")
+    kcp_args: Flags | None = setting(None, "More flags for the kubeadm control plane provider")
     bmo_run_local: bool = setting(False, "Build BMO from BMOPATH and run it as a process")
     capm3_run_local: bool = setting(False, "Build CAPM3 from CAPM3PATH and run it as a process")
     ipam_run_local: bool = setting(False, "Build IPAM from IPAMPATH and run it as a process")

@@ -11,6 +11,7 @@ from devenv.components.images.ipxe import IpxeBuild
 from devenv.core import Assembly, Context, Platform, Registrar
 from devenv.core.transport import SandboxTransport, ironic_client
 from devenv.labs.embedded.control_plane import ApiServer, ControlPlane
+from devenv.labs.embedded.controllers.diagnostics import DiagnosticsAccess
 from devenv.labs.embedded.controllers.removal import Removal
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import Namespaces
@@ -65,9 +66,11 @@ def assemble(context: Context) -> Assembly:
         if not (reason := why_go_without(context, members)):
             processes = Processes(context, kubernetes, api, platform, services, members)
     registrar = processes or NoControllers(context, kubernetes, api, platform, reason=reason)
-    removal = Removal(context, kubernetes, api, services, wanted=lab.controllers if processes else ())
+    controllers = lab.controllers if processes else ()
+    removal = Removal(context, kubernetes, api, services, wanted=controllers)
+    diagnostics = DiagnosticsAccess(context, kubernetes, services, controllers)
     servers = (control_plane, management) if context.pivot else (control_plane,)
-    parts = provider, namespaces, ironic, *servers, workload_access, ipxe, platform, registrar, removal
+    parts = provider, namespaces, ironic, *servers, workload_access, ipxe, platform, registrar, removal, diagnostics
     return Assembly(context, transport, kubernetes, api, provider, platform, registrar, parts)
 
 

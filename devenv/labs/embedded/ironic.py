@@ -2,17 +2,19 @@
 
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from devenv.backends.cache import Artifact
+from devenv.backends.code_copy import CodeCopy
 from devenv.backends.commands import SYSTEM_PATH, Argv
 from devenv.backends.files import SECRET, File, ensure_folder, ensure_written
 from devenv.backends.ironic_api import IronicApi
-from devenv.backends.ironic_environment import EMPTY_DATABASE, ironic_environment
+from devenv.backends.ironic_environment import EMPTY_DATABASE, NEWER_CODE, ironic_environment
 from devenv.backends.packages import expected_host_file
+from devenv.backends.python_checkout import PythonCheckout
 from devenv.backends.services import Service, Services
 from devenv.backends.templates import render
 from devenv.components import prepare
@@ -21,7 +23,8 @@ from devenv.config.values import MAX_NODES
 from devenv.core import Part, Probe, Steps, Transport
 from devenv.core.credentials import ramdisk_ssh_key
 from devenv.core.parts import IRONIC_IS_READY
-from devenv.engine import Change, Record, Step, Wait, Work, scope
+from devenv.engine import Change, Record, Step, Wait, Work, graph, scope
+from devenv.errors import DevenvError, UsageError
 from devenv.labs.embedded import ironic_options
 from devenv.labs.embedded.namespaces import Namespaces
 from devenv.model.lab import LabSpec
@@ -89,6 +92,33 @@ class EmbeddedIronic(Part):
             return running if running.ready else wanted
         return wanted
 
+    @cached_property
+    def _code(self) -> CodeCopy | None:
+        folders = {"ironic": self.settings.ironic_source, "sushy": self.settings.sushy_source}
+        checkouts = {package: PythonCheckout(path) for package, path in folders.items() if path}
+        return CodeCopy(folder(self.lab) / "code", checkouts) if checkouts else None
+
+    def revision(self) -> str:
+        if not self._code:
+            raise UsageError(
+                "the lab's Ironic is a release, and so has no edits to load",
+                hint="Set IRONIC_SOURCE to your checkout and run `devenv up`, or run `devenv restart ironic`.",
+            )
+        return f"{self.environment.path.name} {self._code.revision}"
+
+    def reload(self, steps: Sequence[Step]) -> list[Step]:
+        self.revision()
+        if not (self.services.sandbox.running and self._origin_of_database().path.exists()):
+            raise DevenvError(f"Ironic has not been started in lab {self.lab.name}", hint="Run `devenv up`.")
+        ours = graph.part_of(steps, lambda step: step.name in (Steps.IRONIC_ENVIRONMENT, Steps.IRONIC))
+        return [
+            replace(one, work=partial(self._ironic, anew=True)) if one.name == Steps.IRONIC else one for one in ours
+        ]
+
+    def inner_variables(self) -> dict[str, str]:
+        has_checkout = self.settings.ironic_source or self.settings.sushy_source
+        return {NEWER_CODE: str(folder(self.lab) / "code")} if has_checkout else {}
+
     def steps(self) -> Iterator[Step]:
         yield prepare.cache_step(Steps.IRONIC_ENVIRONMENT, [self.environment])
         hosts = [str(self.lab.ironic_address), *LOOPBACK_NAMES]
@@ -132,10 +162,9 @@ class EmbeddedIronic(Part):
             self._options.verdict.require_sound()
 
     def warnings(self) -> Iterator[str]:
-        if self.settings.ironic_source or self.settings.sushy_source:
-            made_by = self._origin_of_database()
-            if made_by.path.exists() and any(made_by.changes()):
-                yield "Ironic's or sushy's checkout has changed since it was installed: run `devenv up`"
+        made_by = self._origin_of_database() if self._code else None
+        if self._code and made_by and made_by.path.exists() and any([*made_by.changes(), *self._code.ensure_current()]):
+            yield "Ironic's or sushy's checkout has changed since Ironic started: run `devenv reload ironic`"
 
     @cached_property
     def _users_text(self) -> str:
@@ -146,7 +175,8 @@ class EmbeddedIronic(Part):
     def _options(self) -> ironic_options.Options:
         ours, users = [file.text for file in self.files()], self._users_text
         record = folder(self.lab) / "options.checked"
-        return ironic_options.Options(self.environment.path, ours, users, self.settings.ironic_options, record)
+        variables, checkout = self.settings.ironic_options, self.settings.ironic_source
+        return ironic_options.Options(self.environment.path, ours, users, variables, record, checkout)
 
     @cached_property
     def _had_parser(self) -> bool:
@@ -171,7 +201,7 @@ class EmbeddedIronic(Part):
         for name, (origin, _, _) in servers.items():
             yield Wait(self.services.wait, name, origin, partial(serves, self.transport, origin))
 
-    def _ironic(self) -> Work:
+    def _ironic(self, *, anew: bool = False) -> Work:
         settings, home, environment = self.settings, folder(self.lab), self.environment.path
         yield Wait(self._check_options)
         yield from ensure_folder(home / "tmp")
@@ -181,6 +211,11 @@ class EmbeddedIronic(Part):
         configs = [*self.files()]
         if settings.devenv_ironic_config:  # The copy may hold passwords.
             configs.append(File(home / "ironic-user.conf", self._users_text, SECRET))
+        inputs = [self.credentials.htpasswd.text, self.credentials.certificate.pem, LAUNCHER.read_text()]
+        if code := self._code:
+            kept = code.copied_revision if self.context.keeps_code else ""
+            inputs.append(kept or code.revision)
+            yield from () if kept else code.ensure_current()
         yield from ensure_written(configs)
         yield from self._database(configs[0].path)
         launcher: Argv = [environment / "bin/python", "-I", LAUNCHER]
@@ -193,12 +228,15 @@ class EmbeddedIronic(Part):
                 "TMPDIR": home / "tmp",
                 "DEVENV_IRONIC_TUNING": str(settings.devenv_cache_bmc_hash),
                 "DEVENV_IRONIC_BMC_KEEP_ALIVE": str(not self.lab.has_vms),
+                **self.inner_variables(),
                 **settings.ironic_options,
             },
             files=[*configs, File(home / "bin/mkisofs", MKISOFS, 0o755)],
-            inputs=[self.credentials.htpasswd.text, self.credentials.certificate.pem, LAUNCHER.read_text()],
+            inputs=inputs,
             cwd=home,
         )
+        if anew:
+            yield from self.services.ensure_killed([service.name])  # It would take seconds to wind down.
         yield from self.services.ensure_running(service)
         yield Wait(self.services.wait, "ironic", "Ironic's conductor", self.api.is_ready)
 

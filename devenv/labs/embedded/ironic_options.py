@@ -11,6 +11,7 @@ from pathlib import Path
 from devenv.backends import commands
 from devenv.backends.cache import fingerprint
 from devenv.backends.files import SECRET, File, as_json
+from devenv.backends.ironic_environment import NEWER_CODE
 from devenv.backends.sandbox import CLEAN_ENVIRONMENT
 from devenv.errors import UsageError
 from devenv.resources import TEMPLATES
@@ -52,6 +53,7 @@ class Options:
     users: str
     variables: Mapping[str, str]
     record: Path  # The last verdict, since loading Ironic would double the time of an `up` with nothing to do.
+    checkout: Path | None = None  # It may have options that the environment's Ironic lacks.
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -72,7 +74,8 @@ class Options:
 
     @property
     def _key(self) -> str:
-        return fingerprint(CHECKER, self.environment.name, *self.ours, self.users, as_json(self.variables))
+        declared = self.checkout.glob("ironic/conf") if self.checkout else ()
+        return fingerprint(CHECKER, self.environment.name, *self.ours, self.users, as_json(self.variables), *declared)
 
     def _ask_ironic(self) -> Verdict:
         # Other OS_ variables of this process must not count. The values stay off the command line, which all can read.
@@ -84,4 +87,5 @@ class Options:
             for path, text in zip(paths, texts, strict=True):
                 path.write_text(text, "utf-8")
             env = {**CLEAN_ENVIRONMENT, "XDG_CACHE_HOME": scratch, **self.variables}
-            return Verdict(**json.loads(commands.run([*python, "-I", CHECKER, *paths], env=env, timeout=120)))
+            env[NEWER_CODE] = str(self.checkout or "")
+            return Verdict(**json.loads(commands.run([*python, "-IB", CHECKER, *paths], env=env, timeout=120)))

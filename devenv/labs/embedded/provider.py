@@ -1,15 +1,15 @@
 """The sandbox as the place where a lab runs."""
 
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from devenv.backends.services import SUPERVISOR, Services, ServiceStatus
 from devenv.components.supervisor import restarts_of
 from devenv.core import Provider, Restart, facts
 from devenv.core.parts import Log
-from devenv.engine import Work
+from devenv.engine import Step, Work
 from devenv.labs.embedded.control_plane import ApiServer, ControlPlane
 from devenv.labs.embedded.forwarding import WorkloadAccess
 from devenv.labs.embedded.ironic import EmbeddedIronic
@@ -56,6 +56,12 @@ class EmbeddedProvider(Provider):
     def logs(self) -> dict[str, Log]:
         files = [*self.layout.logs.glob("*.log"), *self.services.sandbox.places.state.glob("*.console")]
         return {path.stem: path for path in sorted(files)}
+
+    def reload_ironic(self, steps: Sequence[Step]) -> list[Step]:
+        return self.ironic.reload(steps)
+
+    def ironic_revision(self) -> str:
+        return replace(self.ironic).revision()
 
     def search_path(self, users: str) -> str:
         """Ironic's environment comes last, so that it does not take over `python`."""

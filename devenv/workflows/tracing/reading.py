@@ -56,12 +56,18 @@ class Reading:
         follower, names_it = self._followers[name], self._subject.pattern().search
         return filter(None, map(follower.parser(text), filter(names_it, text.splitlines())))
 
+    def _began(self) -> float:
+        """The archives from before the last `down` stay in their place."""
+        earlier = self._assembly.layout.earlier_logs
+        return earlier.stat().st_mtime if earlier.exists() else 0
+
     def _of_archives(self) -> Iterator[Line]:
         """Ironic fetches a real agent's log when its work ends. Each archive repeats the earlier ones of that boot."""
         names_it, clock = self._subject.pattern().search, Clock(time.time())
         for path in sorted(set((self._assembly.layout.logs / "agent").glob("*.tar.gz")) - self._archives):
             with contextlib.suppress(OSError, EOFError, tarfile.TarError):  # Ironic may still be writing it.
-                texts = AGENTS_LINE.findall(_agents_log(path)) if names_it(path.name) else []
+                is_ours = names_it(path.name) and path.stat().st_mtime > self._began()
+                texts = AGENTS_LINE.findall(_agents_log(path)) if is_ours else []
                 new = [text for text in texts if text not in self._of_agents]
                 self._archives.add(path)
                 self._of_agents.update(new)

@@ -10,21 +10,22 @@ from devenv.backends import git, machine
 from devenv.backends.certificates import KeyPair, ensure_issued
 from devenv.backends.files import ensure_written
 from devenv.backends.kube import Object
-from devenv.components.controllers import clusterctl, expansion
+from devenv.components.controllers import clusterctl, diagnostics, expansion, neighbours
 from devenv.components.controllers.parsing import EarlierManifest, ParsedManifest
-from devenv.components.controllers.process import Ports, Process, ensure_no_handover
+from devenv.components.controllers.process import Process, ensure_no_handover, is_ready
 from devenv.components.controllers.programs import choose_program
 from devenv.components.controllers.sources import Checkouts, Source
 from devenv.components.prepare import SLOW_NETWORK_SECONDS
 from devenv.config.values import url_host
 from devenv.core import Check, InContext, Probe, Steps, Transport, facts
 from devenv.documents import ControllerStatus
-from devenv.engine import A_DAY, Change, NotYetError, Record, Step, Wait, Work, planned, scope
+from devenv.engine import A_DAY, NotYetError, Record, Step, Wait, Work, planned, scope
 from devenv.labs.embedded.control_plane import ApiServer, authority_of
+from devenv.labs.embedded.controllers.diagnostics import port_fact
 from devenv.labs.embedded.controllers.objects import Installation
 from devenv.labs.embedded.controllers.record import StartRecord, relay_of
 from devenv.labs.embedded.controllers.tokens import Token
-from devenv.model.controllers import BMO, BMO_TUNING, CERTIFICATES, Controller
+from devenv.model.controllers import BMO, BMO_TUNING, CERTIFICATES, Controller, Ports
 from devenv.model.controllers_manifest import CRD
 
 LOOPBACK = "127.0.0.1"
@@ -96,7 +97,7 @@ class EmbeddedController(InContext):
     def is_ready(self) -> bool:
         if (record := self._record) is None:
             raise NotYetError("it has not been started")
-        self._ports.is_ready(self.transport, record.ready_path)
+        is_ready(self.transport, self.controller, record.ready_path)
         if record.has_webhooks:
             authority = authority_of(self.layout).certificate
             with self.transport.http(self._webhook_origin(LOOPBACK), authority=authority) as client:
@@ -124,13 +125,18 @@ class EmbeddedController(InContext):
         )
 
     def revision(self) -> str:
-        return f"{self.program.revision} {self._checkout_revision}"
+        checkout = self.source.checkout if self.source.kind == "checkout" else None
+        return f"{self.program.revision} {self._checkout_revision} {checkout and neighbours.revision(checkout.folder)}"
 
     def status(self) -> ControllerStatus:
-        running = self.services.is_running(self.name)
+        running, source = self.services.is_running(self.name), self.source.describe()
+        status = ControllerStatus(name=self.name, running=running, source=source, version="", metrics=None, pprof=None)
         if (record := self._record) is None:
-            return {"name": self.name, "running": running, "source": self.source.describe(), "version": ""}
-        status = ControllerStatus(name=self.name, running=running, source=record.source, version=record.version)
+            return status
+        if running and (port := self.ledger.get(port_fact(self.controller))):
+            arguments = self.services.arguments_of(self.name)
+            status["metrics"], status["pprof"] = diagnostics.addresses(self.controller, port, arguments)
+        status.update({"source": record.source, "version": record.version})
         status.update({"commit": record.commit, "dirty": record.dirty, "binary_sha256": record.binary_sha256})
         status["changed"] = bool(self._what_changed)
         return status
@@ -205,11 +211,7 @@ class EmbeddedController(InContext):
             return
         yield from services.ensure_removed(relay_of(name))
         yield from ensure_no_handover(self._folder)
-        if self.is_reload:
-            yield from ensure_written(service.files)
-            yield Change("update", f"service {name}", partial(services.restart, service))
-        else:
-            yield from services.ensure_running(service)
+        yield from self._process.ensure_running(services, service, anew=self.is_reload)
         yield Record(self._write_record)
         yield Wait(services.wait, name, f"{name} to be ready", self.is_ready)
 

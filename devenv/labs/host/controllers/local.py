@@ -7,12 +7,12 @@ from functools import cached_property, partial
 from devenv.backends.files import SECRET, File
 from devenv.backends.kube import Kubernetes, Object, by_name
 from devenv.backends.services import Service, Services
-from devenv.components.controllers.process import Ports, Process, ensure_no_handover
+from devenv.components.controllers.process import Process, ensure_no_handover, is_ready
 from devenv.components.controllers.programs import Build
 from devenv.core import InContext, Transport
 from devenv.engine import Wait, Work, wait_for
 from devenv.labs.host.controllers.pod import Pod
-from devenv.model.controllers import CERTIFICATES
+from devenv.model.controllers import CERTIFICATES, Ports
 from devenv.model.controllers_manifest import Manifest
 
 SLICES = "discovery.k8s.io/v1", "EndpointSlice"
@@ -33,9 +33,9 @@ class LocalProcess(InContext):
         yield Wait(wait_for, "its certificate", partial(self._certificate, manifest), timeout=300)
         yield from self.kubernetes.ensure_applied([self._endpoints(manifest)])
         yield from ensure_no_handover(self.layout.controller(self.pod.name))
-        yield from self.services.ensure_running(self._service(manifest))
-        is_ready = partial(Ports.of(self.pod.controller).is_ready, self.transport, manifest.ready_path)
-        yield Wait(self.services.wait, self.pod.name, self.pod.name, is_ready)
+        yield from self._process(manifest).ensure_running(self.services, self._service(manifest))
+        answers = partial(is_ready, self.transport, self.pod.controller, manifest.ready_path)
+        yield Wait(self.services.wait, self.pod.name, self.pod.name, answers)
 
     def ensure_handed_over(self, manifest: Manifest) -> Work:
         """On the same ports, so that the Service leads to the user's process."""

@@ -14,6 +14,7 @@ from devenv.core import InContext, Steps
 from devenv.engine import Step
 from devenv.labs.host.builds import ControllerBuild
 from devenv.labs.host.catalog import ImageCatalog
+from devenv.labs.host.controllers.arguments import with_arguments
 from devenv.labs.host.part import Image
 from devenv.model.controllers import Controller
 from devenv.model.controllers_manifest import Manifest
@@ -33,6 +34,7 @@ class Pod(InContext):
         self.source = Source(self.context, self.controller)
         self.parsed = ParsedManifest(self.source, partial(expansion.clusterctl_variables, self.settings))
         self.runs_locally: bool = getattr(self.settings, f"{self.controller.project}_run_local", False)
+        self.arguments = self.controller.users_arguments(self.settings)
         self.step = f"{self.name}-manifest"
 
     @cached_property
@@ -55,7 +57,9 @@ class Pod(InContext):
         """The manifest, unexpanded, with the lab's image."""
         reference = self.reference
         text = IMAGE_LINE.sub(lambda line: f'{line[1]}"{reference}"', self.source.manifest.read_text())
-        return REPLICAS_LINE.sub(r"\g<1>0", text) if self.runs_locally and for_this_cluster else text
+        if not for_this_cluster:
+            return text
+        return REPLICAS_LINE.sub(r"\g<1>0", text) if self.runs_locally else with_arguments(text, self.arguments)
 
     def deployed(self, item: Object) -> Object:
         """One of the manifest's objects; the Deployment with the lab's image, and quick to say that it is ready."""
@@ -65,6 +69,8 @@ class Pod(InContext):
         item["spec"] |= {"replicas": int(not self.runs_locally), "minReadySeconds": 0}
         container = item["spec"]["template"]["spec"]["containers"][0]
         container["image"] = self.reference
+        if self.arguments:
+            container["args"] = [*container.get("args", []), *self.arguments]
         container.get("readinessProbe", {}).update(initialDelaySeconds=0, periodSeconds=2)
         return item
 

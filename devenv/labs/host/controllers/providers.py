@@ -126,7 +126,7 @@ class Providers(InContext):
         return by_name(self.cluster.kubernetes.present(*INVENTORY))
 
     def _revision(self, pod: Pod) -> str:
-        return fingerprint(pod.parsed.key, pod.reference, pod.source.version, str(pod.runs_locally))
+        return fingerprint(pod.parsed.key, pod.reference, pod.source.version, str(pod.runs_locally), *pod.arguments)
 
     def _is_outdated(self, pod: Pod, inventory: dict[str, Object]) -> bool:
         installed = annotations(inventory[_provider(pod).label]).get(REVISION)

@@ -9,7 +9,7 @@ from devenv.backends.kube import by_name
 from devenv.backends.services import Services
 from devenv.backends.tools import Tool
 from devenv.components import prepare
-from devenv.components.controllers import expansion
+from devenv.components.controllers import diagnostics, expansion, neighbours
 from devenv.components.controllers.sources import Source
 from devenv.components.enrollment.via_bmo import ViaBmo
 from devenv.core import Check, Restart, Steps, Transport, facts
@@ -26,7 +26,7 @@ from devenv.labs.host.controllers.pod import Pod
 from devenv.labs.host.controllers.providers import Providers
 from devenv.labs.host.controllers.rollout import Rollout
 from devenv.labs.host.part import HostPart, Image
-from devenv.model.controllers import BMO, named
+from devenv.model.controllers import BMO, Ports, named
 from devenv.model.controllers_manifest import CRD, Manifest
 
 SECONDS_TO_INSTALL = 1800
@@ -80,6 +80,8 @@ class PodControllers(ViaBmo, HostPart):
             yield Step("clusterctl.yaml", "launch", self._providers.ensure_in_users_config, inputs)
         inputs = (*needs, Steps.UNENROLL, self._pods[BMO].step)
         yield Step("operator", "launch", self._operator.ensure_applied, inputs, SECONDS_TO_INSTALL, after)
+        account = partial(self.cluster.kubernetes.ensure_applied, diagnostics.account())
+        yield Step(diagnostics.STEP, "launch", account, ("operator",))
         for pod in self._local:
             yield Step(f"{pod.name}-build", "prepare", self._processes[pod].program.ensure_fetched, (pod.step,), 3600)
         for pod in self._pods.values():
@@ -130,7 +132,14 @@ class PodControllers(ViaBmo, HostPart):
                 running = self._require_running(pod)
             except DevenvError:
                 running = False
-            return {"name": pod.name, "running": running, "source": record["source"], "version": record["version"]}
+            metrics = pprof = None
+            if running and pod.runs_locally:  # The user's shell has no route to a pod.
+                port, arguments = Ports.of(pod.controller).metrics, self.services.arguments_of(pod.name)
+                metrics, pprof = diagnostics.addresses(pod.controller, port, arguments)
+            source, version = record["source"], record["version"]
+            return ControllerStatus(
+                name=pod.name, running=running, source=source, version=version, metrics=metrics, pprof=pprof
+            )
 
         return list(map(summary, self._pods.values()))
 
@@ -147,7 +156,8 @@ class PodControllers(ViaBmo, HostPart):
         return last_lines(self.services.log(pod.name), 300) if pod.runs_locally else self._rollout(pod).log(300)
 
     def revision(self, name: str) -> str:
-        return Source(self.context, named(name, self.lab.controllers)).checkout_revision
+        source = Source(self.context, named(name, self.lab.controllers))
+        return f"{source.checkout_revision} {source.checkout and neighbours.revision(source.checkout.folder)}"
 
     def reload(self, name: str, steps: Sequence[Step], *, stop: bool) -> list[Step]:
         pod = self._pods[named(name, self.lab.controllers)]
