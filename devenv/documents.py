@@ -12,6 +12,26 @@ class NodeStatus(TypedDict):
     mac: str
     power: str
     state: str
+    namespace: str | None  # Of its host.
+    consumer: str | None
+    error: str | None
+
+
+class MachineStatus(TypedDict):
+    name: str
+    role: str  # control-plane or worker.
+    phase: str
+    ready: bool  # Whether its Node is.
+    version: str
+    node: str | None  # The lab's node on which it runs.
+
+
+class ClusterStatus(TypedDict):
+    name: str
+    namespace: str
+    phase: str
+    version: str  # Those of its machines.
+    machines: list[MachineStatus]
 
 
 class ServiceEntry(TypedDict):
@@ -61,6 +81,7 @@ class Status(TypedDict):
     services: list[ServiceEntry]
     controllers: list[ControllerStatus]
     nodes: list[NodeStatus]
+    clusters: list[ClusterStatus]
     management: NotRequired[ManagementStatus]  # Only while the lab is up.
     steps: NotRequired[list[StepTiming]]  # Only from `up` and its phases.
 

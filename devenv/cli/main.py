@@ -9,12 +9,13 @@ import click
 
 from devenv.cli import interrupts, output
 from devenv.cli.commands import cache, fault, hosts, inspection, lifecycle, snapshot, workload
+from devenv.cli.groups import ByPurpose
 from devenv.errors import DevenvError, InterruptError
 
 LEFT_TO_CLICK = click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError, SystemExit
 
 
-class Devenv(click.Group):
+class Devenv(ByPurpose):
     """Turns every failure into a message and an exit status."""
 
     _interrupts = interrupts.Interrupts()
@@ -82,7 +83,7 @@ def main() -> None:
 @main.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
-    """Print a shell's completion script, for `eval "$(devenv completion bash)"`."""
+    """Print a shell's completion script. Load it with `eval "$(devenv completion bash)"`."""
     from click.shell_completion import get_completion_class
 
     completer = get_completion_class(shell)

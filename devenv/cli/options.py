@@ -59,15 +59,16 @@ def _lab_names(context: click.Context, parameter: click.Parameter, typed: str) -
 
 
 def lab_options(command: Command) -> Command:
-    """--lab, --config and --debug."""
+    """--lab, --config, --verbose and --debug."""
 
     @click.option(
         "--lab", metavar="NAME", shell_complete=_lab_names, help="The lab.  [default: $DEVENV_LAB or default]"
     )
     @click.option("--config", type=click.Path(), help="A shell config file.  [default: $CONFIG or ./config_$USER.sh]")
+    @click.option("--verbose", is_flag=True, help="On a terminal, show every step and every check.")
     @click.option("--debug", is_flag=True, help="Show a traceback with an error.")
     @functools.wraps(command)
-    def with_target(lab: str | None, config: str | None, debug: bool, **options: Any) -> None:
+    def with_target(lab: str | None, config: str | None, verbose: bool, debug: bool, **options: Any) -> None:
         from pathlib import Path
 
         from devenv.cli.terminal import Terminal
@@ -77,7 +78,8 @@ def lab_options(command: Command) -> Command:
         click.get_current_context().meta["debug"] = debug
         given = {setting: options.pop(option, None) for option, setting in SETTING_OF.items()}
         flags = {setting: str(value).lower() for setting, value in given.items() if value is not None}
-        target = Target(lab_name(lab, os.environ), Path(config) if config else None, flags, reporter=Terminal())
+        file, terminal = Path(config) if config else None, Terminal(verbose=verbose)
+        target = Target(lab_name(lab, os.environ), file, flags, reporter=terminal)
         click.get_current_context().meta["lab"] = target.lab
         words = ["--lab", lab] * bool(lab) + ["--config", config] * bool(config)
         click.get_current_context().meta["flags"] = "".join(f" {shlex.quote(str(word))}" for word in words)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
+    from devenv.cli.status_view import StatusView
     from devenv.documents import Status
 
 
@@ -43,7 +44,13 @@ def aimed(advice: str) -> str:
     return re.sub(command, lambda found: found[0] + flags, advice)
 
 
-def print_status(status: "Status") -> None:
-    from devenv.cli.tables import show, status_view
+def status_view(status: "Status", *, wide: bool = False, fits: bool = False) -> "StatusView":
+    from devenv.cli.status_view import StatusView
 
-    show(status_view({**status, "warnings": list(map(aimed, status["warnings"]))}))
+    return StatusView({**status, "warnings": list(map(aimed, status["warnings"]))}, wide, fits)
+
+
+def print_status(status: "Status", *, wide: bool = False) -> None:
+    from devenv.cli.tables import show
+
+    show(status_view(status, wide=wide))

@@ -8,17 +8,21 @@ from functools import partial
 import click
 
 from devenv.cli import output
+from devenv.cli.notices import condensed
 from devenv.engine import events
 from devenv.engine.lines import Lines
 from devenv.workflows.target import Reporter
 
 
 class Terminal(Reporter):
+    def __init__(self, *, verbose: bool = False) -> None:
+        self._verbose = verbose
+
     def say(self, text: str) -> None:
         output.say(text)
 
     def warn(self, notices: Iterable[str]) -> None:
-        for notice in notices:
+        for notice in condensed(notices):
             click.secho(f"! {output.aimed(notice)}", fg="yellow", err=True)
 
     def progress(self) -> contextlib.AbstractContextManager[events.Listener]:
@@ -26,4 +30,4 @@ class Terminal(Reporter):
             return contextlib.nullcontext(Lines(partial(print, file=sys.stderr, flush=True)))
         from devenv.cli.live import LiveView
 
-        return LiveView()
+        return LiveView(verbose=self._verbose)

@@ -4,6 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 
+class Planned(NamedTuple):
+    """A run begins. It has these steps, each with its phase."""
+
+    phases: Mapping[str, str]
+    step: str = ""
+
+
 class Started(NamedTuple):
     step: str
 
@@ -63,5 +70,5 @@ class Finished(NamedTuple):
         return not self.changed and self.waited < 10
 
 
-Event = Started | Changed | Activity | Transfer | States | Checked | Notice | Finished
+Event = Planned | Started | Changed | Activity | Transfer | States | Checked | Notice | Finished
 Listener = Callable[[Event], None]

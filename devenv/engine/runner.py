@@ -44,6 +44,7 @@ class _Run:
         # None stands for an interrupt. This kind of queue may be written to from a signal's handler.
         ended: SimpleQueue[Future[events.Finished] | None] = SimpleQueue()
         self._graph.prepare()
+        self._listener(events.Planned({name: step.phase for name, step in self._steps.items()}))
         pool = ThreadPoolExecutor(len(self._steps) or 1, initializer=modes.take_usual_umask)
         with interrupts.deferred(partial(ended.put, None)), pool:
             try:

@@ -42,7 +42,7 @@ def wait(target: "options.Target", names: tuple[str, ...], state: str, timeout: 
 def trace(
     target: "options.Target", node: str, follow: bool, since: int | None, everything: bool, as_json: bool
 ) -> None:
-    """Tell one host's story, from its BMC up to its Machine, in the order of time."""
+    """Tell one host's story, from its BMC up to its Machine."""
     from devenv.workflows import trace
 
     show = output.print_json if as_json else _Printer()

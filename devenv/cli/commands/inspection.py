@@ -2,14 +2,13 @@
 
 import os
 import sys
-import time
+from functools import partial
 
 import click
 
 from devenv.cli import options, output
 from devenv.errors import DevenvError
 
-SECONDS_BETWEEN_LOOKS = 2
 END_OF_EACH = 10  # Lines.
 
 
@@ -17,19 +16,28 @@ END_OF_EACH = 10  # Lines.
 @options.lab_options
 @options.json_option
 @click.option("--watch", is_flag=True, help="Keep showing it, until Ctrl-C.")
-def status(target: "options.Target", as_json: bool, watch: bool) -> None:
-    """Show the lab's nodes, services and endpoints."""
-    from devenv.workflows.status import status
+@click.option("--wide", is_flag=True, help="Add every node, MAC addresses, URLs, and the controllers' versions.")
+def status(target: "options.Target", as_json: bool, watch: bool, wide: bool) -> None:
+    """Show the lab's nodes, clusters and services."""
+    from devenv.workflows import status
 
-    shown = None
-    while True:
-        if (document := status(target)) != shown:
-            if watch and not as_json:
-                click.clear()
-            (output.print_json if as_json else output.print_status)(shown := document)
-        if not watch:
-            return
-        time.sleep(SECONDS_BETWEEN_LOOKS)
+    show = output.print_json if as_json else partial(output.print_status, wide=wide)
+    if not watch:
+        show(status.status(target))
+    elif as_json or not sys.stdout.isatty():
+        for document in status.changes(target):
+            show(document)
+    else:
+        from rich.live import Live
+
+        from devenv.cli.tables import new_console
+
+        documents = status.changes(target)
+        first = output.status_view(next(documents), wide=wide, fits=True)
+        # It draws each second, and so follows the terminal's size.
+        with Live(first, console=new_console(), screen=True, refresh_per_second=1) as screen:
+            for document in documents:
+                screen.update(output.status_view(document, wide=wide, fits=True), refresh=True)
 
 
 @click.command("list")
@@ -57,7 +65,7 @@ def list_labs(target: "options.Target", as_json: bool) -> None:
 @options.shape_options
 @options.json_option
 def env(target: "options.Target", as_json: bool) -> None:
-    """Print the lab's settings and credentials for `eval "$(devenv env)"`."""
+    """Print the lab's settings and credentials. Load them with `eval "$(devenv env)"`."""
     from devenv.config import shell_exports
     from devenv.workflows.env import env
 
@@ -71,7 +79,7 @@ def env(target: "options.Target", as_json: bool) -> None:
 @options.lab_options
 @click.argument("argv", metavar="-- COMMAND...", nargs=-1, required=True)
 def exec_command(target: "options.Target", argv: tuple[str, ...]) -> None:
-    """Run a command inside the lab, with kubectl on its PATH."""
+    """Run a command inside the lab. It has kubectl, baremetal, openstack, clusterctl and kustomize on its PATH."""
     from devenv.workflows import env
 
     arguments, variables = env.command(target, argv)
@@ -85,7 +93,7 @@ def exec_command(target: "options.Target", argv: tuple[str, ...]) -> None:
 @options.lab_options
 @click.argument("node")
 def console(target: "options.Target", node: str) -> None:
-    """Attach to a node's serial console; Ctrl-] leaves it. In a pipe, print what it has shown."""
+    """Attach to a node's serial console. Ctrl-] leaves it. In a pipe, print what it has shown."""
     from devenv.workflows import console
 
     if sys.stdin.isatty() and sys.stdout.isatty() and (argv := console.attach_command(target, node)):
@@ -108,7 +116,7 @@ def logs(
     since: int | None,
     bundle: str | None,
 ) -> None:
-    """Print the logs of services or nodes, merged by time; without a name, the end of each."""
+    """Print the logs of services or nodes. Several are merged by time; without a name, print the end of each."""
     from devenv.workflows import load, logs
 
     if bundle and (services or follow or since or lines is not None):
@@ -137,7 +145,7 @@ def logs(
 @options.shape_options
 @options.json_option
 def doctor(target: "options.Target", node: str | None, as_json: bool) -> None:
-    """Say whether this host is fit for the lab and the lab is ready, or why NODE is stuck."""
+    """Examine this machine and the lab, or say why NODE is stuck."""
     from devenv.workflows import doctor
 
     results = doctor.examine(target, node)

@@ -10,7 +10,7 @@ from devenv.cli import options, output
 PHASES = {
     "prepare": "Install missing packages, and fill the cache.",
     "configure": "Prepare, then make the networks, nodes and BMCs.",
-    "launch": "Configure, then start Ironic and Kubernetes, and register the hosts.",
+    "launch": "Configure, then start the services and register the hosts.",
 }
 
 
@@ -23,7 +23,7 @@ PHASES = {
 @options.json_option
 @click.option("--timeline", type=click.Path(dir_okay=False), help="Draw the steps over time in this SVG file.")
 def up(target: "options.Target", until: str, as_json: bool, **given: Any) -> None:
-    """Build the lab, or whatever of it is missing, until every host is available."""
+    """Build the lab, or whatever of it is missing. It ends when every host is available."""
     from devenv.workflows.up import up
 
     status = up(target, until=until, **given)
@@ -64,7 +64,7 @@ def plan(target: "options.Target", until: str, recreate: bool, as_json: bool) ->
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
 @options.shape_options
 def render(target: "options.Target", folder: str) -> None:
-    """Write the lab's inventory, manifests and configuration files to DIR."""
+    """Write the lab's manifests and configuration files to DIR."""
     from pathlib import Path
 
     from devenv.workflows.render import render
@@ -116,7 +116,7 @@ def verify(target: "options.Target", with_cluster: bool) -> None:
 @options.lab_options
 @click.argument("service")
 def restart(target: "options.Target", service: str) -> None:
-    """Restart one of the services that `status --json` lists, and wait until it answers."""
+    """Restart a service, and wait until it answers. `status --json` lists the services."""
     from devenv.workflows.restart import restart
 
     restart(target, service)

@@ -33,8 +33,10 @@ NEWS_OF_BMO = re.compile(
     r"changing provisioning state|registering host|starting .*inspection|found error|.*power (on|off|state)"
     r"|.*reboot|.*detach|.*delet|.*clean|.*servic|.*adopt|.*paused|.*failed"
 )
-# Reads of a BMC or of Ironic, and a write that lost a race and is simply made again.
-ROUTINE = re.compile(r'"(GET|HEAD) /(redfish|v1)\S* HTTP\S*" 200|object has been modified|Failed to send .* notif')
+# Reads of a BMC or of Ironic, a write that lost a race and is simply made again, and a controller's echo of an Event.
+ROUTINE = re.compile(
+    r'"(GET|HEAD) /(redfish|v1)\S* HTTP\S*" 200|object has been modified|Failed to send .* notif|object=\{"kind"'
+)
 MOVED = "moved to provision state"
 LONGEST_VALUE = 400
 
