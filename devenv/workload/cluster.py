@@ -12,6 +12,7 @@ from devenv.errors import UsageError
 from devenv.model.workload import Endpoint
 from devenv.workload import cni, fkas, images, validation
 from devenv.workload.fkas_choice import fkas_of
+from devenv.workload.free_hosts import forgetting_lost_data
 from devenv.workload.machines import Machines
 from devenv.workload.manifests import Manifests
 from devenv.workload.request import Wish
@@ -97,6 +98,8 @@ class ClusterProvisioning(OnLab):
         record = facts.OwnCluster(number=self._wish.number, options=self._wish.options)
         record |= {"machines": machine_count(self._applied), "objects": [[*key_of(item)] for item in self._applied]}
         yield Record(self._wish.clusters.remember, self.cluster, record)
+        if not self._manifests.are_ours:
+            yield forgetting_lost_data(self.kubernetes, self.cluster.namespace)
         yield from changes
         if self._fkas:
             yield Record(self._fkas.mark_used, self.cluster)

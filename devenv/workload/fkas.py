@@ -118,9 +118,7 @@ class Fkas(OnLab, ABC):
 
     def _work(self, cluster: ClusterName | None = None) -> Work:
         if cluster and self._is_spoilt_for(cluster):
-            scope.notice(
-                f"FKAS cannot forget an earlier {cluster.name}, and so restarts; other clusters keep only their Nodes"
-            )
+            scope.notice(f"FKAS restarts to forget an earlier {cluster.name}; its other clusters keep only their Nodes")
             yield Record(self.ledger.set, facts.FKAS, self.told | facts.FkasClusters(instance=""))
             yield from self._ensure_stopped()
         yield from self.kubernetes.ensure_applied(self._account())

@@ -14,6 +14,7 @@ from devenv.model.workload import CLUSTER_LABEL
 from devenv.model.workload_dialects import CORE
 from devenv.workload import boot_progress
 from devenv.workload.boot_progress import Progress
+from devenv.workload.free_hosts import Shortage
 from devenv.workload.own_clusters import CAPI
 from devenv.workload.rollout import Rollout
 from devenv.workload.watching import HostWatch, despite_restarts, require_up
@@ -31,6 +32,7 @@ class Machines(OnLab):
         self._cluster = cluster
         self._before = self._hosts()
         self._watch = HostWatch(assembly, self._before.values())
+        self._shortage = Shortage(assembly, cluster)
 
     def hosts(self) -> list[Object]:
         """Those that the cluster had when this object was made."""
@@ -84,9 +86,12 @@ class Machines(OnLab):
 
     def _all_are(self, rollout: Rollout, is_done: Callable[[Object], bool]) -> bool:
         cluster, machines = rollout.cluster(), self.items("Machine")
-        hosts = self._consumed(self._hosts(), machines)
+        hosts = self._consumed(nearby := self._hosts(), machines)
         scope.states({m["metadata"]["name"]: self._shown(m, hosts.get(m["metadata"]["name"])) for m in machines})
         self._watch.look(list(hosts.values()))
+        self._shortage.look(
+            (one for one in machines if one["metadata"]["name"] not in hosts), machines, nearby.values()
+        )
         if not all(map(is_done, machines)):
             return False
         rollout.require_done(cluster, machines, hosts)

@@ -13,6 +13,7 @@ from devenv.model import hosts
 from devenv.model.controllers_manifest import MOVE_LABEL
 from devenv.model.workload import DiskImage
 from devenv.workload import deployment
+from devenv.workload.free_hosts import without_lost_data
 from devenv.workload.watching import HostWatch, despite_restarts, require_controllers, require_up
 from devenv.workload.writer import ConfigDrive, Writer
 
@@ -57,7 +58,7 @@ class BmoWriter(Writer):
             metadata = secret | {"labels": {MOVE_LABEL: ""}}  # Nothing owns it, so clusterctl would leave it behind.
             yield from kubernetes.ensure_applied([self._secret | {"metadata": metadata, "stringData": texts}])
             spec = {"image": deployment.host_image(image), "userData": secret, "metaData": secret}
-            changes = {"spec": {**spec, **self._without_lost_network_data(host), "online": True}}
+            changes = {"spec": {**without_lost_data(kubernetes, host), **spec, "online": True}}
             yield Change("update", name_of(host), partial(kubernetes.patch, host, changes))
         self.waits.append(Wait(self._wait, watch, "provisioned"))
 
@@ -70,12 +71,6 @@ class BmoWriter(Writer):
         yield Wait(self._wait, watch, "available")
         if secret := kubernetes.current(self._secret):
             yield self.kubernetes.deletion(secret)
-
-    def _without_lost_network_data(self, host: Object) -> Object:
-        """CAPM3 leaves a host pointing at the Secret of its last machine, and BMO would wait for that in silence."""
-        name = host["spec"].get("networkData", {}).get("name")
-        is_lost = name and not self.kubernetes.get("v1", "Secret", name, self._node.namespace)
-        return {"networkData": None} if is_lost else {}
 
     @property
     def _secret(self) -> Object:

@@ -1,5 +1,6 @@
 """BMO asks Ironic only every ten or fifteen seconds, which is most of a fake node's time. We tell it of news."""
 
+import time
 from collections.abc import Mapping
 
 from devenv.backends.ironic_api import IronicApi, IronicNode
@@ -8,11 +9,14 @@ from devenv.components.enrollment import states
 from devenv.components.enrollment.host_status import ironic_name_of, try_again
 from devenv.engine import scope
 
+# After many errors of its own, BMO puts even its next ordinary step off by minutes.
+SECONDS_BEFORE_REMINDING = 15
+
 
 class Nudger:
     def __init__(self, kubernetes: Kubernetes, ironic: IronicApi) -> None:
         self._kubernetes, self._ironic = kubernetes, ironic
-        self._seen: dict[str, object] = {}
+        self._seen: dict[str, tuple[object, float]] = {}
 
     def nodes_of(self, hosts: Mapping[str, Object]) -> dict[str, IronicNode]:
         """By the same keys, for the hosts that have one. Raises NotYetError if Ironic cannot be asked."""
@@ -29,8 +33,9 @@ class Nudger:
             return False
         if node and node["target_provision_state"] and not states.row_of(node).has_failed:
             return False
-        before, self._seen[name] = (
-            self._seen.get(name, ""),
-            node and (node["provision_updated_at"], node["power_state"]),
-        )
-        return before != self._seen[name]
+        now = node and (node["provision_updated_at"], node["power_state"])
+        before, told_at = self._seen.get(name, ("", 0))
+        if before == now and time.monotonic() - told_at < SECONDS_BEFORE_REMINDING:
+            return False
+        self._seen[name] = now, time.monotonic()
+        return True
