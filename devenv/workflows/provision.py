@@ -4,7 +4,7 @@ The lab is locked only while devenv changes it. While the controllers work, `rel
 """
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +14,9 @@ from devenv.components.controllers.expansion import clusterctl_variables
 from devenv.config.stored import OF_THE_WORKLOAD
 from devenv.core import Assembly, facts
 from devenv.core.proxies import using_proxies
-from devenv.engine import NotYetError, Step, wait_for
+from devenv.engine import Step, scope
 from devenv.engine.ledger import locked
-from devenv.errors import DevenvError, InterruptError
+from devenv.errors import InterruptError
 from devenv.labs import factory
 from devenv.workflows import load, running
 from devenv.workflows.target import Target
@@ -32,7 +32,7 @@ SECONDS_FOR_THE_LOCK = 1800
 
 
 def provision_host(target: Target, node: str, image: str | None = None) -> None:
-    with _in_turn(partial(running.changing, target)):
+    with running.changing(target, patience=SECONDS_FOR_THE_LOCK):
         assembly = running.require_running(load.with_workload_settings(target, load.existing(target)))
         provisioning = HostProvisioning(assembly, node)
         steps = provisioning.steps(image)
@@ -43,7 +43,7 @@ def provision_host(target: Target, node: str, image: str | None = None) -> None:
 
 
 def deprovision_host(target: Target, node: str) -> None:
-    with _in_turn(partial(running.changing, target)):
+    with running.changing(target, patience=SECONDS_FOR_THE_LOCK):
         assembly = running.require_running(load.existing(target))
         provisioning = HostProvisioning(assembly, node)
         _run(target, assembly, provisioning.removal_steps())
@@ -66,21 +66,21 @@ def cluster_objects(target: Target, request: ClusterRequest | None = None, *, fa
 def provision_cluster(target: Target, request: ClusterRequest | None = None, *, fake_api: bool = False) -> Path:
     """The path of the cluster's kubeconfig."""
     request = request or ClusterRequest(fake_api=fake_api)
-    with _in_turn(partial(running.changing, target)):
+    with running.changing(target, patience=SECONDS_FOR_THE_LOCK):
         lab = running.require_running(load.existing(target))
         with using_proxies(lab.lab):
             provisioning = _provisioning(target, lab, lab.ledger.get(facts.SETTINGS), request)
             steps = provisioning.steps()
         target.reporter.warn(provisioning.warnings())
         _run(target, lab, steps)
-    _run(target, lab, provisioning.waiting_steps(partial(_locked_again, lab)))
+    _run(target, lab, provisioning.waiting_steps(partial(_locked_again, lab, scope.activity)))
     target.reporter.say(f"Cluster {provisioning.cluster.name} is running.")
     return provisioning.kubeconfig
 
 
 def deprovision_cluster(target: Target, name: str | None = None, namespace: str | None = None) -> None:
     ClusterRequest(name, namespace)  # It raises for what cannot be a name.
-    with _in_turn(partial(running.changing, target)):
+    with running.changing(target, patience=SECONDS_FOR_THE_LOCK):
         lab = running.require_running(load.existing(target))
         usual = name or load.workload_settings(target, lab.ledger).cluster_name
         with using_proxies(lab.lab):
@@ -91,7 +91,7 @@ def deprovision_cluster(target: Target, name: str | None = None, namespace: str 
             steps = removal.deleting()
         _run(target, lab, steps)
     _run(target, lab, removal.waiting())
-    with _locked_again(lab) as lab, using_proxies(lab.lab):
+    with _locked_again(lab, target.reporter.say) as lab, using_proxies(lab.lab):
         _run(target, lab, cluster_removal.ClusterRemoval(lab, cluster).tidying())
     target.reporter.say(f"Cluster {cluster.name} is gone.")
 
@@ -112,24 +112,9 @@ def _provisioning(
 
 
 @contextlib.contextmanager
-def _in_turn(lock):  # type: ignore
-    with contextlib.ExitStack() as stack:
-
-        def take() -> bool:
-            try:
-                stack.enter_context(lock())
-            except DevenvError as error:
-                raise NotYetError(error.message) from error
-            return True
-
-        wait_for("the lab's lock", take, timeout=SECONDS_FOR_THE_LOCK)
-        yield
-
-
-@contextlib.contextmanager
-def _locked_again(lab: Assembly) -> Iterator[Assembly]:
+def _locked_again(lab: Assembly, tell: Callable[[str], object]) -> Iterator[Assembly]:
     """Other commands may have written the ledger since."""
-    with _in_turn(partial(locked, lab.ledger.folder)):
+    with locked(lab.ledger.folder, SECONDS_FOR_THE_LOCK, tell):
         require_up(lab)
         yield factory.assemble(lab.settings, facts.read_ledger(lab.ledger.folder))
 

@@ -110,3 +110,18 @@ def move_host(lab, name, namespace):
     lab.kubectl("delete", "bmh", name)
     lab.kubectl("create", "namespace", namespace)
     lab.kubectl("create", "-f-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": copies}))
+
+
+def machines(lab, cluster):
+    """The phase and the version of each, by name."""
+    found = lab.objects("machines", "-A", "-l", f"cluster.x-k8s.io/cluster-name={cluster}")["items"]
+    return {one["metadata"]["name"]: (one["status"]["phase"], one["spec"]["version"]) for one in found}
+
+
+def nodes_ready(lab, stem):
+    """The status of each Node's condition Ready, as the user's shell gets it with the cluster's kubeconfig."""
+    found = lab.objects("nodes", kubeconfig=f"kubeconfig-{stem}.yaml")["items"]
+    return {
+        node["metadata"]["name"]: next(one["status"] for one in node["status"]["conditions"] if one["type"] == "Ready")
+        for node in found
+    }

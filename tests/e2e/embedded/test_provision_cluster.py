@@ -52,7 +52,7 @@ def test_a_control_plane_and_a_worker_run_and_go(lab):
     assert changed_steps(lab.up()) == set()
     assert "belongs to Metal3Machine" in lab.run("deprovision", "host", "node-0", status=2).stderr
     lab.set(CLUSTER_NAME="second")
-    assert "has the cluster test1 already" in lab.run("provision", "cluster", status=2).stderr
+    assert "needs 2 hosts, and the lab has 0 for it" in lab.run("provision", "cluster", status=2).stderr
 
     lab.run("deprovision", "cluster")
     assert states(lab.json("status")) == AVAILABLE

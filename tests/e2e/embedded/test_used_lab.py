@@ -109,6 +109,22 @@ def test_a_deleted_namespace_is_waited_for_and_built_again(lab):
     assert len(lab.objects("bmh")["items"]) == 2
 
 
+def test_a_node_can_have_labels_and_a_namespace_or_be_a_spare(lab):
+    def hosts():
+        found = (host["metadata"] for host in lab.objects("bmh", "-A")["items"])
+        return {one["name"]: (one["namespace"], one.get("labels", {}).get("example.com/rack")) for one in found}
+
+    lab.set(NODE_0_NAMESPACE="b", NODE_0_LABELS="example.com/rack=007, empty=", NODE_1_SKIP_APPLY_BMH="true")
+    assert states(lab.up()) == {"node-0": "available", "node-1": "unregistered"}
+    assert hosts() == {"node-0": ("b", "007")}
+    assert lab.objects("secrets")["items"] == []
+    lab.kubectl("apply", "-f", lab.working_dir / "bmhs/node_1.yaml")
+    assert changed_steps(lab.up()) == set()
+    lab.set(NODE_0_NAMESPACE=None, NODE_0_LABELS=None, NODE_1_SKIP_APPLY_BMH=None)
+    assert states(lab.up()) == AVAILABLE
+    assert hosts() == dict.fromkeys(AVAILABLE, ("metal3", None))
+
+
 def test_a_moved_host_and_a_renamed_node_count(lab):
     move_host(lab, "node-1", "mine")
     lab.ironic().update_node("node-0", name="my-node")

@@ -77,6 +77,18 @@ def test_a_deleted_namespace_is_waited_for_and_built_again(lab, is_under_way):
 
 
 @pytest.mark.spoils_lab
+def test_a_host_in_use_changes_its_namespace_or_becomes_a_spare_only_with_recreate(lab):
+    lab.set(NODE_1_NAMESPACE="b")
+    assert states(lab.up()) == AVAILABLE
+    lab.run("provision", "host", "node-1")
+    assert lab.objects("bmh", "node-1", "-n", "b")["status"]["provisioning"]["state"] == "provisioned"
+    for change in {"NODE_1_SKIP_APPLY_BMH": "true"}, {"NODE_1_SKIP_APPLY_BMH": None, "NODE_1_NAMESPACE": None}:
+        lab.set(**change)
+        assert "node-1 is `provisioned`, and would be removed" in lab.run("up", status=2).stderr
+    assert states(lab.up("--recreate")) == AVAILABLE
+    assert lab.objects("bmh,secrets", "-n", "b")["items"] == []
+
+
 def test_a_moved_host_counts(lab):
     move_host(lab, "node-1", "mine")
     eventually(lambda: states(lab.json("status")) == AVAILABLE)

@@ -7,13 +7,17 @@ import pytest
 from devenv import config
 from devenv.backends import tools
 from devenv.config.areas.images import BUILT_KUBERNETES
+from devenv.core import facts
 from devenv.engine import runner
 from devenv.engine.ledger import Ledger
 from devenv.errors import DevenvError, UsageError
 from devenv.labs import factory
+from devenv.model.cluster_names import ClusterName
 from devenv.workload.cluster import ClusterProvisioning
 from devenv.workload.cni import Cni
 from devenv.workload.images import NodeImage
+from devenv.workload.own_clusters import OwnClusters
+from devenv.workload.request import ClusterRequest, Wish
 
 ROOMY = {"TARGET_NODE_MEMORY": 2048}
 
@@ -37,6 +41,10 @@ def assembly(tmp_path, cache):
     return open_site
 
 
+def provisioning(lab):
+    return ClusterProvisioning(lab, Wish(ClusterRequest(), OwnClusters(lab), lab.settings), {})
+
+
 def changes(steps):
     return any(result.changed for result in runner.run(list(steps), lambda event: None))
 
@@ -55,7 +63,33 @@ def changes(steps):
 )
 def test_what_cannot_work_is_refused(assembly, settings, complaint):
     with pytest.raises(UsageError, match=complaint):
-        ClusterProvisioning(assembly(DEVENV_AGENT="small", **settings)).steps()
+        provisioning(assembly(DEVENV_AGENT="small", **settings)).steps()
+
+
+def test_real_clusters_get_addresses_of_their_own(assembly):
+    lab = assembly(DEVENV_AGENT="small", CLUSTER_NAME="third", **ROOMY)
+    lab.ledger.set(facts.OWN_CLUSTERS, {"metal3/first": {"number": 0}, "b/second": {"number": 1}})
+    pools = {one["metadata"]["name"]: one["spec"]["pools"] for one in provisioning(lab).objects()[:2]}
+    assert pools["third-externalv4-pool"] == [{"start": "192.168.111.169", "end": "192.168.111.184"}]
+    assert pools["third-provisioning-pool"] == [{"start": "172.22.0.169", "end": "172.22.0.184"}]
+    lab.ledger.set(facts.OWN_CLUSTERS, {f"metal3/c{number}": {"number": number} for number in range(7)})
+    with pytest.raises(UsageError, match="provisioning-pool has no addresses left for another cluster"):
+        provisioning(lab).steps()
+
+
+def test_a_real_cluster_takes_the_next_free_address_for_its_api_and_keeps_it(assembly):
+    lab = assembly(CLUSTER_NAME="second")
+
+    def address(**hosts):
+        clusters = OwnClusters(lab)
+        specs = {name: {"spec": {"controlPlaneEndpoint": {"host": host}}} for name, host in hosts.items()}
+        clusters.live = {ClusterName("metal3", name): spec for name, spec in specs.items()}
+        return Wish(ClusterRequest(), clusters, lab.settings).overrides().get("CLUSTER_APIENDPOINT_IP")
+
+    assert address() is None
+    assert address(first="192.168.111.249") == "192.168.111.248"
+    lab.ledger.set(facts.OWN_CLUSTERS, {"metal3/second": {"number": 1}})
+    assert address(second="192.168.111.248") == "192.168.111.248"
 
 
 def test_the_node_image_is_converted_served_and_summed(assembly, tmp_path):

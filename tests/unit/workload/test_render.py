@@ -50,7 +50,7 @@ def test_the_settings_reach_the_objects(tmp_path):
     assert guest["users"][0]["shell"] == "/bin/bash"
     assert [call for call, _ in calls] == [
         "mount-data-disk.sh vdb /mnt/disk2 ext4",
-        "mount-data-disk.sh vdc /mnt/vdc",
+        "mount-data-disk.sh vdc",
         "hold-api-address.sh 192.168.111.240 8443 2",
         "start-runtime.sh",
     ]
