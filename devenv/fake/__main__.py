@@ -16,6 +16,7 @@ from devenv.errors import DevenvError, UsageError
 from devenv.fake.agent_api import AgentApi
 from devenv.fake.config import SimulatorConfig
 from devenv.fake.control_api import ControlApi
+from devenv.fake.downloads import Downloads
 from devenv.fake.fleet import Fleet
 from devenv.fake.ironic_client import IronicClient
 from devenv.fake.redfish_api import RedfishApi
@@ -35,7 +36,9 @@ async def serve(config_file: Path) -> None:
     async with AsyncExitStack() as stack:
         ironic = IronicClient(config)
         stack.push_async_callback(ironic.close)
-        fleet = Fleet(config, store, ironic)
+        downloads = Downloads(config)
+        stack.push_async_callback(downloads.close)
+        fleet = Fleet(config, store, ironic, downloads)
         # The ports come first: a second simulator must fail before it touches the state or the socket of the first.
         bmc_socket, agent_socket = (_listen(config.address, port) for port in (config.bmc_port, config.agent_port))
         fleet.converge(config.nodes)
@@ -47,7 +50,7 @@ async def serve(config_file: Path) -> None:
             stack.push_async_callback(started.cleanup)
             return started
 
-        bmcs = await runner(RedfishApi(config, fleet, store).application())
+        bmcs = await runner(RedfishApi(config, fleet, store, downloads).application())
         agents = await runner(AgentApi(fleet).application())
         control = await runner(ControlApi(config_file, fleet).application())
         await web.SockSite(bmcs, bmc_socket, ssl_context=tls).start()

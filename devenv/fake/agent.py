@@ -7,13 +7,15 @@ import random
 from dataclasses import dataclass
 from http import HTTPStatus
 
+from devenv.fake import boot_media, commands
 from devenv.fake.config import SimulatorConfig
+from devenv.fake.downloads import DownloadError, Downloads, OutOfReachError
 from devenv.fake.faults import injected
 from devenv.fake.inventory import inspection_report
 from devenv.fake.ironic_client import CallFailedError, IronicClient
 from devenv.fake.kinds import FaultKind
 from devenv.fake.node import Node
-from devenv.fake.state import AgentState
+from devenv.fake.state import AgentState, BootedSystem
 
 log = logging.getLogger(__name__)
 
@@ -31,17 +33,33 @@ class Agent:
     state: AgentState
     config: SimulatorConfig
     ironic: IronicClient
+    downloads: Downloads
     _last_failure: str = ""
 
     async def run(self) -> None:
         if not self.state.token:
             boot_seconds = random.uniform(self.config.min_boot_seconds, self.config.max_boot_seconds)
             await asyncio.sleep(max(boot_seconds, POWER_ON_LOCK_SECONDS))
-        elif not self.state.awaits_ironic:
+            if (system := await self._booted_system()) != "agent":
+                self.node.boot_without_agent(live=system == "live")
+                return
+        elif not (self.state.awaits_ironic or self.state.deployment):
             # Ironic may have tried an idle agent while the simulator was down, so all agents call, at random times.
             await self._rest(random.uniform(0, len(self.config.nodes) / RESTORED_AGENTS_PER_SECOND))
         while True:
+            await commands.finish(self.node, self.state, self.downloads)
             await self._call_until_news()
+
+    async def _booted_system(self) -> BootedSystem:
+        if not self.state.may_be_another_system:
+            return "agent"
+        if self.state.boot_image:
+            system = await boot_media.system_in_image(self.downloads, self.state.boot_image)
+        else:
+            mac = self.node.spec.nics[0].mac
+            system = await boot_media.system_on_network(self.downloads, self.config.boot_url, mac)
+        self.state.may_be_another_system = False
+        return system
 
     async def _call_until_news(self) -> None:
         """Ironic accepts and then drops a heartbeat for a locked node, so it is repeated until Ironic calls back."""
@@ -86,13 +104,24 @@ class Agent:
         elif token == HIDDEN_TOKEN:
             if not self.state.boot_image:
                 raise CallFailedError("Ironic has given this node's token to an earlier agent", HTTPStatus.NOT_FOUND)
-            token = await self.ironic.token_in_image(self.state.boot_image)
+            token = await self._token_in_image(self.state.boot_image)
         self.state.heartbeat_timeout = found["config"]["heartbeat_timeout"]
+        self.state.allows_md5 = found["config"].get("agent_md5_checksum_enable", True)
+        self.state.image_formats = found["config"].get("permitted_image_formats", self.state.image_formats)
         return found["node"]["uuid"], token
+
+    async def _token_in_image(self, url: str) -> str:
+        try:
+            token = (await boot_media.boot_image(self.downloads, url)).token
+        except (DownloadError, OutOfReachError) as error:
+            raise CallFailedError(f"cannot read the boot image: {error}") from error
+        if not token:
+            raise CallFailedError(f"the boot image {url} holds no agent token", HTTPStatus.NOT_FOUND)
+        return token
 
     async def _report_inspection(self) -> None:
         """A real agent's kernel command line says whether to inspect. We offer a report, which Ironic may refuse."""
-        report = inspection_report(self.node.spec, uefi=self.node.boot_mode == "UEFI")
+        report = inspection_report(self.node)
         if any(fault.kind is FaultKind.INSPECT_FAILS for fault in self.node.faults()):
             report["error"] = injected(FaultKind.INSPECT_FAILS)
         try:

@@ -1,12 +1,19 @@
 """The simulator's configuration file."""
 
 from collections import Counter
+from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
 
 from devenv.errors import UsageError
+
+MIB, GIB = 2**20, 2**30
+MANUFACTURER = "Metal3"
+MODEL = "Simulated node"
+# What a lab serves in place of images. It is long enough for xorriso, which writes a table into a boot loader.
+PLACEHOLDER = "Fake nodes never run this file, but Ironic needs it to exist.\n" * 64
 
 Port = Annotated[int, Field(ge=1, le=65535)]
 Mac = Annotated[str, StringConstraints(to_lower=True, pattern=r"^([0-9a-fA-F]{2}:){5}[0-9a-fA-F]{2}$")]
@@ -19,7 +26,16 @@ class Frozen(BaseModel):
 
 class Disk(Frozen):
     name: str  # As under /dev.
-    size_gib: int = Field(gt=0)
+    size_gib: float = Field(gt=0)
+    serial: str | None = None
+
+    @property
+    def path(self) -> str:
+        return f"/dev/{self.name.removeprefix('/dev/')}"
+
+    @property
+    def size(self) -> int:
+        return round(self.size_gib * GIB)
 
 
 class Nic(Frozen):
@@ -31,6 +47,7 @@ class Nic(Frozen):
 class NodeSpec(Frozen):
     name: str
     uuid: Uuid
+    hostname: str | None = None  # As DHCP would give it. The default is the name.
     boot_mode: Literal["UEFI", "UEFISecureBoot", "legacy"] = "UEFI"
     architecture: str = "x86_64"
     vcpus: int = Field(gt=0)
@@ -50,6 +67,9 @@ class SimulatorConfig(Frozen):
     ironic_url: str = Field(pattern=r"^https?://")
     ironic_ca: Path | None = None
     ironic_insecure: bool = False  # Accept any certificate from Ironic.
+    boot_url: str | None = None  # Where Ironic serves its scripts for iPXE.
+    # Nodes download only from these networks, from `address` and from Ironic's host.
+    networks: tuple[IPv4Network | IPv6Network, ...] = ()
     min_boot_seconds: float = Field(default=0, ge=0)
     max_boot_seconds: float = Field(default=0, ge=0)
     state_file: Path

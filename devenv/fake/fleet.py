@@ -4,16 +4,18 @@ from collections.abc import Iterable
 
 from devenv.fake.agent import Agent
 from devenv.fake.config import NodeSpec, SimulatorConfig
+from devenv.fake.downloads import Downloads
 from devenv.fake.ironic_client import IronicClient
 from devenv.fake.node import Node
 from devenv.fake.state import AgentState, NodeState, StateFile
 
 
 class Fleet:
-    def __init__(self, config: SimulatorConfig, store: StateFile, ironic: IronicClient) -> None:
+    def __init__(self, config: SimulatorConfig, store: StateFile, ironic: IronicClient, downloads: Downloads) -> None:
         self._config = config
         self._store = store
         self._ironic = ironic
+        self._downloads = downloads
         self.by_uuid: dict[str, Node] = {}
         self.by_name: dict[str, Node] = {}
 
@@ -24,7 +26,7 @@ class Fleet:
             self.by_uuid[uuid].stop_agent()
         self.by_uuid = {uuid: self.by_uuid.get(uuid) or self._start(spec) for uuid, spec in wanted.items()}
         for uuid, node in self.by_uuid.items():
-            node.spec = wanted[uuid]
+            node.take_hardware(wanted[uuid])
             for fault in node.state.faults.values():
                 fault.node = node.spec.name
         self.by_name = {node.spec.name: node for node in self.by_uuid.values()}
@@ -43,4 +45,4 @@ class Fleet:
         return node
 
     async def _run_agent(self, node: Node, state: AgentState) -> None:
-        await Agent(node, state, self._config, self._ironic).run()
+        await Agent(node, state, self._config, self._ironic, self._downloads).run()

@@ -2,21 +2,18 @@
 
 from typing import Any
 
-from devenv.fake.config import Disk, Nic, NodeSpec
-
-MANUFACTURER = "Metal3"
-MODEL = "Simulated node"
-FIRMWARE_VERSION = "1.0.0"
-GIB = 1024**3
+from devenv.fake import disks
+from devenv.fake.config import MANUFACTURER, MIB, MODEL, Nic
+from devenv.fake.node import Node
 
 
-def inspection_report(spec: NodeSpec, *, uefi: bool) -> dict[str, Any]:
-    disks = [_disk(spec, index, disk) for index, disk in enumerate(spec.disks)]
+def inspection_report(node: Node) -> dict[str, Any]:
+    spec, devices = node.spec, disks.block_devices(node)
     boot_mac = spec.nics[0].mac
     # There is no `bmc_address`: all nodes share one, so Ironic could not tell them apart by it.
     inventory = {
-        "hostname": spec.name,
-        "boot": {"current_boot_mode": "uefi" if uefi else "bios", "pxe_interface": boot_mac},
+        "hostname": spec.hostname or spec.name,
+        "boot": {"current_boot_mode": "uefi" if node.boot_mode == "UEFI" else "bios", "pxe_interface": boot_mac},
         "cpu": {
             "model_name": "Simulated CPU",
             "architecture": spec.architecture,
@@ -25,35 +22,18 @@ def inspection_report(spec: NodeSpec, *, uefi: bool) -> dict[str, Any]:
             "frequency": "2000.000",
             "flags": [],
         },
-        "memory": {"total": spec.memory_mib * 1024**2, "physical_mb": spec.memory_mib},
-        "disks": disks,
+        "memory": {"total": spec.memory_mib * MIB, "physical_mb": spec.memory_mib},
+        "disks": devices,
         "interfaces": [_interface(index, nic) for index, nic in enumerate(spec.nics)],
         "system_vendor": {
             "manufacturer": MANUFACTURER,
             "product_name": MODEL,
             "serial_number": spec.uuid,
-            "firmware": {"vendor": MANUFACTURER, "version": FIRMWARE_VERSION, "build_date": "01/01/2026"},
+            "firmware": {"vendor": MANUFACTURER, "version": node.state.bios_version, "build_date": "01/01/2026"},
         },
     }
-    return {"inventory": inventory, "root_disk": disks[0], "boot_interface": boot_mac, "error": None}
-
-
-def _disk(spec: NodeSpec, index: int, disk: Disk) -> dict[str, Any]:
-    return {
-        "name": f"/dev/{disk.name.removeprefix('/dev/')}",
-        "size": disk.size_gib * GIB,
-        "model": "Simulated disk",
-        "vendor": MANUFACTURER,
-        "serial": f"{spec.uuid}-{index}",
-        "rotational": False,
-        "hctl": f"0:0:0:{index}",
-        "by_path": None,
-        "wwn": None,
-        "wwn_with_extension": None,
-        "wwn_vendor_extension": None,
-        "logical_sectors": 512,
-        "physical_sectors": 512,
-    }
+    report = {"inventory": inventory, "boot_interface": boot_mac, "error": None}
+    return report | ({"root_disk": root} if (root := disks.default_root(devices)) else {})
 
 
 def _interface(index: int, nic: Nic) -> dict[str, Any]:

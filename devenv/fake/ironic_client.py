@@ -1,6 +1,5 @@
 """The agents' calls to Ironic, over one pool of connections."""
 
-import re
 import ssl
 import time
 from http import HTTPStatus
@@ -15,7 +14,6 @@ API_VERSION = {"X-OpenStack-Ironic-API-Version": "1.68"}
 # Ironic answers on ten threads, and its other clients need some. It closes a connection that is idle for ten seconds.
 CONNECTIONS = 4
 KEEP_ALIVE_SECONDS = 5
-TOKEN_PARAMETER = re.compile(rb'ipa-agent-token="?([\w-]+)[\s"]')
 
 
 class CallFailedError(Exception):
@@ -58,19 +56,6 @@ class IronicClient:
             "agent_verify_ca": self._certificate,
         }
         await self._call("POST", f"heartbeat/{ironic_uuid}", json=body, headers=API_VERSION)
-
-    async def token_in_image(self, url: str) -> str:
-        """Ironic puts the token of a node that boots an ISO image on the kernel command line inside that image."""
-        window = b""
-        try:
-            async with self._session.get(url, raise_for_status=True) as response:
-                async for chunk in response.content.iter_any():
-                    window = window[-256:] + chunk
-                    if found := TOKEN_PARAMETER.search(window):
-                        return found[1].decode()
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise CallFailedError(f"cannot read the boot image: {error}") from error
-        raise CallFailedError(f"the boot image {url} holds no agent token", HTTPStatus.NOT_FOUND)
 
     async def _call(self, method: str, path: str, **options: Any) -> Any:
         started = time.monotonic()

@@ -32,7 +32,7 @@ class Node:
 
     @property
     def runs_its_image(self) -> bool:
-        return self.state.powered and self.state.has_image and not self.state.agent
+        return self.state.powered and (self.state.has_image or self.state.runs_live_iso) and not self.state.agent
 
     @property
     def kubelet(self) -> KubeletState:
@@ -46,12 +46,15 @@ class Node:
             return
         state.powered = True
         state.bios, state.pending_bios = state.bios | state.pending_bios, {}
+        state.bios_version, state.pending_bios_version = state.pending_bios_version or state.bios_version, None
         device = self._boot_device()
+        # Ironic boots an agent once, unless it is told otherwise, and a live ISO for good.
+        is_lasting = state.boot_override == "Continuous"
         if state.boot_override == "Once":
             state.boot_target, state.boot_override = "None", "Disabled"
         image = {"Cd": state.media, "UefiHttp": state.http_boot_uri}.get(device)
         if device == "Pxe" or image:
-            state.agent = AgentState(boot_image=image)
+            state.agent = AgentState(boot_image=image, may_be_another_system=is_lasting)
         log.info("%s: power on, booting from %s", self.spec.name, device)
         self.start_agent()
         self.changed()
@@ -62,12 +65,25 @@ class Node:
             if self.runs_its_image:
                 self.suffers(FaultKind.NODE_NOT_READY)
             self.stop_agent()
-            self.state.powered, self.state.agent = False, None
+            self.state.powered, self.state.agent, self.state.runs_live_iso = False, None, False
             self.changed()
 
     def restart(self) -> None:
         self.power_off()
         self.power_on()
+
+    def boot_without_agent(self, *, live: bool) -> None:
+        log.info("%s: booted %s", self.spec.name, "a live ISO" if live else "its disk")
+        self.state.agent, self.state.runs_live_iso = None, live
+        self.changed()
+
+    def take_hardware(self, spec: NodeSpec) -> None:
+        """A volume or an array does not outlast the loss of a member."""
+        self.spec, state = spec, self.state
+        drives = {disk.path for disk in spec.disks}
+        state.volumes = [volume for volume in state.volumes if drives >= set(volume.members)]
+        devices = {*drives, *(volume.device for volume in state.volumes)}
+        state.arrays = [array for array in state.arrays if devices >= set(array.members)]
 
     def start_agent(self) -> None:
         if self.state.agent:

@@ -2,18 +2,16 @@
 
 from typing import Any, get_args
 
+from devenv.fake import bios
+from devenv.fake.errors import BadRequestError
 from devenv.fake.kinds import FaultKind
 from devenv.fake.node import Node
-from devenv.fake.redfish_documents import BIOS_DEFAULTS, RESET_TYPES, Json
+from devenv.fake.redfish_documents import RESET_TYPES, Json
 from devenv.fake.state import BootMode, BootOverride, BootTarget
 
 
-class BadRequestError(Exception):
-    """The request names something that a node does not have, or gives a value that it does not take."""
-
-
 def reset(node: Node, body: Json) -> None:
-    kind = _choice(body, "ResetType", RESET_TYPES)
+    kind = choice(body, "ResetType", RESET_TYPES)
     if kind == "Nmi" or node.suffers(FaultKind.POWER_STUCK):
         return
     if kind.endswith("Restart"):
@@ -25,50 +23,44 @@ def reset(node: Node, body: Json) -> None:
 
 
 def set_boot(node: Node, body: Json) -> None:
-    state, boot = node.state, _typed(body, "Boot", dict)
-    target = _choice(boot, "BootSourceOverrideTarget", get_args(BootTarget), state.boot_target)
-    override = _choice(boot, "BootSourceOverrideEnabled", get_args(BootOverride), state.boot_override)
-    mode = _choice(boot, "BootSourceOverrideMode", get_args(BootMode), node.boot_mode)
+    state, boot = node.state, typed(body, "Boot", dict)
+    target = choice(boot, "BootSourceOverrideTarget", get_args(BootTarget), state.boot_target)
+    override = choice(boot, "BootSourceOverrideEnabled", get_args(BootOverride), state.boot_override)
+    mode = choice(boot, "BootSourceOverrideMode", get_args(BootMode), node.boot_mode)
     if "HttpBootUri" in boot:
-        state.http_boot_uri = None if boot["HttpBootUri"] is None else _typed(boot, "HttpBootUri", str)
+        state.http_boot_uri = None if boot["HttpBootUri"] is None else typed(boot, "HttpBootUri", str)
     state.boot_target, state.boot_override = target, override
     if mode != node.boot_mode:
         state.boot_mode = mode
 
 
 def set_secure_boot(node: Node, body: Json) -> None:
-    node.state.secure_boot = _typed(body, "SecureBootEnable", bool)
+    node.state.secure_boot = typed(body, "SecureBootEnable", bool)
 
 
 def set_bios(node: Node, body: Json) -> None:
-    attributes = _typed(body, "Attributes", dict)
-    for name in attributes:
-        if name not in BIOS_DEFAULTS:
-            raise BadRequestError(f"there is no BIOS attribute {name}")
-        _choice(attributes, name, ("Enabled", "Disabled"))
+    attributes = typed(body, "Attributes", dict)
+    for name, value in attributes.items():
+        bios.check(name, value)
     node.state.pending_bios |= attributes
 
 
 def reset_bios(node: Node, _body: Json) -> None:
-    node.state.pending_bios = dict(BIOS_DEFAULTS)
-
-
-def insert_media(node: Node, body: Json) -> None:
-    node.state.media = _typed(body, "Image", str)
+    node.state.pending_bios = dict(bios.DEFAULTS)
 
 
 def eject_media(node: Node, _body: Json) -> None:
     node.state.media = None
 
 
-def _choice(body: Json, name: str, allowed: tuple[str, ...], default: str | None = None) -> Any:
+def choice(body: Json, name: str, allowed: tuple[str, ...], default: str | None = None) -> Any:
     value = body.get(name, default)
     if value not in allowed:
         raise BadRequestError(f"{name} must be one of {', '.join(allowed)}")
     return value
 
 
-def _typed(body: Json, name: str, kind: type) -> Any:
+def typed(body: Json, name: str, kind: type) -> Any:
     if not isinstance(body.get(name), kind):
         raise BadRequestError(f"{name} is missing or of the wrong type")
     return body[name]

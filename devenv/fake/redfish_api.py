@@ -10,19 +10,35 @@ from functools import partial
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from devenv.fake import firmware, hardware_raid
 from devenv.fake import redfish_actions as actions
 from devenv.fake import redfish_documents as documents
+from devenv.fake import redfish_storage as storage
 from devenv.fake.config import SimulatorConfig
 from devenv.fake.connections import hang_up, same_secret
+from devenv.fake.downloads import DownloadError, Downloads
+from devenv.fake.errors import BadRequestError
 from devenv.fake.faults import injected
 from devenv.fake.fleet import Fleet
 from devenv.fake.kinds import FaultKind
 from devenv.fake.node import Node
-from devenv.fake.redfish_documents import CHASSIS, MANAGERS, ROOT, SESSIONS, SYSTEMS, Json
+from devenv.fake.redfish_documents import (
+    BIOS_REGISTRY,
+    CHASSIS,
+    MANAGERS,
+    REGISTRIES,
+    ROOT,
+    SESSIONS,
+    SYSTEMS,
+    TASKS,
+    UPDATES,
+    Json,
+)
 from devenv.fake.state import StateFile
 
 MOST_SESSIONS = 1024
 SYSTEM = SYSTEMS + "/{uuid}"
+CONTROLLER = f"{SYSTEM}/Storage/{storage.CONTROLLER}"
 OPEN_TO_ALL = {("GET", ROOT), ("POST", SESSIONS)}
 
 DOCUMENTS: dict[str, Callable[[Node], Json]] = {
@@ -31,11 +47,20 @@ DOCUMENTS: dict[str, Callable[[Node], Json]] = {
     f"{SYSTEM}/Bios/Settings": documents.pending_bios,
     f"{SYSTEM}/SecureBoot": documents.secure_boot,
     f"{SYSTEM}/EthernetInterfaces": documents.interfaces,
-    f"{SYSTEM}/Storage": documents.storage,
+    f"{SYSTEM}/Storage": storage.controllers,
+    CONTROLLER: storage.controller,
+    f"{CONTROLLER}/Volumes": storage.volume_collection,
     f"{SYSTEM}/VirtualMedia": documents.drives,
     f"{SYSTEM}/VirtualMedia/Cd": documents.cd_drive,
     MANAGERS + "/{uuid}": documents.manager,
     CHASSIS + "/{uuid}": documents.chassis,
+    TASKS + "/{uuid}": documents.update_task,
+}
+# The members of the collections at these paths.
+MEMBERS: dict[str, Callable[[Node], list[Json]]] = {
+    f"{SYSTEM}/EthernetInterfaces": documents.each_interface,
+    f"{CONTROLLER}/Drives": storage.drives,
+    f"{CONTROLLER}/Volumes": storage.volumes,
 }
 ACTIONS: dict[tuple[str, str], Callable[[Node, Json], None]] = {
     ("PATCH", SYSTEM): actions.set_boot,
@@ -43,16 +68,16 @@ ACTIONS: dict[tuple[str, str], Callable[[Node, Json], None]] = {
     ("PATCH", f"{SYSTEM}/Bios/Settings"): actions.set_bios,
     ("POST", f"{SYSTEM}/Bios/Actions/Bios.ResetBios"): actions.reset_bios,
     ("PATCH", f"{SYSTEM}/SecureBoot"): actions.set_secure_boot,
-    ("POST", f"{SYSTEM}/VirtualMedia/Cd/Actions/VirtualMedia.InsertMedia"): actions.insert_media,
     ("POST", f"{SYSTEM}/VirtualMedia/Cd/Actions/VirtualMedia.EjectMedia"): actions.eject_media,
 }
 
 
 class RedfishApi:
-    def __init__(self, config: SimulatorConfig, fleet: Fleet, store: StateFile) -> None:
+    def __init__(self, config: SimulatorConfig, fleet: Fleet, store: StateFile, downloads: Downloads) -> None:
         self._config = config
         self._fleet = fleet
         self._store = store
+        self._downloads = downloads
         self._sessions = store.state.sessions
         self._basic = "Basic " + base64.b64encode(f"{config.username}:{config.password}".encode()).decode()
 
@@ -61,6 +86,10 @@ class RedfishApi:
         overviews: dict[str, Callable[[], Json]] = {
             ROOT: documents.service_root,
             f"{ROOT}/SessionService": documents.session_service,
+            UPDATES: documents.update_service,
+            REGISTRIES: lambda: documents.collection(REGISTRIES, "MessageRegistryFile", [BIOS_REGISTRY]),
+            f"{REGISTRIES}/{BIOS_REGISTRY}": documents.bios_registry_file,
+            f"{REGISTRIES}/{BIOS_REGISTRY}/Registry": documents.bios_registry,
             SESSIONS: lambda: documents.collection(SESSIONS, "Session", self._sessions.values()),
             SYSTEMS: lambda: documents.collection(SYSTEMS, "ComputerSystem", self._fleet.by_uuid),
             MANAGERS: lambda: documents.collection(MANAGERS, "Manager", self._fleet.by_uuid),
@@ -70,7 +99,11 @@ class RedfishApi:
             *(("GET", path, partial(self._overview, build)) for path, build in overviews.items()),
             *(("GET", path, partial(self._read, build)) for path, build in DOCUMENTS.items()),
             *((method, path, partial(self._act, action)) for (method, path), action in ACTIONS.items()),
-            ("GET", SYSTEM + "/EthernetInterfaces/{nic}", self._read_interface),
+            *(("GET", path + "/{id}", partial(self._read_member, build)) for path, build in MEMBERS.items()),
+            ("POST", f"{SYSTEM}/VirtualMedia/Cd/Actions/VirtualMedia.InsertMedia", self._insert_media),
+            ("POST", f"{CONTROLLER}/Volumes", self._create_volume),
+            ("DELETE", CONTROLLER + "/Volumes/{id}", self._delete_volume),
+            ("POST", f"{UPDATES}/Actions/UpdateService.SimpleUpdate", self._update_firmware),
             ("POST", SESSIONS, self._log_in),
             ("GET", SESSIONS + "/{id}", self._read_session),
             ("DELETE", SESSIONS + "/{id}", self._log_out),
@@ -95,7 +128,10 @@ class RedfishApi:
             or same_secret(request.headers.get("Authorization", ""), self._basic)
         ):
             raise _refusal(web.HTTPUnauthorized, "wrong or missing credentials")
-        return await handler(request)
+        try:
+            return await handler(request)
+        except BadRequestError as error:
+            raise _refusal(web.HTTPBadRequest, str(error)) from error
 
     async def _overview(self, build: Callable[[], Json], _request: web.Request) -> web.Response:
         return web.json_response(build())
@@ -103,22 +139,55 @@ class RedfishApi:
     async def _read(self, build: Callable[[Node], Json], request: web.Request) -> web.Response:
         return web.json_response(build(self._node(request)))
 
-    async def _read_interface(self, request: web.Request) -> web.Response:
-        node = self._node(request)
-        for nic in node.spec.nics:
-            if nic.name == request.match_info["nic"]:
-                return web.json_response(documents.interface(node, nic))
-        raise _refusal(web.HTTPNotFound, "there is no such interface")
+    async def _read_member(self, build: Callable[[Node], list[Json]], request: web.Request) -> web.Response:
+        for member in build(self._node(request)):
+            if member["Id"] == request.match_info["id"]:
+                return web.json_response(member)
+        raise _refusal(web.HTTPNotFound, "the collection has no such member")
 
     async def _act(self, action: Callable[[Node, Json], None], request: web.Request) -> web.Response:
         body = await _body(request)
         node = self._node(request)
-        try:
-            action(node, body)
-        except actions.BadRequestError as error:
-            raise _refusal(web.HTTPBadRequest, str(error)) from error
+        action(node, body)
         node.changed()
         return web.Response(status=204)
+
+    async def _insert_media(self, request: web.Request) -> web.Response:
+        url, node = actions.typed(await _body(request), "Image", str), self._node(request)
+        try:
+            await self._downloads.require(url)
+        except DownloadError as error:
+            raise BadRequestError(f"Cannot download virtual media: {error}") from error
+        node.state.media = url
+        node.changed()
+        return web.Response(status=204)
+
+    async def _create_volume(self, request: web.Request) -> web.Response:
+        body, node = await _body(request), self._node(request)
+        volume = storage.create_volume(node, body)
+        node.changed()
+        return web.json_response(volume, status=201, headers={"Location": volume["@odata.id"]})
+
+    async def _delete_volume(self, request: web.Request) -> web.Response:
+        node = self._node(request)
+        for volume in node.state.volumes:
+            if volume.identity == request.match_info["id"]:
+                hardware_raid.delete_volume(node, volume)
+                node.changed()
+                return web.Response(status=204)
+        raise _refusal(web.HTTPNotFound, "there is no such volume")
+
+    async def _update_firmware(self, request: web.Request) -> web.Response:
+        """Ironic names the system only if the service has several."""
+        body, nodes = await _body(request), self._fleet.by_uuid
+        targets = actions.typed(body, "Targets", list) if "Targets" in body else list(nodes)
+        node = nodes.get(str(targets[0]).rstrip("/").rpartition("/")[2]) if len(targets) == 1 else None
+        if not node:
+            raise BadRequestError("Targets must name one system")
+        await firmware.update(node, actions.typed(body, "ImageURI", str), self._downloads)
+        node.changed()
+        task = documents.update_task(node)
+        return web.json_response(task, status=202, headers={"Location": task["@odata.id"]})
 
     async def _log_in(self, request: web.Request) -> web.Response:
         body = await _body(request)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, get_args
 
-from devenv.fake.config import Nic
-from devenv.fake.inventory import FIRMWARE_VERSION, MANUFACTURER, MODEL
+from devenv.fake.bios import ATTRIBUTES, DEFAULTS
+from devenv.fake.config import MANUFACTURER, MODEL, Nic
 from devenv.fake.node import Node
 from devenv.fake.state import BootTarget
 
@@ -16,8 +16,11 @@ SYSTEMS = f"{ROOT}/Systems"
 MANAGERS = f"{ROOT}/Managers"
 CHASSIS = f"{ROOT}/Chassis"
 SESSIONS = f"{ROOT}/SessionService/Sessions"
+UPDATES = f"{ROOT}/UpdateService"
+TASKS = f"{ROOT}/TaskService/Tasks"
+REGISTRIES = f"{ROOT}/Registries"
+BIOS_REGISTRY = "BiosAttributeRegistry.v1_0_0"
 RESET_TYPES = ("On", "ForceOn", "ForceOff", "GracefulShutdown", "ForceRestart", "GracefulRestart", "Nmi")
-BIOS_DEFAULTS = {"ProcTurboMode": "Enabled", "ProcVirtualization": "Enabled"}
 HEALTHY = {"State": "Enabled", "Health": "OK"}
 
 
@@ -52,12 +55,52 @@ def service_root() -> Json:
         Managers=link(MANAGERS),
         Chassis=link(CHASSIS),
         SessionService=link(f"{ROOT}/SessionService"),
+        UpdateService=link(UPDATES),
+        Registries=link(REGISTRIES),
         Links={"Sessions": link(SESSIONS)},
     )
 
 
 def session_service() -> Json:
     return resource(f"{ROOT}/SessionService", "SessionService", ServiceEnabled=True, Sessions=link(SESSIONS))
+
+
+def update_service() -> Json:
+    action = {
+        "target": f"{UPDATES}/Actions/UpdateService.SimpleUpdate",
+        "TransferProtocol@Redfish.AllowableValues": ["HTTP", "HTTPS"],
+    }
+    return resource(UPDATES, "UpdateService", ServiceEnabled=True, Actions={"#UpdateService.SimpleUpdate": action})
+
+
+def update_task(node: Node) -> Json:
+    """A node has one task, which is its last firmware update."""
+    error = node.state.update_error
+    return resource(
+        f"{TASKS}/{node.spec.uuid}",
+        "Task",
+        TaskState="Exception" if error else "Completed",
+        TaskStatus="Critical" if error else "OK",
+        Messages=[{"MessageId": "Update.1.0.TransferFailed", "Message": error}] if error else [],
+    )
+
+
+def bios_registry_file() -> Json:
+    path = f"{REGISTRIES}/{BIOS_REGISTRY}"
+    place = {"Language": "en", "Uri": f"{path}/Registry"}
+    return resource(path, "MessageRegistryFile", Registry=BIOS_REGISTRY, Languages=["en"], Location=[place])
+
+
+def bios_registry() -> Json:
+    return resource(
+        f"{REGISTRIES}/{BIOS_REGISTRY}/Registry",
+        "AttributeRegistry",
+        Id=BIOS_REGISTRY,
+        Language="en",
+        OwningEntity=MANUFACTURER,
+        RegistryVersion="1.0.0",
+        RegistryEntries={"Attributes": [attribute.registry_entry(name) for name, attribute in ATTRIBUTES.items()]},
+    )
 
 
 def system(node: Node) -> Json:
@@ -72,7 +115,7 @@ def system(node: Node) -> Json:
         SerialNumber=spec.uuid,
         Manufacturer=MANUFACTURER,
         Model=MODEL,
-        BiosVersion=FIRMWARE_VERSION,
+        BiosVersion=state.bios_version,
         Status=HEALTHY,
         PowerState="On" if state.powered else "Off",
         ProcessorSummary={"Count": 1, "LogicalProcessorCount": spec.vcpus},
@@ -96,7 +139,7 @@ def manager(node: Node) -> Json:
         "Manager",
         ManagerType="BMC",
         Model="Simulated BMC",
-        FirmwareVersion=FIRMWARE_VERSION,
+        FirmwareVersion=node.state.bmc_version,
         DateTime=datetime.now(UTC).isoformat(timespec="seconds"),
         Status=HEALTHY,
         VirtualMedia=link(f"{_path(node)}/VirtualMedia"),
@@ -111,8 +154,8 @@ def chassis(node: Node) -> Json:
 def bios(node: Node) -> Json:
     path = f"{_path(node)}/Bios"
     pending = {"@Redfish.Settings": {"SettingsObject": link(f"{path}/Settings")}}
-    attributes = BIOS_DEFAULTS | node.state.bios
-    return resource(path, "Bios", Attributes=attributes, Actions=_actions(path, "Bios.ResetBios"), **pending)
+    attributes, actions = DEFAULTS | node.state.bios, _actions(path, "Bios.ResetBios")
+    return resource(path, "Bios", AttributeRegistry=BIOS_REGISTRY, Attributes=attributes, Actions=actions, **pending)
 
 
 def pending_bios(node: Node) -> Json:
@@ -128,14 +171,13 @@ def interfaces(node: Node) -> Json:
     return collection(f"{_path(node)}/EthernetInterfaces", "EthernetInterface", (nic.name for nic in node.spec.nics))
 
 
-def interface(node: Node, nic: Nic) -> Json:
+def each_interface(node: Node) -> list[Json]:
+    return [_interface(node, nic) for nic in node.spec.nics]
+
+
+def _interface(node: Node, nic: Nic) -> Json:
     path = f"{_path(node)}/EthernetInterfaces/{nic.name}"
     return resource(path, "EthernetInterface", MACAddress=nic.mac, PermanentMACAddress=nic.mac, Status=HEALTHY)
-
-
-def storage(node: Node) -> Json:
-    """An empty collection: without a RAID controller, Ironic finds no volumes to delete."""
-    return collection(f"{_path(node)}/Storage", "Storage", ())
 
 
 def drives(node: Node) -> Json:

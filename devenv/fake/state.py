@@ -20,18 +20,54 @@ BATCH_SECONDS = 1
 BootTarget = Literal["None", "Pxe", "Hdd", "Cd", "UefiHttp"]
 BootOverride = Literal["Disabled", "Once", "Continuous"]
 BootMode = Literal["UEFI", "Legacy"]
+BootedSystem = Literal["agent", "live", "disk"]
+BiosValue = str | bool | int
+
+FIRST_FIRMWARE = "1.0.0"
+
+
+class Volume(BaseModel):
+    """A volume of the RAID controller, or a software array. It and its members are known by their paths in /dev."""
+
+    device: str
+    name: str
+    level: str
+    size: int
+    members: list[str]
+
+    @property
+    def identity(self) -> str:
+        return self.device.removeprefix("/dev/")
+
+
+class Deployment(BaseModel):
+    """An image that an agent is writing."""
+
+    url: str
+    authorization: str | None
+    checksum: str
+    algorithm: str | None
+    format: str | None
+    is_streamed: bool
+    device: str
+    device_size: int
 
 
 class AgentState(BaseModel):
     """An agent's state, which lasts from its boot until its node loses power."""
 
     boot_image: str | None = None
+    may_be_another_system: bool = False  # Until the node has read its boot medium.
     ironic_uuid: str | None = None
     token: str | None = None
     heartbeat_timeout: float = 300
+    allows_md5: bool = True
+    image_formats: list[str] = Field(default_factory=lambda: ["raw", "qcow2", "iso"])
     inspection_due: bool = True
     awaits_ironic: bool = True
     commands: list[dict[str, Any]] = Field(default_factory=list)
+    deployment: Deployment | None = None
+    root_arrays: dict[str, bool] = Field(default_factory=dict)  # What is_root_volume said of the arrays that it built.
 
     @property
     def has_failed(self) -> bool:
@@ -46,9 +82,17 @@ class NodeState(BaseModel):
     secure_boot: bool | None = None
     http_boot_uri: str | None = None
     media: str | None = None
-    bios: dict[str, str] = Field(default_factory=dict)
-    pending_bios: dict[str, str] = Field(default_factory=dict)
+    bios: dict[str, BiosValue] = Field(default_factory=dict)
+    pending_bios: dict[str, BiosValue] = Field(default_factory=dict)
+    bios_version: str = FIRST_FIRMWARE
+    pending_bios_version: str | None = None
+    bmc_version: str = FIRST_FIRMWARE
+    update_error: str | None = None  # Of the last firmware update.
+    volumes: list[Volume] = Field(default_factory=list)
+    arrays: list[Volume] = Field(default_factory=list)
     has_image: bool = False
+    image_device: str | None = None  # None means the first disk.
+    runs_live_iso: bool = False
     agent: AgentState | None = None
     faults: dict[FaultKind, Fault] = Field(default_factory=dict)
 

@@ -1,6 +1,5 @@
 """A node as the simulator describes it."""
 
-import math
 from ipaddress import IPv4Network
 
 from devenv.fake.config import Disk, Nic, NodeSpec
@@ -16,10 +15,13 @@ def simulated(lab: LabSpec, node: Node) -> NodeSpec:
     return NodeSpec(
         name=node.name,
         uuid=node.uuid,
+        hostname=lab.settings.node_hostname_format % node.index,
         boot_mode=node.hardware.boot_mode,
         vcpus=node.hardware.target_node_vcpus,
         memory_mib=node.memory_mib,
-        disks=tuple(Disk(name=disk.target, size_gib=math.ceil(disk.size_bytes / GIB)) for disk in node.disks),
+        disks=tuple(
+            Disk(name=node.device_name(one), size_gib=one.size_bytes / GIB, serial=one.serial) for one in node.disks
+        ),
         nics=tuple(_nic(lab, node, position) for position in range(len(node.nics))),
     )
 

@@ -126,6 +126,11 @@ class Node:
     def disks(self) -> tuple[Disk, ...]:
         return self.root_disk, *self.data_disks
 
+    def device_name(self, disk: Disk) -> str:
+        """What the guest calls a disk. Linux counts the virtio disks from vda, whatever libvirt's targets are."""
+        on_virtio = [one for one in self.disks if one.bus == "virtio"]
+        return f"vd{string.ascii_lowercase[on_virtio.index(disk)]}" if disk in on_virtio else disk.target
+
     @property
     def trunk_ports(self) -> tuple[int, int]:
         """The UDP ports at the switch's end and at the node's end of the trunk."""

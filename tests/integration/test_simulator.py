@@ -39,7 +39,7 @@ def spec(index):
         "uuid": uuid_of(index),
         "vcpus": 2,
         "memory_mib": 4096,
-        "disks": [{"name": "sda", "size_gib": 50}],
+        "disks": [{"name": "sda", "size_gib": 50}, {"name": "sdb", "size_gib": 50}],
         "nics": [{"name": f"enp{nic}s0", "mac": f"52:54:00:00:0{nic}:{index:02x}"} for nic in (1, 2)],
     }
 
@@ -130,7 +130,6 @@ def test_sushy_reads_the_hardware_and_controls_one_node(simulator):
     assert system.memory_summary.size_gib == 4
     assert system.managers[0].firmware_version == system.bios_version == "1.0.0"
     assert system.chassis[0].identity == uuid_of(0)
-    assert system.storage.get_members() == []
 
     system.secure_boot.set_enabled(True)
     system.bios.set_attributes({"ProcTurboMode": "Disabled"})
@@ -153,6 +152,54 @@ def test_sushy_reads_the_hardware_and_controls_one_node(simulator):
     system.reset_system(sushy.ResetType.GRACEFUL_SHUTDOWN)
     assert simulator.system().power_state == sushy.PowerState.OFF
     assert not simulator.system().virtual_media.get_members()[0].inserted
+
+
+def test_sushy_builds_and_deletes_a_raid_volume(simulator):
+    def controller():
+        (storage,) = simulator.system().storage.get_members()
+        return storage
+
+    drives = {drive.identity: {"@odata.id": drive.path} for drive in controller().drives}
+    mirror = {"RAIDType": "RAID1", "Links": {"Drives": [drives["sda"], drives["sdb"]]}}
+    for unfit in {"RAIDType": "RAID5"}, {"CapacityBytes": 51 << 30}, {"Links": {"Drives": [drives["sda"]] * 2}}:
+        with pytest.raises(sushy.exceptions.BadRequestError):
+            controller().volumes.create(mirror | unfit)
+    first = controller().volumes.create(mirror | {"CapacityBytes": 20 << 30, "Name": "root"})
+    assert (first.name, controller().volumes.create(mirror).capacity_bytes) == ("root", 30 << 30)
+    first.delete()
+    assert [volume.capacity_bytes for volume in controller().volumes.get_members()] == [30 << 30]
+
+
+def test_the_bios_takes_only_what_its_registry_allows(simulator):
+    bios = simulator.system().bios
+    registry = {one.name: one for one in bios.get_attribute_registry().registry_entries.attributes}
+    assert set(registry) == set(bios.attributes)
+    assert (registry["BootRetryCount"].attribute_type, registry["BootRetryCount"].upper_bound) == ("Integer", 10)
+    for name, value in ("BootRetryCount", 11), ("BootRetryCount", "5"), ("NumCores", 12), ("SerialNumber", "x" * 17):
+        with pytest.raises(sushy.exceptions.BadRequestError, match=name):
+            bios.set_attributes({name: value})
+    bios.set_attributes({"BootRetryCount": 10, "QuietBoot": False})
+    assert simulator.system().bios.pending_attributes == {"BootRetryCount": 10, "QuietBoot": False}
+
+
+def test_firmware_and_virtual_media_must_be_there(simulator, served, tmp_path):
+    def update(name):
+        service = simulator.system().root.get_update_service()
+        return service.simple_update(f"{served}/{name}", targets=[path_of(1)]).get_task().task_state.value
+
+    for name in "bios-2.4.1.bin", "bmc.bin":
+        (tmp_path / name).write_text("firmware")
+    assert [update(name) for name in ("bios-2.4.1.bin", "bios-3.0.bin", "bmc.bin")] == [
+        "Completed",
+        "Exception",
+        "Completed",
+    ]
+    system = simulator.system(1)
+    assert (system.bios_version, system.managers[0].firmware_version) == ("1.0.0", "1.1.0")
+    system.reset_system(sushy.ResetType.ON)
+    assert [simulator.system(index).bios_version for index in (0, 1)] == ["1.0.0", "2.4.1"]
+    with pytest.raises(sushy.exceptions.BadRequestError, match="status code 404"):
+        system.virtual_media.get_members()[0].insert_media(f"{served}/absent.iso")
 
 
 def test_bad_credentials_and_bad_requests_are_refused_and_change_nothing(simulator):

@@ -13,7 +13,7 @@ from devenv.components.images import boot_files, http_images
 from devenv.components.nodes import bmc
 from devenv.core import Check, Context, Platform, Probe, Steps
 from devenv.engine import NotYetError, Step, Wait, Work
-from devenv.fake.config import SimulatorConfig
+from devenv.fake.config import PLACEHOLDER, SimulatorConfig
 from devenv.fake.control import SimulatorControl, SimulatorDownError
 from devenv.fake.faults import Fault
 from devenv.model.fake import AGENT_PORT, simulated
@@ -21,8 +21,6 @@ from devenv.model.nodes import REDFISH_PORT, Node
 
 SIMULATOR = "simulator"
 BOOT_LOADERS = ("esp.img", "isolinux.bin", "ldlinux.c32")
-# Long enough for xorriso, which writes a table into the boot loader that it is given.
-PLACEHOLDER = "Fake nodes never run this file, but Ironic needs it to exist.\n" * 64
 
 
 def ensure_placeholders(context: Context) -> Work:
@@ -114,6 +112,7 @@ class SimulatedNodes(Platform):
     def _config(self) -> SimulatorConfig:
         lab, settings = self.lab, self.settings
         trusts_anyone = settings.fake_ipa_insecure or not settings.ironic_tls_setup
+        subnets = (subnet.cidr for network in lab.networks for subnet in network.subnets)
         return SimulatorConfig(
             address=str(lab.bmc_host),
             bmc_port=REDFISH_PORT,
@@ -125,6 +124,8 @@ class SimulatedNodes(Platform):
             ironic_url=lab.ironic_origin,
             ironic_ca=None if trusts_anyone else settings.ironic_cacert_file,
             ironic_insecure=trusts_anyone,
+            boot_url=lab.boot_server,
+            networks=(settings.bare_metal_provisioner_network, *subnets),
             min_boot_seconds=settings.fake_ipa_min_boot_time,
             max_boot_seconds=settings.fake_ipa_max_boot_time,
             state_file=self._folder / "state.json",

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from devenv.fake import agent
+from devenv.fake import agent, boot_media
 from devenv.fake.ironic_client import CallFailedError
 from devenv.fake.state import AgentState
 
@@ -29,9 +29,6 @@ class UnwillingIronic:
         self.answer("lookup")
         return {"node": {"uuid": "known"}, "config": {"agent_token": self.token, "heartbeat_timeout": 3600}}
 
-    async def token_in_image(self, url):
-        return "from the image"
-
     async def report_inspection(self, report):
         self.answer("inspection")
 
@@ -47,9 +44,14 @@ def calls(node, monkeypatch):
     monkeypatch.setattr(agent, "POWER_ON_LOCK_SECONDS", 0)
     monkeypatch.setattr(agent, "COMMAND_LOCK_SECONDS", 0.0001)
 
+    async def boot_image(*_):
+        return boot_media.BootImage(has_agent=True, token="from the image")
+
+    monkeypatch.setattr(boot_media, "boot_image", boot_image)
+
     async def run(state, ironic):
         config = SimpleNamespace(min_boot_seconds=0, max_boot_seconds=0)
-        task = asyncio.create_task(agent.Agent(node, state, config, ironic).run())
+        task = asyncio.create_task(agent.Agent(node, state, config, ironic, downloads=None).run())
         await asyncio.wait_for(ironic.enough.wait(), 60)
         task.cancel()
         return " ".join(ironic.calls)

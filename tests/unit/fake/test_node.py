@@ -3,13 +3,15 @@ import time
 
 import pytest
 
-from devenv.fake import commands
+from devenv.fake import commands, steps
 from devenv.fake.faults import Fault
 from devenv.fake.inventory import inspection_report
 from devenv.fake.kinds import FaultKind
 from devenv.fake.state import AgentState, NodeState
 
-WRITE_IMAGE = {"step": {"interface": "deploy", "step": "write_image", "args": {"configdrive": "private"}}}
+RECORD = {"instance_info": {}, "properties": {}}
+ARGUMENTS = {"configdrive": "private", "image_info": {"urls": ["http://images.invalid/a.img"], "checksum": "0" * 64}}
+WRITE_IMAGE = {"node": RECORD, "step": {"interface": "deploy", "step": "write_image", "args": ARGUMENTS}}
 
 
 @pytest.mark.parametrize(
@@ -43,19 +45,20 @@ def test_a_fault_ends_at_its_time(node):
     assert [fault.kind for fault in node.faults()] == [FaultKind.BMC_SLOW]
 
 
-@pytest.mark.parametrize(("work", "kind"), commands.STEP_FAULTS.items())
+@pytest.mark.parametrize(("work", "kind"), steps.STEP_FAULTS.items())
 def test_a_step_fails_as_many_times_as_asked(node, work, kind):
     node.add_fault(Fault(node="node-0", kind=kind, times=2))
-    params = {"step": {"step": "erase_devices_metadata"}}
+    params = {"node": RECORD, "step": {"step": "erase_devices_metadata"}}
     records = [commands.execute(node, AgentState(), f"{work}.execute_{work}_step", params) for _ in range(3)]
     assert [record["command_status"] for record in records] == ["FAILED", "FAILED", "SUCCEEDED"]
     assert records[0]["command_error"]["details"] == f"injected fault: {kind}"
 
 
-def test_a_finished_step_asks_for_a_heartbeat_and_keeps_no_config_drive(node):
+def test_writing_an_image_runs_on_after_the_answer_and_keeps_no_config_drive(node):
     agent = AgentState(awaits_ironic=False)
-    commands.execute(node, agent, "deploy.execute_deploy_step", WRITE_IMAGE)
-    assert (agent.awaits_ironic, node.news.is_set(), node.state.has_image) == (True, True, True)
+    assert commands.execute(node, agent, "deploy.execute_deploy_step", WRITE_IMAGE)["command_status"] == "RUNNING"
+    assert (agent.deployment.device, node.news.is_set(), node.state.has_image) == ("/dev/vda", True, False)
+    assert "private" not in agent.model_dump_json()
     assert agent.commands[-1]["command_result"]["deploy_step"] == {"interface": "deploy", "step": "write_image"}
 
 
@@ -64,8 +67,9 @@ def test_an_unknown_step_fails(node):
     assert "no deploy step polish" in record["command_error"]["details"]
 
 
-def test_the_inventory_is_the_configured_hardware(spec):
-    inventory = inspection_report(spec, uefi=False)["inventory"]
+def test_the_inventory_is_the_configured_hardware(node):
+    node.state.boot_mode = "Legacy"
+    inventory = inspection_report(node)["inventory"]
     assert inventory["boot"] == {"current_boot_mode": "bios", "pxe_interface": "52:54:00:00:01:00"}
     assert (inventory["cpu"]["count"], inventory["memory"]["physical_mb"]) == (4, 2048)
     assert {disk["name"]: disk["size"] >> 30 for disk in inventory["disks"]} == {"/dev/sda": 50, "/dev/vda": 8}
