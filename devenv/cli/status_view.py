@@ -37,7 +37,13 @@ class StatusView:
         status = self.status
         verdict = ("ready", "green") if status["ready"] else ("not ready", "yellow") if status["problems"] else "down"
         yield Text.assemble("Lab ", (status["lab"], "bold"), f" ({status['cluster']}) is ", verdict, ".")
-        sections = self._nodes(rows, width), self._clusters(rows), self._programs(), self._remarks()
+        sections = (
+            self._nodes(rows, width),
+            self._clusters(rows),
+            self._addresses(rows),
+            self._programs(),
+            self._remarks(),
+        )
         for section in filter(None, map(list, sections)):
             yield from ("", *section)
 
@@ -47,8 +53,6 @@ class StatusView:
         columns = {"NODE": "name", "STATE": "state", "POWER": "power", "CONSUMER": "consumer"}
         if len({node["namespace"] for node in nodes} - {None}) > 1:
             columns = {"NODE": "name", "NAMESPACE": "namespace"} | columns
-        if self.wide:
-            columns |= {"MAC": "mac", "BMC": "bmc"}
         cells = [[_cell(node, key) for key in columns.values()] for node in shown]
         if shown:
             yield table(list(columns), cells, folds=self.wide)
@@ -56,9 +60,9 @@ class StatusView:
             yield Text(f"{len(nodes)} nodes: {count_states({node['name']: node['state'] for node in nodes})}")
         for node in shown:
             if node["error"]:  # In a column, too little of it would show.
-                error = Text(f"{node['name']}: {' '.join(node['error'].split())}", "red")
-                error.truncate(2 * width - 20 if self.fits else len(error), overflow="ellipsis")
-                yield error
+                error = f"{node['name']}: {' '.join(node['error'].split())}"
+                is_long = self.fits and len(error) > 2 * width  # Its end has the cause.
+                yield Text(f"{error[: width - 20]}…{error[-width:]}" if is_long else error, "red")
 
     def _clusters(self, rows: int | None) -> Iterator[RenderableType]:
         entries: list[tuple[int, list[object]]] = []
@@ -73,6 +77,10 @@ class StatusView:
             yield table(("CLUSTER / MACHINE", "PHASE", "VERSION", "NODES"), shown, folds=self.wide)
         if len(shown) < len(entries):
             yield Text(f"{len(entries) - len(shown)} more clusters and machines", "dim")
+
+    def _addresses(self, rows: int | None) -> Iterator[RenderableType]:
+        if self.wide and (nodes := self.status["nodes"][:rows]):
+            yield table(("NODE", "MAC", "BMC"), [(node["name"], node["mac"], node["bmc"]) for node in nodes])
 
     def _programs(self) -> Iterator[RenderableType]:
         status = self.status

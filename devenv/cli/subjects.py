@@ -6,7 +6,7 @@ DOWNLOADS = "Downloads and builds"
 STEPS_OF = {
     "Folder": "folder credentials inventory machine supervisor controller-choice",
     "Networks": "namespaces links networks vlans uplink gateway bridges firewall dhcp keepalived",
-    "Container images": "engine registry pod-mirror",
+    "Container images": "engine registry mirror pod-mirror",
     "Boot images": "images file-servers image-server ipxe firmware",
     "Nodes and BMCs": "libvirt vms bmcs",
     "Ironic": "ironic database clouds.yaml irso",

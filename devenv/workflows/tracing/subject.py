@@ -27,7 +27,10 @@ class Subject:
         """Finds any of its names. node-1 is not found in node-10."""
         macs = (nic.mac.lower() for nic in self.node.nics)
         names = *self.host_names, self.node.domain, *self.machines, *macs
-        words, addresses = "|".join(map(re.escape, names)), "".join(f"|^{re.escape(one)} " for one in self.addresses)
+        words, addresses = (
+            "|".join(map(re.escape, names)),
+            "".join(rf"|(?<!\S){re.escape(one)} [-\[]" for one in self.addresses),
+        )
         return re.compile(rf"(?<![\w-])(?:{words})(?![\w-])|{'|'.join(self._uuids)}{addresses}")
 
     def learn(self, log: str, line: Line) -> None:

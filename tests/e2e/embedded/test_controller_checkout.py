@@ -1,5 +1,6 @@
 """The edit loop, on one lab whose BMO is built from a checkout of the widget controller."""
 
+import contextlib
 import hashlib
 import json
 import signal
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from devenv.engine.ledger import locked
 from tests.support import widgets
 from tests.support.labs import changed_steps, eventually
 from tests.support.widgets import GREETING, controller_of, edit
@@ -121,6 +123,40 @@ def test_watch_reloads_on_every_save(lab):
     assert watcher.returncode == 0
     assert "the first save" in (text := log(lab))
     assert "the third save" in text
+
+
+@pytest.mark.usefixtures("undo_edits")
+def test_a_reload_waits_for_the_lock_and_a_watch_loses_no_save_meanwhile(lab):
+    with contextlib.ExitStack() as lock, lab.start("reload", "bmo", "--watch") as watcher:
+        try:
+            assert any("Watching bmo" in line for line in watcher.stderr)
+            lock.enter_context(locked(lab.ledger.parent))
+            greet(lab, "saved under the lock")
+            assert any("Waiting, because another devenv command" in line for line in watcher.stderr)
+            lock.close()
+            assert any("a build of bmo" in line for line in watcher.stderr)
+            greet(lab, "saved during the build")
+            eventually(lambda: "saved during the build" in log(lab))
+            assert any("Watching bmo" in line for line in watcher.stderr)
+        finally:
+            watcher.send_signal(signal.SIGINT)
+
+
+def test_more_flags_reach_it_and_an_unknown_one_leaves_it_running(lab, monkeypatch):
+    def arguments():
+        return Path(f"/proc/{lab.pids()['bmo']}/cmdline").read_text().rstrip("\0").split("\0")
+
+    monkeypatch.setitem(lab.environment, "BMO_ARGS", "--feature-gates 'two words'")
+    assert "no effect" not in lab.run("reload", "bmo").stderr
+    assert arguments()[-2:] == ["--feature-gates", "two words"]
+    pid = lab.pids()["bmo"]
+    monkeypatch.setitem(lab.environment, "BMO_ARGS", "--v=4")
+    assert "bmo refuses BMO_ARGS: flag provided but not defined: -v" in lab.run("reload", "bmo", status=2).stderr
+    assert lab.pids()["bmo"] == pid
+    monkeypatch.delitem(lab.environment, "BMO_ARGS")
+    assert lab.json("env")["BMO_ARGS"] == "--feature-gates 'two words'"
+    assert changed_steps(lab.up()) == {"bmo"}
+    assert "two words" not in arguments()
 
 
 def test_a_stopped_controller_can_be_run_outside(lab, widget_binary):

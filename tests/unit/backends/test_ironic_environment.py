@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from devenv.backends.code_copy import CodeCopy
 from devenv.backends.files import File
 from devenv.backends.ironic_environment import ironic_environment, pinned_version
 from devenv.backends.python_checkout import PythonCheckout
@@ -60,15 +61,17 @@ def test_refuses_a_folder_that_is_no_project(environment, tmp_path):
 
 
 @pytest.mark.parametrize("with_git", [True, False])
-def test_a_checkout_counts_by_its_content(environment, checkout, with_git):
+def test_only_an_edit_of_what_is_installed_needs_a_new_environment(environment, checkout, with_git):
     if with_git:
         git(checkout, "init", "-q")
         (checkout / ".gitignore").write_text(".tox\n")
     seen = [environment(source=checkout).path]
     (checkout / ".tox").mkdir()
     (checkout / ".tox/log").touch()
+    (checkout / "ironic/db/sqlalchemy/alembic").mkdir(parents=True)
+    (checkout / "ironic/db/sqlalchemy/api.py").write_text("edited")
     assert environment(source=checkout).path == seen[0]
-    for name in ("setup.py", "new.py"):
+    for name in ("setup.py", "ironic/db/sqlalchemy/alembic/new.py"):
         (checkout / name).write_text("edited")
         seen.append(environment(source=checkout).path)
     assert len(set(seen)) == 3
@@ -88,6 +91,9 @@ def test_a_lab_says_when_ironics_checkout_was_edited(checkout, tmp_path):
 
     origin = ironic().layout.services / "ironic/database.origin"
     File(origin, ironic().environment.path.name).write()
+    for change in CodeCopy(origin.with_name("code"), {"ironic": PythonCheckout(checkout)}).ensure_current():
+        change.apply()
     assert list(ironic().warnings()) == []
-    (checkout / "new.py").write_text("edited")
+    (checkout / "ironic").mkdir()
+    (checkout / "ironic/new.py").write_text("edited")
     assert "checkout has changed" in next(ironic().warnings())

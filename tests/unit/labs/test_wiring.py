@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 
 import pytest
 
+from devenv.cli import subjects
 from devenv.core import Steps, facts
 from devenv.engine import Ledger, graph, runner
 from devenv.errors import UsageError
@@ -76,6 +77,8 @@ def test_every_shape_of_lab_has_a_whole_graph(target, tmp_path):
         TopologicalSorter(before).prepare()
         assert [(a, b) for a in before for b in before[a] if phases[b] > phases[a]] == [], settings
         assert {Steps.BMCS, Steps.IRONIC} <= ancestors(steps, Steps.HOSTS), settings
+        shown = set(subjects.subjects({step.name: step.phase for step in steps}).values()) - {""}
+        assert shown <= {subjects.DOWNLOADS, *subjects.STEPS_OF}, settings
         built.append(choices)
         names |= phases.keys()
         optional |= {name for step in steps for name in step.after}
