@@ -257,7 +257,7 @@ class Lab:
 
     @_verb
     def status(self) -> Status:
-        """The lab's nodes, services and endpoints."""
+        """The lab's nodes, clusters, services and endpoints."""
         return status.status(self._target)
 
     @_verb
@@ -320,7 +320,7 @@ class Lab:
 
     @_verb
     def reload(self, component: str, *, stop: bool = False) -> None:
-        """Rebuild one controller from its checkout and restart it; or, with `stop`, leave it to you to run."""
+        """Restart a controller, or `ironic`, on the code of its checkout. `stop` leaves a controller to you to run."""
         reload.reload(self._target, component, stop=stop)
 
     @_verb
