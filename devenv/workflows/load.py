@@ -28,14 +28,16 @@ def resolve(target: Target, remembered: Mapping[str, str]) -> config.Resolved:
 
 
 def given(target: Target, name: str) -> dict[str, str]:
-    """One setting's text by its name, if the caller gives it now. Only a mistake in that setting is an error."""
+    """One setting's text by its name, if the caller gives or empties it now. A mistake in it is an error."""
     try:
         entries, texts, values = given_now(_request(target, {}), TIME_LIMIT)
     except (DevenvError, OSError):
         return {}  # `existing` tells of it.
     if name in entries and entries[name].text and name not in values:
         resolve(target, {})
-    return {name: texts[name]} if name in values else {}
+    if name in values:
+        return {name: texts[name]}
+    return {name: ""} if target.environ.get(name) == "" else {}
 
 
 def wanted(target: Target, *, online: bool = False, may_destroy: bool = False) -> tuple[Assembly, config.Resolved]:

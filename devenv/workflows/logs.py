@@ -27,6 +27,7 @@ class Follower:
     def __init__(self, source: Log, *, stamped: bool = False) -> None:
         self._source, self._stamped = source, stamped and not isinstance(source, Path)
         self._seen = self._unfinished = ""
+        self.is_patient = False  # Then a container that cannot be asked just now has nothing to add.
         if isinstance(source, Path):
             self._reader = logfiles.Reader(source)
         # A read may end inside a character.
@@ -36,8 +37,14 @@ class Follower:
     def read(self) -> str:
         if isinstance(self._source, Path):
             return self._decoder.decode(self._reader.read())
+        try:
+            text = self._source(stamped=self._stamped)
+        except DevenvError as error:
+            if isinstance(error, InterruptError) or not self.is_patient:
+                raise
+            return ""
         # The log of a container or a pod loses its start as it grows, so the place is found by what was seen last.
-        seen, self._seen = self._seen, (text := self._source(stamped=self._stamped))
+        seen, self._seen = self._seen, text or self._seen
         return text[len(seen) :] if text.startswith(seen) else text.rpartition(seen[-LANDMARK_CHARACTERS:])[2]
 
     def whole_lines(self) -> str:
@@ -84,14 +91,11 @@ class Excerpt:
     def follow(self, lines: int | None) -> Iterator[str]:
         """The text as it is, and then whatever is added to it. A service may be away for a while."""
         yield self.read(lines)
+        for follower in self._followers.values():
+            follower.is_patient = True
         while True:
             scope.checkpoint(SECONDS_BETWEEN_LOOKS)
-            try:
-                yield self.read(None)
-            except InterruptError:
-                raise
-            except DevenvError:
-                continue
+            yield self.read(None)
 
     def read(self, lines: int | None) -> str:
         """`lines` counts for each log."""

@@ -17,7 +17,7 @@ FAKE = {"NODES_PLATFORM": "fake", "NUM_NODES": 1}
 def copy_of_the_cache(folder):
     """With what a lab of fake nodes needs. Pruning only unlinks, so the files can be shared."""
     shared = Lab(folder, "cache", **FAKE)
-    shared.run("fetch")
+    shared.run("prepare")
     (record,) = (path for path in CACHE.glob("labs/cache-*") if str(folder) in path.read_text())
     for entry in json.loads(record.read_text())["entries"]:
         (section := folder / "cache" / entry.split("/")[-2]).mkdir(parents=True, exist_ok=True)

@@ -155,7 +155,8 @@ def test_more_flags_reach_it_and_an_unknown_one_leaves_it_running(lab, monkeypat
     assert lab.pids()["bmo"] == pid
     monkeypatch.delitem(lab.environment, "BMO_ARGS")
     assert lab.json("env")["BMO_ARGS"] == "--feature-gates 'two words'"
-    assert changed_steps(lab.up()) == {"bmo"}
+    monkeypatch.setitem(lab.environment, "BMO_ARGS", "")
+    lab.run("reload", "bmo")
     assert "two words" not in arguments()
 
 

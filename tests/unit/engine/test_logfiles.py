@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from devenv.config import restore
-from devenv.engine import Ledger, Step, last_lines, logfiles, only
+from devenv.engine import Ledger, NotYetError, Step, last_lines, logfiles, only
 from devenv.helper import log_rotation
 from devenv.labs import factory
 from devenv.workflows import logs, running
@@ -56,6 +56,22 @@ def test_a_containers_log_is_followed_when_its_start_is_dropped():
     windows = iter([(0, 300), (0, 400), (200, 500), (200, 500), (500, 900)])
     follower = logs.Excerpt({"one": lambda stamped: "".join(lines[slice(*next(windows))])}, print).follow(None)
     assert "".join(next(follower) for _ in range(5)) == "".join(lines)
+
+
+def test_a_pod_that_is_away_for_a_moment_costs_no_line_of_any_log(tmp_path):
+    first, second = "2026-03-01T10:00:01.0Z one\n", "2026-03-01T10:00:03.0Z three\n"
+    answers = iter([first, None, "", first + second])
+
+    def pod(stamped):
+        if (text := next(answers)) is None:
+            raise NotYetError("no answer")
+        return text
+
+    (log := tmp_path / "file.log").touch()
+    follower = logs.Excerpt({"file": log, "pod": pod}, print).follow(None)
+    assert next(follower) == "pod  | one\n"
+    log.write_text("two\n")
+    assert [next(follower) for _ in range(3)] == ["file | two\n", "", "pod  | three\n"]
 
 
 def test_the_labs_own_logs_are_bounded_and_no_other_file_is_touched(tmp_path):
