@@ -17,6 +17,10 @@ class Management(OnLab, ABC):
     def steps_that_install(self) -> list[str]:
         """After these of the lab's steps, the cluster can take Cluster API's objects."""
 
+    def ensure_receiving(self, *, is_moving: bool) -> Work:
+        """Whatever has to be otherwise here while clusterctl brings the objects, and its undoing."""
+        yield from ()
+
     @abstractmethod
     def ensure_ironic_stopped(self) -> Work:
         """And its address given up, if that is to move."""

@@ -116,6 +116,7 @@ class Move:
         return Step("clusters", "launch", only(wait), needs, A_DAY)
 
     def _depart(self) -> Work:
+        yield from management_of(self.destination).ensure_receiving(is_moving=False)
         yield from management_of(self.source).ensure_left()
         # Whatever fails from here on is the lab's own trouble, which `up` deals with.
         yield Record(self._ledger.forget, facts.PIVOTING)
@@ -138,6 +139,7 @@ class Move:
             yield Wait(wait_for, "the lab to be at rest", self._is_at_rest, timeout=SECONDS_TO_REST, interval=1)
             yield from self._ensure_listed()
         yield from here.ensure_ironic_stopped()
+        yield from management_of(self.destination).ensure_receiving(is_moving=True)
         config = File(self.source.layout.services / "clusterctl-move/clusterctl.yaml", "{}\n")
         yield from config.changes()
         clusterctl = Clusterctl(self._clusterctl_tool.path, config.path, self.source.kubernetes.kubeconfig, {})

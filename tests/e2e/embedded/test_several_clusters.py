@@ -102,6 +102,8 @@ def test_a_snapshot_a_pivot_and_a_reboot_keep_every_cluster(lab):
     assert all_are_ready(lab, "one", "b.two")
     for verb in "pivot", "repivot":
         lab.run(verb)
+        unfit = '{"spec": {"topology": {"classRef": {"name": "none"}}}}'
+        lab.inside("kubectl", "patch", "-nb", "cluster/two", "--dry-run=server", "--type=merge", "-p", unfit, status=1)
         assert all_are_ready(lab, "one", "b.two")
     lab.reboot()
     lab.up()
