@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from devenv.backends.kube import Kubernetes
+from devenv.components.enrollment.placement import LAB_LABEL
 from devenv.core import facts
 from devenv.errors import UsageError
 from devenv.workflows import load, provision
@@ -67,10 +68,14 @@ def test_the_clusters_networks_fit_the_labs(target, settings, pods, services):
 
 
 def test_a_cluster_that_exists_keeps_its_networks_and_version(target, monkeypatch):
-    store(target(IP_STACK="v4v6")).ledger.set(facts.HAD_CONTROLLERS, True)
+    lab = store(target(IP_STACK="v4v6"))
+    lab.ledger.set(facts.HAD_CONTROLLERS, True)
     made = {"pods": {"cidrBlocks": ["192.168.0.0/18"]}, "services": {"cidrBlocks": ["10.96.0.0/12"]}}
-    specs = {"Cluster": {"clusterNetwork": made}, "KubeadmControlPlane": {"version": "v1.33.1"}}
-    monkeypatch.setattr(Kubernetes, "get", lambda _self, _api_version, kind, *_: {"spec": specs[kind]})
+    metadata = {"name": "test1", "namespace": "metal3", "labels": {LAB_LABEL: lab.context.label}}
+    cluster = {"metadata": metadata, "spec": {"clusterNetwork": made, "controlPlaneRef": {"name": "test1"}}}
+    planes = {"KubeadmControlPlane": {"spec": {"version": "v1.33.1"}}}
+    monkeypatch.setattr(Kubernetes, "items", lambda _self, _api_version, kind, *_: [cluster] * (kind == "Cluster"))
+    monkeypatch.setattr(Kubernetes, "get", lambda _self, _api_version, kind, *_: planes.get(kind))
     assert networks(target()) == ["192.168.0.0/18", "10.96.0.0/12"]
     (plane,) = (item for item in provision.cluster_objects(target()) if item["kind"] == "KubeadmControlPlane")
     assert plane["spec"]["version"] == "v1.33.1"
