@@ -118,6 +118,46 @@ def reboot_agents_without_a_token():
     utils.is_fast_track = with_a_usable_agent
 
 
+def keep_the_error_of_a_deployment():
+    """When a deployment on virtual media fails, Ironic notes why, and then clears the note by powering off."""
+    import ironic.command  # noqa: F401
+    from ironic.common import states
+    from ironic.conductor import utils
+
+    change_power = utils.node_power_action
+
+    @functools.wraps(change_power)
+    def node_power_action(task, *arguments, **options):
+        error = task.node.last_error if task.node.provision_state in (states.DEPLOYING, states.DEPLOYWAIT) else None
+        change_power(task, *arguments, **options)
+        if error and not task.node.last_error:
+            task.node.last_error = error
+            task.node.save()
+
+    utils.node_power_action = node_power_action
+
+
+def drop_the_error_of_an_abandoned_cleaning():
+    """A failed cleaning leaves a node on virtual media off, and `manage` keeps its error.
+
+    The Bare Metal Operator then takes that error for a failure to power the node on.
+    """
+    import ironic.command  # noqa: F401
+    from ironic.common import states
+    from ironic.conductor.task_manager import TaskManager
+
+    process = TaskManager.process_event
+
+    @functools.wraps(process)
+    def process_event(task, event, *arguments, **options):
+        node = task.node
+        if (event, node.provision_state, node.power_state) == ("manage", states.CLEANFAIL, states.POWER_OFF):
+            node.last_error = None
+        return process(task, event, *arguments, **options)
+
+    TaskManager.process_event = process_event
+
+
 def close_agent_endpoints_to_loopback():
     """They take no password, and every user of the machine can reach the forwarded port, which calls from loopback.
 
@@ -162,6 +202,7 @@ def changes():
     if is_tuned():
         yield from (remember_password_hashes, keep_sqlite_connections, queue_sqlite_writers)
         yield from (remember_what_requests_work_out, reboot_agents_without_a_token)
+        yield from (keep_the_error_of_a_deployment, drop_the_error_of_an_abandoned_cleaning)
         if os.environ.get("DEVENV_IRONIC_BMC_KEEP_ALIVE", "").lower() == "true":
             yield keep_bmc_connections
 

@@ -27,7 +27,9 @@ async def boot_image(downloads: Downloads, url: str) -> BootImage:
 async def system_in_image(downloads: Downloads, url: str) -> BootedSystem:
     try:
         return "agent" if (await boot_image(downloads, url)).has_agent else "live"
-    except (DownloadError, OutOfReachError):
+    except DownloadError:
+        return "disk"
+    except OutOfReachError:
         return "live"  # Ironic serves the images that it makes itself.
 
 

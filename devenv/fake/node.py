@@ -49,7 +49,7 @@ class Node:
         state.bios_version, state.pending_bios_version = state.pending_bios_version or state.bios_version, None
         device = self._boot_device()
         # Ironic boots an agent once, unless it is told otherwise, and a live ISO for good.
-        is_lasting = state.boot_override == "Continuous"
+        is_lasting = state.boot_override != "Once"
         if state.boot_override == "Once":
             state.boot_target, state.boot_override = "None", "Disabled"
         image = {"Cd": state.media, "UefiHttp": state.http_boot_uri}.get(device)
@@ -121,4 +121,7 @@ class Node:
     def _boot_device(self) -> BootTarget:
         if self.state.boot_override != "Disabled" and self.state.boot_target != "None":
             return self.state.boot_target
+        # Ironic restarts a node after a firmware update without naming a device, and expects the agent back.
+        if self.state.media or self.state.http_boot_uri:
+            return "Cd" if self.state.media else "UefiHttp"
         return "Hdd" if self.state.has_image else "Pxe"

@@ -19,6 +19,7 @@ WRITE_IMAGE = {"node": RECORD, "step": {"interface": "deploy", "step": "write_im
     [
         ({}, True),
         ({"has_image": True}, False),
+        ({"has_image": True, "media": "http://images.invalid/a.iso"}, True),
         ({"has_image": True, "boot_target": "Pxe", "boot_override": "Once"}, True),
         ({"has_image": True, "boot_target": "Pxe", "boot_override": "Disabled"}, False),
         ({"boot_target": "Hdd", "boot_override": "Continuous"}, False),
