@@ -41,7 +41,7 @@ def _data_disks(lab: LabSpec) -> Iterator[tuple[str, ...]]:
     for node in lab.nodes:
         if settings.node_overrides.get(node.index, {}).get("vm_extradisks", settings.vm_extradisks):
             yield node.data_disks[0].target, settings.vm_extradisks_mount_dir, settings.vm_extradisks_file_system
-        yield from ((disk.target, f"/mnt/{disk.target}") for disk in node.data_disks if disk.filesystem)
+        yield from ((disk.target,) for disk in node.data_disks if disk.filesystem)
 
 
 def _script(name: str) -> Manifest:

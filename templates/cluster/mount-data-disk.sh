@@ -1,6 +1,7 @@
 #!/bin/sh
-# mount-data-disk.sh TARGET FOLDER [FILESYSTEM]
-# Mounts the disk that the lab calls TARGET, such as vdb, if this node has it. FILESYSTEM is put on a blank one.
+# mount-data-disk.sh TARGET [FOLDER [FILESYSTEM]]
+# Mounts the disk that libvirt calls TARGET, such as vdb, if this node has it. FILESYSTEM is put on a blank one.
+# The default FOLDER has the name of the device, as /mnt/vda for /dev/vda.
 set -eu
 
 udevadm settle
@@ -11,7 +12,9 @@ for disk in /dev/disk/by-id/virtio-node_*_"$1"; do
         [ -n "${3-}" ] || continue
         "mkfs.$3" -q "$disk"
     fi
-    mkdir -p "$2"
-    printf '%s %s auto defaults,nofail 0 0\n' "$disk" "$(printf %s "$2" | sed 's/\\/\\134/g; s/ /\\040/g')" >>/etc/fstab
-    mount "$disk" "$2"
+    folder=${2:-/mnt/$(basename "$(readlink -f "$disk")")}
+    mkdir -p "$folder"
+    escaped=$(printf %s "$folder" | sed 's/\\/\\134/g; s/ /\\040/g')
+    printf '%s %s auto defaults,nofail 0 0\n' "$disk" "$escaped" >>/etc/fstab
+    mount "$disk" "$folder"
 done
