@@ -17,7 +17,7 @@ from devenv.core.transport import Transport
 from devenv.documents import ControllerStatus
 from devenv.engine import Step, Work, last_lines
 from devenv.errors import UsageError
-from devenv.model.controllers import ALL
+from devenv.model.controllers import ALL, what_runs
 from devenv.model.hosts import HOST_API
 from devenv.model.nodes import Node
 
@@ -291,11 +291,9 @@ class Provider(Part, ABC):
         raise _ironic_has_an_image()
 
     def notices(self) -> Iterator[str]:
-        names = [controller.name for controller in self.lab.controllers]
         for controller in ALL:
-            if controller.name not in names and controller.users_arguments(self.settings):
-                runs = f"only {', '.join(names)}" if names else "no controllers"
-                yield f"{controller.arguments_setting} has no effect: the lab runs {runs}"
+            if controller not in self.lab.controllers and controller.users_arguments(self.settings):
+                yield f"{controller.arguments_setting} has no effect: {what_runs(self.lab.controllers)}"
 
     def is_new(self) -> bool:
         """Whether the lab can have snapshots, and has as yet no state that a user could have changed."""

@@ -1,6 +1,7 @@
 """The controllers that a lab can run, and where each one is in its project."""
 
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from devenv.config import Settings
@@ -108,6 +109,12 @@ class Ports:
     def of(cls, controller: Controller) -> "Ports":
         index = ALL.index(controller)
         return cls(9450 + index, 9460 + index, 9470 + index)
+
+
+def what_runs(controllers: Iterable[Controller]) -> str:
+    """Why a setting of any other controller has no effect. It is the same for all, so that one warning can say it."""
+    names = ", ".join(controller.name for controller in controllers)
+    return f"the lab runs only {names}" if names else "the lab runs no controllers"
 
 
 def named(name: str, among: tuple[Controller, ...]) -> Controller:

@@ -42,7 +42,7 @@ def failure_of(up):
 def test_hosts_pass_to_the_operator_and_back(lab):
     report = lab.up()
     assert states(report) == {"node-0": "available"}
-    assert "BMO_BINARY has no effect: the lab runs no bmo" in report["warnings"]
+    assert "BMO_BINARY has no effect: the lab runs no controllers" in report["warnings"]
     ironic = lab.ironic()
 
     image = "http://172.22.0.1/images/test-image.qcow2"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from devenv.components.controllers.sources import Source
 from devenv.core import Context
-from devenv.model.controllers import ALL
+from devenv.model.controllers import ALL, what_runs
 
 OF_A_PROJECT = ("{}_RUN_LOCAL", "{}PATH", "{}REPO", "{}BRANCH", "{}COMMIT", "{}RELEASE")
 
@@ -17,7 +17,7 @@ def unused_settings(context: Context, sources: Sequence[Source]) -> Iterator[str
         if (source := running.get(controller)) is None:
             source = Source(context, controller)
             names = source.given(*OF_A_PROJECT, source.image_setting, f"{controller.name.upper()}_BINARY")
-            reasons = dict.fromkeys(names, f"the lab runs only {', '.join(one.name for one in running)}") | reasons
+            reasons = dict.fromkeys(names, what_runs(running)) | reasons
         elif source.binary or source.kind != "release":
             reasons |= dict.fromkeys(
                 source.given(source.image_setting), f"{controller.name} does not run from an image"
