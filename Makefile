@@ -11,7 +11,7 @@ export DEVENV_PREFER_HOST_LAB ?= true
 
 .PHONY: all nodep ci_run install_requirements configure_host launch_mgmt_cluster verify prepull_images clean
 .PHONY: provision verify_provision deprovision pivot repivot test
-.PHONY: setup lint check check-parts check-labs check-host check-matrix lock $(LAB_CHECKS)
+.PHONY: setup lint check check-parts check-labs check-host check-matrix check-pins lock $(LAB_CHECKS)
 
 all nodep ci_run: ; ./devenv-cli up
 install_requirements: ; ./devenv-cli prepare
@@ -62,6 +62,10 @@ check-host: setup
 
 check-matrix: setup
 	$(BIN)/pytest -m matrix
+
+# It needs the internet, and so is no part of `make check`.
+check-pins: setup
+	$(BIN)/python -m maintenance.check_pins
 
 LOCK := $(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.11
 

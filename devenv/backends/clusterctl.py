@@ -54,7 +54,10 @@ def _digest_on_github(url: str, scratch: Path) -> str | None:
     try:
         download(f"https://api.github.com/repos/{asset['repository']}/releases/tags/{asset['tag']}", scratch)
     except DevenvError as error:
-        error.hint = error.hint or "With CLUSTERCTL_SHA256 set, devenv need not ask GitHub for the checksum."
+        error.hint = (
+            "If that is GitHub's rate limit, set GITHUB_TOKEN. "
+            "With CLUSTERCTL_SHA256 set, devenv need not ask GitHub for the checksum."
+        )
         raise
     return digest_in_release(scratch.read_text(), asset["name"])
 

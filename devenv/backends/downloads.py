@@ -1,7 +1,7 @@
 """Fetching a file so that its destination is either absent or whole and checked."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -10,6 +10,9 @@ from devenv.engine import scope
 from devenv.errors import DevenvError, UsageError
 
 CHUNK = 1024 * 1024
+MISSING = 404, 410
+# Object stores answer so for a file that they do not have.
+MISSING_IF_OPTIONAL = *MISSING, 401, 403
 
 
 class NotPublishedError(DevenvError):
@@ -52,6 +55,18 @@ def download_checked_if_possible(url: str, destination: Path, checksum_suffixes:
     scope.notice(f"{shown(url)} is used unchecked, because no checksum is published beside it")
 
 
+def exists(url: str) -> bool:
+    """Raises if the server does not say."""
+    if path := _local(url):
+        return path.exists()
+    from devenv.backends import network
+
+    status = network.status(url, shown(url))
+    if status >= 300 and status not in MISSING_IF_OPTIONAL:
+        raise network.UnreachableError(f"cannot reach {shown(url)}", f"the server answered {status}")
+    return status < 300
+
+
 def shown(url: str) -> str:
     """The URL without its password and query, which may be secret."""
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", url)
@@ -63,7 +78,7 @@ def file_name(url: str) -> str:
 
 def _published_checksum(url: str, checksum_url: str, listing: Path) -> Checksum:
     try:
-        _fetch(checksum_url, listing)
+        _fetch(checksum_url, listing, MISSING_IF_OPTIONAL)
         checksum = find_checksum(listing.read_text(errors="replace"), file_name(url))
     finally:
         listing.unlink(missing_ok=True)
@@ -86,19 +101,24 @@ def _fetch_checked(url: str, part: Path, checksum: Checksum | None) -> None:
     )
 
 
-def _fetch(url: str, part: Path) -> None:
+def _local(url: str) -> Path | None:
+    """None for a file on a web server."""
     scheme, separator, _ = url.partition("://")
-    if not separator:
-        _copy(url, Path(url), part)
-    elif scheme == "file":
-        _copy(url, Path(unquote(urlsplit(url).path)), part)
-    elif scheme.lower() in ("http", "https"):
-        from devenv.backends.http_transfer import fetch
-
-        if not fetch(url, part, label=file_name(url), shown=shown(url)):
-            raise NotPublishedError(url)
-    else:
+    if not separator or scheme == "file":
+        return Path(unquote(urlsplit(url).path) if separator else url)
+    if scheme.lower() not in ("http", "https"):
         raise UsageError(f"cannot download {shown(url)}: only http, https, file and plain paths are supported")
+    return None
+
+
+def _fetch(url: str, part: Path, absent: Container[int] = MISSING) -> None:
+    if source := _local(url):
+        _copy(url, source, part)
+        return
+    from devenv.backends.http_transfer import fetch
+
+    if not fetch(url, part, label=file_name(url), shown=shown(url), absent=absent):
+        raise NotPublishedError(url)
 
 
 def _copy(url: str, source: Path, part: Path) -> None:

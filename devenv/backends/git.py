@@ -9,7 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from devenv.backends.cache import Artifact, fingerprint
-from devenv.backends.commands import CommandError, run
+from devenv.backends.commands import CommandError, environment, run
 from devenv.backends.downloads import shown
 from devenv.backends.files import remove, stamp
 from devenv.errors import DevenvError, UsageError
@@ -21,7 +21,10 @@ OUR_COMMIT = ("-c", "user.name=devenv", "-c", "user.email=devenv@localhost", "co
 
 
 def _git(folder: Path, *arguments: str) -> str:
-    return run(["git", *arguments], cwd=folder, env=QUIET, timeout=1800)
+    # Unlike every other program here, git does not read SSL_CERT_FILE.
+    given = environment()
+    trusted = {"GIT_SSL_CAINFO": path} if (path := given.get("GIT_SSL_CAINFO") or given.get("SSL_CERT_FILE")) else {}
+    return run(["git", *arguments], cwd=folder, env=QUIET | trusted, timeout=1800)
 
 
 class Checkout:

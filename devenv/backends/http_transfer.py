@@ -1,34 +1,19 @@
-"""Getting a file's bytes over a bad network: resuming, backing off, and choosing the proxy."""
+"""Getting a file's bytes over a bad network, on which a transfer has to be resumed."""
 
-import contextlib
-import ipaddress
 import math
 import re
-import ssl
 import time
-import urllib.request
+from collections.abc import Container
+from functools import partial
 from pathlib import Path
 
 import httpx
 
-from devenv.backends import commands
+from devenv.backends import network
+from devenv.backends.network import TransientError
 from devenv.engine import scope
-from devenv.errors import DevenvError
 
-STALL_SECONDS = 20.0
-FIRST_PAUSE = 0.5
-LONGEST_PAUSE = 60.0
-FRUITLESS_TRIES = 5
 REPORT_SECONDS = 0.1
-LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
-
-
-class TransientError(Exception):
-    """A failure that is worth another try, after at least `pause` seconds."""
-
-    def __init__(self, reason: str, pause: float = 0) -> None:
-        super().__init__(reason)
-        self.pause = pause
 
 
 class Part:
@@ -52,41 +37,19 @@ class Part:
         self.version_file.write_text(version)
 
 
-def fetch(url: str, path: Path, *, label: str, shown: str) -> bool:
-    """Complete the file at `path`. False means that the server has no such file."""
+def fetch(url: str, path: Path, *, label: str, shown: str, absent: Container[int]) -> bool:
+    """Complete the file at `path`. False means that the server answered with a status in `absent`."""
     part = Part(path)
-    tries, furthest = 0, part.size
-    with httpx.Client(transport=Router(), follow_redirects=True, timeout=STALL_SECONDS) as client:
-        while True:
-            try:
-                found = _try_once(client, url, part, label)
-                part.version_file.unlink(missing_ok=True)
-                return found
-            except (TransientError, httpx.HTTPError, httpx.InvalidURL) as error:
-                tries = 1 if part.size > furthest else tries + 1
-                furthest = max(furthest, part.size)
-                reason = _reason(error)
-                pause = max(FIRST_PAUSE * 2 ** (tries - 1), error.pause if isinstance(error, TransientError) else 0)
-                if tries >= FRUITLESS_TRIES or pause > LONGEST_PAUSE or not _may_pass(error):
-                    hint = "Check the address, the network, https_proxy and SSL_CERT_FILE, then try again."
-                    raise DevenvError(f"cannot download {shown}: {reason}", hint=hint) from error
-            scope.activity(f"{label}: {reason}; trying again")
-            scope.checkpoint(pause)
+    with network.client() as client:
+        attempt = partial(_try_once, client, url, part, label, absent)
+        found = network.persistently(attempt, f"cannot download {shown}", progress=lambda: part.size)
+    part.version_file.unlink(missing_ok=True)
+    return found
 
 
-def _reason(error: Exception) -> str:
-    if isinstance(error, httpx.TimeoutException):
-        return f"the server sent nothing for {STALL_SECONDS:g} s"
-    return str(error) or type(error).__name__
-
-
-def _may_pass(error: Exception) -> bool:
-    return isinstance(error, TransientError | httpx.TransportError) and "CERTIFICATE_VERIFY_FAILED" not in str(error)
-
-
-def _try_once(client: httpx.Client, url: str, part: Part, label: str) -> bool:
+def _try_once(client: httpx.Client, url: str, part: Part, label: str, absent: Container[int]) -> bool:
     with client.stream("GET", url, headers={"Accept-Encoding": "identity", **part.resume_headers()}) as response:
-        if response.status_code in (404, 410):
+        if response.status_code in absent:
             return False
         total = _accept(response, part)
         reported = -math.inf
@@ -110,7 +73,7 @@ def _accept(response: httpx.Response, part: Part) -> int | None:
         part.restart(_version(headers))
         return int(headers["Content-Length"]) if "Content-Length" in headers else None
     if response.status_code not in (206, 416):
-        raise _refusal(response)
+        raise network.refusal(response)
     span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", headers.get("Content-Range", ""))
     same_file = _version(headers) in ("", response.request.headers.get("If-Range"))
     if not (span and int(span[1]) == part.size and same_file):
@@ -122,50 +85,3 @@ def _accept(response: httpx.Response, part: Part) -> int | None:
 def _version(headers: httpx.Headers) -> str:
     tag: str = headers.get("ETag", "")
     return tag if tag.startswith('"') and tag.isascii() else headers.get("Last-Modified", "")
-
-
-def _refusal(response: httpx.Response) -> Exception:
-    reason = f"the server answered {response.status_code} {response.reason_phrase}"
-    pause = response.headers.get("Retry-After", "")
-    if pause.isdecimal():
-        return TransientError(f"{reason}, and asks for a pause of {pause} s", int(pause))
-    if response.status_code in (408, 429) or response.is_server_error:
-        return TransientError(reason)
-    return httpx.HTTPError(reason)
-
-
-class Router(httpx.BaseTransport):
-    """Chooses for each request, and so anew after a redirect, between the proxy and a direct connection."""
-
-    def __init__(self) -> None:
-        self.transports: dict[str | None, httpx.HTTPTransport] = {}
-
-    def handle_request(self, request: httpx.Request) -> httpx.Response:
-        proxy = proxy_for(request.url)
-        if proxy not in self.transports:
-            try:
-                self.transports[proxy] = httpx.HTTPTransport(proxy=proxy, verify=ssl.create_default_context())
-            except (ValueError, ImportError):
-                raise httpx.HTTPError("the proxy must be an http:// or https:// address") from None
-        return self.transports[proxy].handle_request(request)
-
-    def close(self) -> None:
-        for transport in self.transports.values():
-            transport.close()
-
-
-def proxy_for(url: httpx.URL) -> str | None:
-    variables = sorted(commands.environment().items())  # Lower case sorts last, and so wins.
-    proxies = {name.lower().removesuffix("_proxy"): text for name, text in variables if name.lower().endswith("_proxy")}
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    direct = [*LOOPBACK, *proxies.get("no", "").split(",")]
-    is_exempt = urllib.request.proxy_bypass_environment(url.netloc.decode(), proxies)  # type: ignore[attr-defined]
-    if not proxy or is_exempt or any(_covers(d, url.host) for d in direct):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _covers(name_or_network: str, host: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(host) in ipaddress.ip_network(name_or_network.strip(), strict=False)
-    return host == name_or_network

@@ -14,8 +14,8 @@ from urllib.parse import urlencode
 
 import httpx
 
-from devenv.backends.http_transfer import proxy_for
 from devenv.backends.libraries import IMPORTING
+from devenv.backends.network import proxy_for
 from devenv.engine import Change, NotYetError, scope, wait_for
 from devenv.errors import DevenvError
 

@@ -78,7 +78,7 @@ def _fetch(cache: Path, url: str, check: bool, destination: Path) -> None:
         else:
             download(url, destination)
     except NotPublishedError as error:
-        hint = "Check IMAGE_LOCATION and IMAGE_NAME, or set SKIP_NODE_IMAGE_PREPULL=true."
+        hint = "Check IMAGE_LOCATION and IMAGE_NAME."
         raise DevenvError(error.message, hint=hint) from error
 
 

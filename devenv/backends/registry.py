@@ -1,16 +1,21 @@
 """Images without a container engine. crane does the talking, so proxies and the user's logins hold."""
 
 import json
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from devenv.backends import archives
+from devenv.backends import archives, network
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import Argv, CommandError, run
 from devenv.backends.tools import tool
 from devenv.errors import DevenvError
 
+# In crane's errors. It has tried a few times itself when a connection is refused.
+MAY_PASS = re.compile(
+    r"status code (408|429|5\d\d)|TOOMANYREQUESTS|UNAVAILABLE|timeout|connection reset|unexpected EOF"
+)
 # Made in every image's root, so that something can be mounted there.
 MOUNT_POINTS = ("proc", "dev", "devenv")
 
@@ -70,8 +75,19 @@ def crane(cache: Path, verb: str, reference: str, *more: str | Path, hint: str, 
     """What crane prints, unless that is to go to the file `output`."""
     redirection: Argv = ["sh", "-c", 'exec "$@" >"$0"', output] if output else []
     argv: Argv = [*redirection, tool("crane", cache).ensure(), verb, reference, *more]
+    variables = network.variables_for(f"https://{registry_of(reference)}")
+
+    def attempt() -> str:
+        try:
+            return run(argv, env=variables, timeout=3600)
+        except CommandError as error:
+            reason = error.output.strip().rpartition("Error: ")[2]
+            if MAY_PASS.search(reason):
+                raise network.TransientError(reason) from error
+            raise DevenvError(f"cannot pull {reference}: {reason}", hint=hint) from error
+
     try:
-        return run(argv, timeout=3600)
-    except CommandError as error:
-        reason = error.output.strip().rpartition("Error: ")[2]
-        raise DevenvError(f"cannot pull {reference}: {reason}", hint=hint) from error
+        return network.persistently(attempt, f"cannot pull {reference}")
+    except network.UnreachableError as error:
+        error.hint = hint
+        raise

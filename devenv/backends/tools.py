@@ -47,6 +47,13 @@ class Package:
     def label(self) -> str:
         return f"{self.name}-{self.version}-{self.build}"
 
+    @property
+    def url(self) -> str:
+        with IMPORTING:
+            from rattler import Channel
+
+        return f"{Channel('conda-forge').base_url.rstrip('/')}/linux-64/{self.label}.{self.format}"
+
 
 def tool(name: str, cache: Path) -> Tool:
     package = package_by_program()[name]
@@ -96,11 +103,10 @@ def install(package: Package, cache: Path, folder: Path) -> None:
             hint=f"Put version {package.version} of {' and '.join(package.programs)} on your PATH.",
         )
     with IMPORTING:
-        from rattler import Channel
         from rattler.package_streaming import extract
 
     archive = cache / "downloads" / f"{package.label}.{package.format}"
-    download(f"{Channel('conda-forge').base_url.rstrip('/')}/linux-64/{archive.name}", archive, sha256=package.sha256)
+    download(package.url, archive, sha256=package.sha256)
     (folder / "bin").mkdir()
     with tempfile.TemporaryDirectory(dir=folder) as unpacked:
         try:

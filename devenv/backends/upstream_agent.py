@@ -12,9 +12,13 @@ from devenv.errors import DevenvError, UsageError
 STEM = "ironic-python-agent"
 
 
+def url_of(base_uri: str, flavor: str, branch: str) -> str:
+    return f"{base_uri.rstrip('/')}/ipa-{flavor}-{branch.replace('/', '-')}.tar.gz"
+
+
 def upstream_agent(cache: Path, *, base_uri: str, flavor: str, branch: str) -> Artifact:
     """The published agent. It is fetched once for each URL, so later builds of a branch are not noticed."""
-    url = f"{base_uri.rstrip('/')}/ipa-{flavor}-{branch.replace('/', '-')}.tar.gz"
+    url = url_of(base_uri, flavor, branch)
     name = f"upstream-agent-{fingerprint(url)}"
     return Artifact("agent", cache / "images" / name, functools.partial(_fetch, url, cache / "downloads" / name))
 

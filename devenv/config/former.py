@@ -16,7 +16,6 @@ NAMES_BY_REASON = {
     "set LOCAL_CONTAINER_PLATFORM": "DOCKER_DEFAULT_PLATFORM",
     "set DOCKER_REGISTRY_IMAGE": "DOCKER_REGISTRY_IMAGE_DEFAULT_PATH REGISTRY_IMAGE_VERSION",
     "set CONTAINER_REGISTRY": "REPO_IMAGE_PREFIX",
-    "set BMOBRANCH": "BMORELEASE",
     "set CAPIRELEASE": "CAPIRELEASE_HARDCODED",
     "set DEVENV_RELEASES_URL": "CAPIRELEASEPATH CAPM3RELEASEPATH",
     "set DEVENV_CONTROLLERS; every lab has Ironic": "DEPLOY_BMO DEPLOY_IRONIC DEPLOY_KEEPALIVED",
@@ -35,7 +34,6 @@ NAMES_BY_REASON = {
     """,
     "`devenv env` says how to reach Ironic": "OPENSTACK_CONFIG OS_TOKEN OS_URL",
     "devenv chooses the certificate of the fake agents": "FAKE_IPA_CERTFILE FAKE_IPA_KEYFILE",
-    "devenv sends no token to GitHub": "GITHUB_TOKEN",
     "devenv pins its tools by version and checksum, and installs none on the host": "KUBECTL_SHA256 RELEASE_VERSION",
     "inspection is now part of Ironic": """
         IRONIC_INSPECTOR_IMAGE IRONIC_INSPECTOR_ENDPOINT IRONIC_INSPECTOR_NO_BASIC_AUTH IRONICINSPECTOR_SECRET_NAME

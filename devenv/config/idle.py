@@ -32,6 +32,7 @@ _RULES: list[Rule] = [
     _beaten("IRSO_TAG", "IRSO_IMAGE"),
     _beaten("KIND_NODE_IMAGE_VERSION", "KIND_NODE_IMAGE"),
     _beaten("BMORELEASEBRANCH", "BMOBRANCH"),
+    _beaten("IRSORELEASE", "IRSOBRANCH"),
     _beaten("IRONIC_VERSION", "IRONIC_SOURCE"),
     _beaten("CALICO_VERSION CILIUM_VERSION", "DEVENV_CNI_SOURCE"),
     ("CALICO_VERSION", lambda s: s.cni_provider != "calico", "CNI_PROVIDER is not calico"),

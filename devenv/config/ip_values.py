@@ -1,5 +1,6 @@
 """The types of the settings that hold IP addresses and subnets."""
 
+import re
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import Annotated
 
@@ -19,7 +20,7 @@ def _address_range(text: str) -> tuple[Address, Address]:
 
 
 def _one_for_each_family(text: str) -> tuple[Network, ...]:
-    subnets = tuple(map(_subnet, words(text)))
+    subnets = tuple(map(_subnet, words(re.sub(r"""[]["']""", "", text))))  # clusterctl's users write a YAML list.
     if not subnets or len({subnet.version for subnet in subnets}) != len(subnets):
         raise ValueError(text)
     return subnets

@@ -1,12 +1,14 @@
 """Makes Settings, either from what the user says now or from what a lab saved."""
 
 import contextlib
-from collections.abc import Mapping
+import json
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from devenv.config import catalog, places, servers, shell
+from devenv.config import catalog, places, servers, shell, trains
 from devenv.config.checks import mistakes_in
 from devenv.config.exporting import without_derived
 from devenv.config.notices import notices_for
@@ -17,6 +19,7 @@ from devenv.errors import UsageError
 
 # Keys of `saved` beside the settings' own names.
 _FLAGGED, _CLUSTER_REASON, VARIABLE, _SERVERS = "flagged", "cluster reason", "variable ", "servers"
+NEVER_SAVED = "GITHUB_TOKEN"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Request:
     environ: Mapping[str, str] = field(default_factory=dict)
     cwd: Path = field(default_factory=Path.cwd)
     flags_place: str = ""
+    # Gives the lab's train and notices on it, from the settings as they are with the train that they ask for.
+    choose_train: Callable[[Settings], tuple[trains.Pins, list[str]]] | None = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,11 @@ def load(request: Request) -> Resolved:
     flagged = Names(name for name in values if entries[name].source in (Source.FLAG, Source.REMEMBERED))
     reason = _cluster_reason(entries.get("BOOTSTRAP_CLUSTER"))
     servers_text, listing = _servers(values)
-    settings = resolve(request.lab, values, variables, account, flagged, reason, listing.entries)
+    with_train = partial(resolve, request.lab, values, variables, account, flagged, reason, listing.entries)
+    settings, of_the_train = with_train(trains.usual(trains.asked_for(values))), list[str]()
+    if request.choose_train and not unreadable:
+        pins, of_the_train = request.choose_train(settings)
+        settings = with_train(pins)
 
     if mistakes := [*unreadable, *_conflicts(settings, values, entries), *listing.problems]:
         count = "a mistake" if len(mistakes) == 1 else f"{len(mistakes)} mistakes"
@@ -62,13 +71,14 @@ def load(request: Request) -> Resolved:
     saved = {
         **texts,
         **account,
-        **{VARIABLE + name: text for name, text in in_file.items()},
+        **{VARIABLE + name: text for name, text in in_file.items() if name != NEVER_SAVED},
+        trains.SAVED_AS: json.dumps(dict(settings.pins), sort_keys=True),
         "DEVENV_LAB": request.lab,
         _FLAGGED: " ".join(sorted(flagged)),
         _CLUSTER_REASON: reason,
         **({_SERVERS: servers_text} if servers_text else {}),
     }
-    return Resolved(settings, [*notices_for(settings, entries, file, environ), *listing.notices], saved)
+    return Resolved(settings, [*notices_for(settings, entries, file, environ), *listing.notices, *of_the_train], saved)
 
 
 def given_now(request: Request, time_limit: float) -> tuple[dict[str, Entry], dict[str, str], dict[str, Any]]:
@@ -83,11 +93,7 @@ def given_now(request: Request, time_limit: float) -> tuple[dict[str, Entry], di
 
 def restore(saved: Mapping[str, str], environ: Mapping[str, str]) -> Settings:
     """The settings that `load` gave. It never fails, as a lab must stay removable by any version of devenv."""
-    values = {}
-    for name, text in saved.items():
-        if (setting := catalog.find(name)) and not setting.declared.is_computed:
-            with contextlib.suppress(ValueError):
-                values[name] = setting.parse(text)
+    values = _readable(saved)
     in_file = {key.removeprefix(VARIABLE): text for key, text in saved.items() if key.startswith(VARIABLE)}
     return resolve(
         saved.get("DEVENV_LAB", "default"),
@@ -97,7 +103,21 @@ def restore(saved: Mapping[str, str], environ: Mapping[str, str]) -> Settings:
         flagged=Names(saved.get(_FLAGGED, "").split()),
         cluster_reason=saved.get(_CLUSTER_REASON, ""),
         servers=servers.parse(saved[_SERVERS]).entries if _SERVERS in saved else (),
+        pins=trains.kept(saved, values) or trains.usual(trains.asked_for(values)),
     )
+
+
+def train_in(saved: Mapping[str, str]) -> trains.Pins | None:
+    return trains.kept(saved, _readable(saved))
+
+
+def _readable(saved: Mapping[str, str]) -> dict[str, Any]:
+    values = {}
+    for name, text in saved.items():
+        if (setting := catalog.find(name)) and not setting.declared.is_computed:
+            with contextlib.suppress(ValueError):
+                values[name] = setting.parse(text)
+    return values
 
 
 def _servers(values: Mapping[str, Any]) -> tuple[str, servers.Listing]:

@@ -10,6 +10,7 @@ from devenv.config.areas.network import ExtraNetwork, subnet_setting
 from devenv.config.features import PLATFORMS, Feature
 from devenv.config.servers import ServerEntry
 from devenv.config.settings import Names, Settings
+from devenv.config.trains import Pins
 
 
 class _Draft:
@@ -40,6 +41,7 @@ def resolve(
     flagged: Names,
     cluster_reason: str,
     servers: tuple[ServerEntry, ...],
+    pins: Pins,
 ) -> Settings:
     """Fill in every default. `account` holds USER, HOME and the XDG variables."""
     needs = tuple(sorted(name for name, feature in asked_for(values).items() if feature.needs_host_lab))
@@ -59,6 +61,7 @@ def resolve(
         ironic_overrides={name: values[name] for name in sorted(values) if ironic_image.OPTION.fullmatch(name)},
         passed_to_ironic={name: values[name] for name in ironic_image.PASSED if name in values},
         servers=servers,
+        pins=pins,
     )
     vars(draft)["local_images"] = _local_images(cast(Settings, draft), values)
     return Settings.model_construct(**{field: getattr(draft, field) for field in Settings.model_fields})

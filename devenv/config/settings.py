@@ -19,6 +19,7 @@ from devenv.config.areas.nodes import NodeSettings
 from devenv.config.areas.workload import WorkloadSettings
 from devenv.config.hardware import MIXED_DRIVERS, PER_NODE, DataDisk, Hardware
 from devenv.config.servers import ServerEntry
+from devenv.config.trains import Pins
 
 PROXY_NAMES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
@@ -63,6 +64,7 @@ class Settings(
     host_lab_needs: tuple[str, ...]  # The given settings that only a host lab can honour.
     cluster_reason: str  # Why `bootstrap_cluster` is what it is.
 
+    pins: Pins  # Those of the lab's release train.
     extra_networks: tuple[ExtraNetwork, ...]
     local_images: Mapping[str, Path]  # Build contexts, by what precedes _LOCAL_IMAGE: "CAPM3", "IRONIC", ...
     node_overrides: Mapping[int, Mapping[str, Any]]

@@ -1,5 +1,6 @@
 """The settings that a lab's stored state depends on: its nodes, its networks, and where its services are."""
 
+import json
 from collections.abc import Mapping
 
 from devenv.config import catalog
@@ -8,6 +9,7 @@ from devenv.config.areas.nodes import NodeSettings
 from devenv.config.features import HOST_LAB, WORKLOAD
 from devenv.config.loading import restore
 from devenv.config.stored import value_of
+from devenv.config.trains import SAVED_AS
 
 AREAS = NodeSettings, ExternalNetworkSettings, ProvisioningNetworkSettings
 OF_THE_SHAPE = {
@@ -21,7 +23,8 @@ INHERITED = {"DEVENV_ISOLATED", "CAPM3RELEASEBRANCH", "IRONIC_VERSION", "IRONIC_
 
 def of_a_snapshot(saved: Mapping[str, str]) -> dict[str, str]:
     """None of these names a file or a program, so that a snapshot cannot make a lab write or run one."""
-    return {name: text for name, text in saved.items() if name in INHERITED or _shapes(name)}
+    train = {SAVED_AS: json.dumps(dict(restore(saved, {}).pins))}
+    return train | {name: text for name, text in saved.items() if name in INHERITED or _shapes(name)}
 
 
 def differences(then: Mapping[str, str], now: Mapping[str, str]) -> list[str]:

@@ -64,6 +64,8 @@ class Origin(TypedDict, total=False):
 SETTINGS = Fact[Texts]("settings", {}, survives_down=True)
 # The commits and digests that branches and tags named when the lab first used them.
 VERSIONS = Fact[Texts]("versions", {}, survives_down=True)
+# The train that `fetch --update` has found for the next `up`. SETTINGS has that of the last.
+NEXT_TRAIN = Fact[Texts]("next train", {}, survives_down=True)
 # Once true, `--controllers auto` no longer goes without the controllers.
 HAD_CONTROLLERS = Fact("had controllers", False, survives_down=True)
 WHY_NO_CONTROLLERS = Fact("why no controllers", "")

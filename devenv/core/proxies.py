@@ -5,6 +5,8 @@ import contextlib
 from devenv.backends import commands
 from devenv.model.lab import LabSpec
 
+OF_THE_NETWORK = "SSL_CERT_FILE", "GITHUB_TOKEN"
+
 
 def proxies(lab: LabSpec, *also: str) -> dict[str, str]:
     """For another program's environment. `also` are more addresses to exempt."""
@@ -19,5 +21,7 @@ def proxies(lab: LabSpec, *also: str) -> dict[str, str]:
 
 
 def using_proxies(lab: LabSpec) -> contextlib.AbstractContextManager[None]:
-    """For our own downloads, and the programs that we start. They may have come from a config file."""
-    return commands.adding(proxies(lab))
+    """For our own downloads, and the programs that we start. The variables may have come from a config file."""
+    return commands.adding(
+        proxies(lab) | {name: text for name in OF_THE_NETWORK if (text := lab.settings.variables.get(name))}
+    )

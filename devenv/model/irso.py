@@ -13,6 +13,7 @@ ACCEPTED = {
     9: ("33.0", "34.0", "35.0"),
     10: ("33.0", "34.0", "35.0", "37.0"),
     11: ("35.0", "37.0", "38.0"),
+    12: ("37.0", "38.0", "39.0"),
 }
 FIRST_WITH_KEEPALIVED_SECTION = 10
 
@@ -20,7 +21,7 @@ FIRST_WITH_KEEPALIVED_SECTION = 10
 def series(settings: Settings) -> int | None:
     """The operator's minor version, where a tag or a branch tells it."""
     names = settings.irsocommit, settings.irsobranch or Train(settings).release("irso").ref
-    found = (re.fullmatch(r"(?:v|release-)0\.(\d+)(\.\d+)?", name) for name in names)
+    found = (re.fullmatch(r"(?:v|release-)0\.(\d+)(\.\d+.*)?", name) for name in names)
     return next((int(match[1]) for match in found if match), None)
 
 

@@ -1,16 +1,15 @@
 """The release train that the settings pick, with the versions and images that they override."""
 
-import functools
-import tomllib
+import re
 from dataclasses import dataclass
 
 from devenv.config import Settings
+from devenv.config.trains import MAIN, pinned, pins
 from devenv.errors import UsageError
 from devenv.model.controllers import BMO, CAPM3, IPAM, IRSO, Controller
-from devenv.resources import PINS
 
-MAIN = "main"
 UNRELEASED = ".99"  # Upstream's patch number for whatever is built from a branch.
+RELEASE_BRANCH = re.compile(r"release-\d+\.\d+")
 NIGHTLY_REGISTRY = "gcr.io/k8s-staging-cluster-api"
 IMAGE_SETTINGS = {BMO: "bare_metal_operator_image", CAPM3: "capm3_image", IPAM: "ipam_image", IRSO: "irso_image"}
 
@@ -28,11 +27,6 @@ class Release:
         return self.ref != MAIN
 
 
-@functools.cache
-def pins() -> dict[str, dict[str, str]]:
-    return tomllib.loads((PINS / "trains.toml").read_text())
-
-
 @dataclass(frozen=True)
 class Train:
     settings: Settings
@@ -46,11 +40,23 @@ class Train:
         ref = self._capi() if project == "capi" else self._pin(project)
         if asked and not asked.endswith(UNRELEASED) and not (project == "capi" and ref == MAIN):
             ref = asked
-        return Release(ref, asked or (pins()[MAIN]["series"] + UNRELEASED if ref == MAIN else ref))
+        series = (self.settings.pins if self.name == MAIN else pins()[MAIN])["series"]
+        return Release(ref, asked or (series + UNRELEASED if ref == MAIN else ref))
+
+    def published_tag(self, project: str) -> str | None:
+        """The tag of the image that upstream builds from the code that the settings name, if it builds one."""
+        branch, commit = (getattr(self.settings, f"{project}{name}") for name in ("branch", "commit"))
+        is_a_fork = f"{project}repo" in self.settings.given or (branch and f"{project}_base_url" in self.settings.given)
+        ref = commit if commit != "HEAD" else branch or self.release(project).ref
+        # Metal3 builds an image of each release branch too.
+        has_an_image = re.fullmatch(r"main|v\d+\.\d+\.\d+(-\w+\.\d+)?", ref) or (
+            project != "capi" and RELEASE_BRANCH.fullmatch(ref)
+        )
+        return str(ref) if has_an_image and not is_a_fork else None
 
     def image(self, controller: Controller) -> str:
         """The published image, by tag."""
-        settings, tag = self.settings, self.release(controller.project).ref
+        settings, tag = self.settings, self.published_tag(controller.project) or self.release(controller.project).ref
         if controller.project == "capi":
             is_nightly = tag == MAIN and "DEVENV_CAPI_REGISTRY" not in settings.given
             return f"{NIGHTLY_REGISTRY if is_nightly else settings.devenv_capi_registry}/{controller.image_name}:{tag}"
@@ -65,7 +71,7 @@ class Train:
 
     @property
     def cert_manager(self) -> str:
-        return self._pin("cert_manager")
+        return self.settings.cert_manager_release or self._pin("cert_manager")
 
     @property
     def cert_manager_url(self) -> str:
@@ -110,7 +116,7 @@ class Train:
         }
 
     def _pin(self, name: str) -> str:
-        return pins()[self.name][name]
+        return pinned(self.settings.pins, name)
 
     def _asset_url(self, repository: str, tag: str, asset: str) -> str:
         return f"{self.settings.devenv_releases_url.rstrip('/')}/{repository}/releases/download/{tag}/{asset}"
@@ -121,10 +127,10 @@ class Train:
             return MAIN
         if settings.capirelease or not (prefix := settings.capi_release_prefix):
             return self._pin("capi")
-        pinned = sorted({train["capi"] for train in pins().values()})
-        if matching := [version for version in pinned if version.startswith(prefix)]:
-            return matching[-1]
+        known = list(dict.fromkeys([self._pin("capi"), *(train["capi"] for train in pins().values())]))
+        if matching := [version for version in known if version.startswith(prefix)]:
+            return matching[0]
         raise UsageError(
-            f"CAPI_RELEASE_PREFIX={prefix} matches none of the pinned releases ({', '.join(pinned)})",
+            f"CAPI_RELEASE_PREFIX={prefix} matches none of the pinned releases ({', '.join(sorted(known))})",
             hint="Name the release itself in CAPIRELEASE.",
         )

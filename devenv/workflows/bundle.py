@@ -55,6 +55,7 @@ def redact(text: str, secrets: set[str]) -> str:
 def _secrets(assembly: Assembly) -> set[str]:
     """As they are, as JSON and YAML escape them, and as Kubernetes encodes them. `password` is no secret."""
     plain = {assembly.credentials.password, *(node.bmc.password for node in assembly.lab.nodes)} - {"password"}
+    plain |= {token} if (token := assembly.settings.variables.get("GITHUB_TOKEN", "").strip()) else set()
     spellings = (str, lambda text: as_json(text).strip()[1:-1], lambda text: base64.b64encode(text.encode()).decode())
     return {spell(secret) for secret in plain for spell in spellings}
 

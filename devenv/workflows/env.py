@@ -7,6 +7,7 @@ from devenv import config
 from devenv.backends.clusterctl import OFFLINE
 from devenv.core import Assembly, facts
 from devenv.core.parts import tool_folders
+from devenv.model.lab import DEFAULT_MEMORY_MIB
 from devenv.workflows import clients, load
 from devenv.workflows.target import Target
 
@@ -25,6 +26,8 @@ def variables(assembly: Assembly) -> dict[str, str]:
     more = {"KUBECONFIG": str(assembly.kubernetes.kubeconfig), "OS_CLIENT_CONFIG_FILE": str(layout.clouds)}
     if credentials.are_saved:
         more |= {"IRONIC_USERNAME": credentials.username, "IRONIC_PASSWORD": credentials.password}
+    more |= assembly.lab.train.variables()
+    more["TARGET_NODE_MEMORY"] = str(assembly.settings.target_node_memory or DEFAULT_MEMORY_MIB[assembly.lab.agent])
     for part in assembly.parts:
         more |= part.variables()
     return config.exports(assembly.settings, more)

@@ -14,10 +14,12 @@ def fetch(target: Target, *, update: bool = False) -> None:
         # `auto` might go without the controllers, and so leave the cache unfilled.
         if load.wanted(target)[0].settings.devenv_controllers == "auto":
             target = replace(target, flags={**target.flags, "DEVENV_CONTROLLERS": "all"})
-        assembly, resolved = load.wanted(target, online=True)
+        assembly, resolved = load.wanted(target, online=True, update=update)
         target.reporter.warn(Convergence(assembly, resolved).notices)
         preflight.require_buildable(assembly.lab)
         if update:
             assembly.ledger.forget(facts.VERSIONS)
         steps = graph.part_of(all_steps(assembly), lambda step: step.phase == "prepare" and step.name != Steps.PACKAGES)
         running.run(target, assembly.lab, [*steps, clients.fetching(assembly.lab)], logged=False)
+        if update and assembly.ledger.has(facts.SETTINGS):  # A new lab takes it from the cache.
+            assembly.ledger.set(facts.NEXT_TRAIN, dict(assembly.settings.pins))

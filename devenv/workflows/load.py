@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 
 from devenv import config
 from devenv.backends.kube import Object
 from devenv.config import cluster_networks
-from devenv.config.loading import given_now
+from devenv.config.loading import given_now, train_in
 from devenv.config.stored import OF_THE_WORKLOAD, TIME_LIMIT, reopen
 from devenv.core import Assembly, facts
 from devenv.core.proxies import using_proxies
@@ -24,7 +25,9 @@ def _request(target: Target, remembered: Mapping[str, str]) -> config.Request:
 
 
 def resolve(target: Target, remembered: Mapping[str, str]) -> config.Resolved:
-    return config.load(_request(target, remembered))
+    """`remembered` may hold a train too, which then is the lab's whatever the user says now."""
+    train = train_in(remembered)
+    return config.load(replace(_request(target, remembered), choose_train=(lambda _: (train, [])) if train else None))
 
 
 def given(target: Target, name: str) -> dict[str, str]:
@@ -40,9 +43,16 @@ def given(target: Target, name: str) -> dict[str, str]:
     return {name: ""} if target.environ.get(name) == "" else {}
 
 
-def wanted(target: Target, *, online: bool = False, may_destroy: bool = False) -> tuple[Assembly, config.Resolved]:
+def wanted(
+    target: Target, *, online: bool = False, may_destroy: bool = False, update: bool = False
+) -> tuple[Assembly, config.Resolved]:
+    """With `update`, the train moves to its newest patches."""
+    from devenv.components.train_choice import TrainChoice
+
     ledger = facts.read_ledger(target.state_folder)
-    resolved = resolve(target, ledger.get(facts.REMEMBERED))
+    kept = list(filter(None, [ledger.get(facts.NEXT_TRAIN), train_in(ledger.get(facts.SETTINGS))]))
+    request = _request(target, ledger.get(facts.REMEMBERED))
+    resolved = config.load(replace(request, choose_train=lambda draft: TrainChoice(draft, kept).choose(update=update)))
     return factory.assemble(resolved.settings, ledger, online=online, may_destroy=may_destroy), resolved
 
 

@@ -161,6 +161,7 @@ def _recorded(convergence: Convergence, agreed: list[str]) -> Iterator[None]:
     """The ledger learns what the lab is to be before the run, and which services it has after the run."""
     assembly = convergence.assembly
     assembly.ledger.set(facts.SETTINGS, convergence.resolved.saved)
+    assembly.ledger.forget(facts.NEXT_TRAIN)
     assembly.ledger.set(facts.REMEMBERED, convergence.remembered)
     if agreed:
         assembly.ledger.update(facts.AGREED, lambda earlier: earlier + agreed)

@@ -36,7 +36,7 @@ class Cni(OnLab):
             inputs, build = [text], partial(_write, text)
         else:
             self._name = f"the network plugin in {shown(given)}" if given else provider
-            local = Path((source := given or _published(settings)).removeprefix("file://"))
+            local = Path((source := given or published_url(settings)).removeprefix("file://"))
             inputs = [provider, source, stamp(local) if local.is_file() else "", settings.docker_hub_proxy]
             inputs += map(str, (*settings.pod_cidr, settings.external_subnet_v4, settings.external_subnet_v6))
             build = partial(_build, settings, source)
@@ -69,7 +69,7 @@ class Cni(OnLab):
         return True
 
 
-def _published(settings: Settings) -> str:
+def published_url(settings: Settings) -> str:
     if settings.cni_provider == "cilium":
         return f"https://helm.cilium.io/cilium-{settings.cilium_version.removeprefix('v')}.tgz"
     return f"https://raw.githubusercontent.com/projectcalico/calico/{settings.calico_version}/manifests/calico.yaml"

@@ -4,19 +4,25 @@ import os
 from functools import cached_property, partial
 from pathlib import Path
 
+from devenv.backends import go
+from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.files import SECRET, File, ensure_absent, stamp
 from devenv.backends.kube import MERGE_PATCH, KubernetesError, Object
 from devenv.backends.registry import Registry
 from devenv.backends.services import Service
+from devenv.components.controllers.sources import Source
 from devenv.components.versions import Versions
 from devenv.core import Assembly
 from devenv.engine import Change, Wait, Work
 from devenv.errors import DevenvError, UsageError
 from devenv.labs.embedded.control_plane import ApiServer, authority_of
 from devenv.model.cluster_names import ClusterName
+from devenv.model.controllers import CAPM3
 from devenv.workload.fkas import LOOPBACK, NAME, PORT, PROGRAMS, Fkas
 
 SERVER = "fkas"
+FOLDER = "hack/fake-apiserver"
+PACKAGES = {name: f"cmd/metal3-{name}" for name in PROGRAMS}
 ORIGIN = f"http://{LOOPBACK}:{PORT}"
 
 
@@ -43,6 +49,20 @@ class FkasProcesses(Fkas):
         return self._folder / "secrets/kubernetes.io/serviceaccount"
 
     @cached_property
+    def _source(self) -> Path | None:
+        """A lab that builds CAPM3 builds the FKAS that comes with it, as CAPM3's own tests do."""
+        source = Source(self.assembly.context, CAPM3)
+        is_built = source.kind != "release" and not source.binary and "FKAS_IMAGE" not in self.settings.given
+        folder = source.checkout.folder / FOLDER if is_built and source.checkout else None
+        return folder if folder and all((folder / package).is_dir() for package in PACKAGES.values()) else None
+
+    def _built(self, name: str, source: Path) -> Artifact:
+        """Only once for each go.mod, since a new program would lose the clusters."""
+        key = fingerprint(str(source), (source / "go.mod").read_text())
+        folder = self.settings.devenv_cache_dir / "builds" / f"{name}-{key}"
+        return Artifact(name, folder, lambda draft: go.build(source / PACKAGES[name], draft / name))
+
+    @cached_property
     def _image_root(self) -> Path:
         settings, versions = self.settings, Versions(self.assembly.context)
         registry = Registry(settings.devenv_cache_dir, settings.local_container_platform)
@@ -62,8 +82,12 @@ class FkasProcesses(Fkas):
             "KUBERNETES_SERVICE_HOST": LOOPBACK,
             "KUBERNETES_SERVICE_PORT": str(self._management.port),
         }
-        for name, binary in self._binaries.items():
-            program = binary or self._image_root / PROGRAMS[name]
+        for name, program in self._binaries.items():
+            if not program and self._source:
+                if not (build := self._built(name, self._source)).ready:
+                    yield Change("create", f"a build of {name}", build.ensure)
+                program = build.path / name
+            program = program or self._image_root / PROGRAMS[name]
             # Only a new reconciler tells a new server of the machines that exist.
             inputs = [stamp(program), "" if name == SERVER else self._instance()]
             service = Service(name, [program], env, [authority], inputs, mounts={"/run": self._folder})

@@ -3,21 +3,23 @@
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from devenv.backends import commands, compression, iso, node_image, oci_artifacts
-from devenv.backends.cache import fingerprint
+from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.downloads import download, file_name, shown
 from devenv.backends.files import remove, stamp
 from devenv.components import prepare
 from devenv.components.images import boot_files, http_images
+from devenv.config import trains
+from devenv.config.areas.images import BUILT_KUBERNETES, builds_node_image
 from devenv.core import Assembly, OnLab, kinds
 from devenv.core.proxies import using_proxies
 from devenv.engine import Change, Step, Wait, Work, scope
 from devenv.engine.modes import make_folder
-from devenv.errors import UsageError
+from devenv.errors import DevenvError, InterruptError, UsageError
 from devenv.model.nodes import GIB, Node
 from devenv.model.workload import DiskImage
 from devenv.workload.deployment import LIVE_ISO
@@ -198,10 +200,28 @@ class NodeImage(Image):
     def _work(self) -> Work:
         images = http_images.NodeImages(self.assembly.context, [self.path.name])
         if (artifact := images.artifact) and not artifact.ready:
-            yield Change("create", f"{artifact.name} in the cache", artifact.ensure)
+            yield Change("create", f"{artifact.name} in the cache", partial(self._fetch, artifact))
         yield Wait(self._refuse_unfit, images.source(self.path))
         yield from images.ensure_served()
         yield from super()._work()
+
+    def _fetch(self, artifact: Artifact) -> None:
+        try:
+            artifact.ensure()
+        except DevenvError as error:
+            if not isinstance(error, InterruptError) and not builds_node_image(self.settings):
+                error.hint = "\n".join(self._other_ways())
+            raise
+
+    def _other_ways(self) -> Iterator[str]:
+        settings = self.settings
+        if "IMAGE_LOCATION" not in settings.given and settings.image_location == trains.former_location(
+            settings.kubernetes_version
+        ):
+            known = ", ".join(sorted(trains.node_images()))
+            yield f"Metal3 has left that server, and devenv knows the new address only of {known}."
+        yield "Check the network, or name another image with IMAGE_LOCATION and IMAGE_NAME."
+        yield f"`devenv image build` makes one with Kubernetes {BUILT_KUBERNETES}, which IMAGE_OS=debian then uses."
 
     def _refuse_unfit(self, source: Path) -> None:
         name = self.settings.image_name

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from devenv.model.trains import pins
+from devenv.config.trains import pins
 from tests.support import metal3_controllers
 from tests.support.labs import SHARED, eventually, needs_shared
 from tests.support.workload import RICH, VARIANTS, rendered, rendered_text

@@ -33,6 +33,13 @@ def needs_programs(test):
     return pytest.mark.matrix(needs_shared(NEEDS_CONTROLLERS(test)))
 
 
+def manifest_of(controller, train):
+    """Upstream's, of the newest patch of that train that ../shared has."""
+    name, minor = MANIFESTS.get(controller.name, controller.name), int(train.rpartition(".")[2])
+    (path,) = SHARED.glob(f"upstream/manifests{'' if minor == 13 else f'-1.{minor}'}/{name}-v*.yaml.gz")
+    return gzip.decompress(path.read_bytes())
+
+
 def publish(machine):
     train = Train(restore(fixtures.SETTINGS | SETTINGS, {}))
 
@@ -46,8 +53,7 @@ def publish(machine):
 
     for controller in (*ALL, IRSO):
         name, project = controller.name, controller.project
-        manifest = SHARED / f"upstream/manifests/{MANIFESTS.get(name, name)}-{train.release(project).ref}.yaml.gz"
-        serve(train.asset_url(project, controller.asset), gzip.decompress(manifest.read_bytes()))
+        serve(train.asset_url(project, controller.asset), manifest_of(controller, train.name))
         publish_image(train.image(controller), name, "/baremetal-operator" if controller is BMO else "/manager")
     for project, checkout in CHECKOUTS.items():
         serve(train.asset_url(project, "metadata.yaml"), (CONTROLLERS / checkout / "metadata.yaml").read_bytes())

@@ -6,7 +6,6 @@ from devenv.backends.tools import Tool
 from devenv.model.controllers import ClusterctlProvider
 from devenv.model.controllers_manifest import CLUSTERCTL_LABEL, definition
 from devenv.model.lab import LabSpec
-from devenv.model.trains import pins
 
 INVENTORY = f"{CLUSTERCTL_LABEL}/v1alpha3", "Provider"
 INVENTORY_CRD = definition(f"providers.{CLUSTERCTL_LABEL}")
@@ -15,7 +14,7 @@ INVENTORY_CRD = definition(f"providers.{CLUSTERCTL_LABEL}")
 def program_of(lab: LabSpec) -> Tool:
     """A nightly build has no clusterctl of its own, and takes the train's."""
     settings, release = lab.settings, lab.train.release("capi")
-    tag = release.ref if release.is_published else pins()[lab.train.name]["capi"]
+    tag = release.ref if release.is_published else settings.pins["capi"]
     url = f"{settings.devenv_releases_url.rstrip('/')}/{settings.capi_base_url}/releases/download/{tag}"
     cache = settings.devenv_cache_dir
     return clusterctl.program(cache, tag, f"{url}/clusterctl-linux-amd64", settings.clusterctl_sha256)

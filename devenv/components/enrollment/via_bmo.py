@@ -57,9 +57,6 @@ class ViaBmo(Registrar):
     def checks(self) -> Iterator[Check]:
         yield manifests.check(self)
 
-    def variables(self) -> dict[str, str]:
-        return self.lab.train.variables()
-
     def conditions(self) -> dict[str, Condition]:
         return Placement.of(self).conditions()
 

@@ -6,16 +6,18 @@ from typing import Annotated, Literal
 from annotated_types import Predicate
 from pydantic import BeforeValidator
 
+from devenv.config import trains
 from devenv.config.declaring import TRAINS, Area, derived, derived_path, setting, switch
-from devenv.config.features import EMBEDDED, HOST_LAB, IRSO, Feature
+from devenv.config.features import EMBEDDED, HOST_LAB, IRSO, Draft, Feature
 from devenv.config.values import Allowed, Registry, Repository, SearchPath, Text, Version, Word, matching
 
 ApiVersion = Literal["v1beta1", "v1beta2"]
 Train = Annotated[
     str,
     BeforeValidator(lambda name: re.sub(r"^v?(?=\d)", "release-", name.lower())),
-    matching(r"main|release-1\.1[1-3]"),
-    Allowed("release-1.11, release-1.12, release-1.13 or main"),
+    matching(r"main|release-\d{1,3}\.\d{1,3}"),
+    Predicate(lambda name: (trains.series_of(name) or trains.OLDEST) >= trains.OLDEST),
+    Allowed("main, or release-1.11 or later"),
 ]
 
 
@@ -49,17 +51,31 @@ def _clone_url(base_url: str, project: str, feature: Feature | None = None) -> s
     return derived(f"{base_url} on GitHub", lambda s: _github(getattr(s, base_url.lower())), meaning, feature)
 
 
+def capi_of(s: Draft) -> str:
+    """The release or series of Cluster API. It is empty if that comes from a branch or a checkout."""
+    if s.capi_nightly_build or s.capibranch or s.capi_run_local or s.build_capi_locally or s.capicommit != "HEAD":
+        return ""
+    return str(s.capirelease or s.capi_release_prefix or trains.pinned(s.pins, "capi"))
+
+
 class ControllerSettings(Area):
     """Controllers"""
 
     devenv_controllers: Literal["auto", "none", "bmo", "all"] = setting(
         "auto", "Which controllers run (`--controllers`); auto means all, if devenv can get them"
     )
-    capm3releasebranch: Train = setting("release-1.13", "The release train: versions that belong together")
+    capm3releasebranch: Train = derived(
+        f"{trains.newest()} for a new lab, or that of a release, branch or CAPM3 checkout that you name",
+        lambda s: s.pins["name"],
+        "The release train: versions that belong together",
+    )
     capm3release: Version | None = setting(None, "Version of CAPM3", unset=TRAINS)
     ipamrelease: Version | None = setting(None, "Version of IPAM", unset=TRAINS)
+    bmorelease: Version | None = setting(None, "Version of BMO", unset=TRAINS)
+    irsorelease: Version | None = setting(None, "Version of IrSO", IRSO, unset=TRAINS)
+    cert_manager_release: Version | None = setting(None, "Version of cert-manager", HOST_LAB, unset=TRAINS)
     capirelease: Version | None = setting(None, "Version of Cluster API and clusterctl", unset=TRAINS)
-    capi_release_prefix: Word | None = setting(None, "Release series of Cluster API, such as `v1.13.`", unset=TRAINS)
+    capi_release_prefix: Word | None = setting(None, "Release series of Cluster API, such as `v1.14.`", unset=TRAINS)
     capi_nightly_build: bool = setting(False, "Use Cluster API's nightly build")
     capi_version: ApiVersion = setting("v1beta2", "API version of Cluster API's objects")
     capm3_version: ApiVersion | None = setting(None, "API version of CAPM3's objects", unset=TRAINS)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from devenv.config.declaring import Area, derived, derived_path, derived_text, setting
+from devenv.config.declaring import Area, derived, derived_path, setting
 from devenv.config.features import EMBEDDED, FAKE, FAKE_IPA, WORKLOAD, Draft
 from devenv.config.values import GuestPath, Image, Seconds, Spelled
 
@@ -29,8 +29,9 @@ class FakeSettings(Area):
     fake_ipa_image: Image | None = setting(None, "Run this fake-IPA image in place of the simulator", FAKE_IPA)
     fake_ipa_cafile: GuestPath = setting("/root/cert/ironic-ca.crt", "Path of Ironic's CA inside fake-IPA", FAKE_IPA)
     fake_nodes_file: Path = derived_path("$WORKING_DIR/fake_nodes.json", "Where nodes are listed", FAKE_IPA)
-    fkas_image: Image = derived_text(
-        "$CONTAINER_REGISTRY/metal3-io/metal3-fkas",
+    fkas_image: Image = derived(
+        "$CONTAINER_REGISTRY/metal3-io/metal3-fkas, with the train's tag",
+        lambda s: f"{s.container_registry}/metal3-io/metal3-fkas:{s.pins['fkas']}".removesuffix(":latest"),
         "Image of FKAS, which simulates the API server of a workload cluster",
         WORKLOAD,
     )

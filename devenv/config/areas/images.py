@@ -1,6 +1,7 @@
 import re
 from typing import Any, Literal
 
+from devenv.config import trains
 from devenv.config.declaring import TRAINS, Area, computed, derived, derived_text, setting
 from devenv.config.features import HOST_LAB, IRSO, Draft
 from devenv.config.values import FileName, Image, Port, Registry, Text, Word, url_host
@@ -71,10 +72,9 @@ def _published_image(s: Draft) -> tuple[str, str]:
     if s.image_os == "cirros":
         return "https://download.cirros-cloud.net/0.5.2", "cirros-0.5.2-x86_64-disk.img"
     system = {"centos": "CENTOS_10", "ubuntu": "UBUNTU_24.04", "leap": "LEAP_15_6"}[s.image_os]
-    return (
-        f"https://artifactory.nordix.org/artifactory/metal3/images/k8s_{s.kubernetes_version}",
-        f"{system}_NODE_IMAGE_K8S_{s.kubernetes_version}.qcow2",
-    )
+    name = f"{system}_NODE_IMAGE_K8S_{s.kubernetes_version}.qcow2"
+    listed = trains.node_images().get(s.image_name if "IMAGE_NAME" in s.given else name)
+    return listed or trains.former_location(s.kubernetes_version), name
 
 
 def raw_name_of(image_name: str) -> str:

@@ -3,9 +3,10 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Ge, Le
 
-from devenv.config import cluster_networks
+from devenv.config import cluster_networks, trains
+from devenv.config.areas.controllers import capi_of
 from devenv.config.areas.images import BUILT_KUBERNETES
-from devenv.config.declaring import Area, computed, derived, setting
+from devenv.config.declaring import TRAINS, Area, computed, derived, setting
 from devenv.config.features import FAKE, IPV4, IPV6, WORKLOAD, Draft
 from devenv.config.ip_values import AddressV4, AddressV6, AnyAddress, DualStack
 from devenv.config.values import Allowed, Count, Label, Network, Port, Seconds, Text, Version, Word, url_host
@@ -69,8 +70,8 @@ class WorkloadSettings(Area):
 
     cluster_name: Label = setting("test1", "Name of the workload cluster", WORKLOAD)
     kubernetes_version: Version = derived(
-        f"v1.36.2, or {BUILT_KUBERNETES} with IMAGE_OS=debian",
-        lambda s: BUILT_KUBERNETES if s.image_os == "debian" else "v1.36.2",
+        f"{TRAINS}, or {BUILT_KUBERNETES} with IMAGE_OS=debian",
+        lambda s: BUILT_KUBERNETES if s.image_os == "debian" else trains.usual_kubernetes(s.pins, capi_of(s)),
         "Version of Kubernetes, which also picks the node image",
     )
     control_plane_machine_count: Count = setting(1, "Number of control plane Machines", WORKLOAD)

@@ -12,6 +12,7 @@ def mistakes_in(settings: Settings, values: Mapping[str, Any]) -> Iterator[Mista
     yield from lab.features(settings, values)
     yield from lab.pairs(settings)
     yield from lab.node_image(settings)
+    yield from lab.versions(settings)
     yield from lab.ironic_overrides(settings)
     yield from lab.operator(settings)
     yield from lab.servers(settings)

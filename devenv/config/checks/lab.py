@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from devenv.config import ironic_image
+from devenv.config import ironic_image, trains
+from devenv.config.areas.controllers import capi_of
 from devenv.config.areas.images import BUILT_IMAGE, BUILT_KUBERNETES, builds_node_image
 from devenv.config.checks.mistake import Mistake
 from devenv.config.features import BAREMETAL, EMBEDDED, EXISTING, IRONIC_CHECKOUT, MINIKUBE, VMS
@@ -44,6 +45,19 @@ def node_image(s: Settings) -> Iterator[Mistake]:
         yield Mistake(("IMAGE_OS", "IMAGE_NAME"), "an image of your own needs IMAGE_LOCATION too")
     if s.cni_provider == "devenv" and s.image_os != "debian":
         yield Mistake(("CNI_PROVIDER", "IMAGE_OS"), "only the image of IMAGE_OS=debian has that plugin")
+
+
+def versions(s: Settings) -> Iterator[Mistake]:
+    if s.devenv_controllers not in ("auto", "all") or not (series := trains.series_of(capi := capi_of(s))):
+        return
+    if series < trains.OLDEST:
+        name = "CAPIRELEASE" if s.capirelease else "CAPI_RELEASE_PREFIX"
+        yield Mistake((name,), "CAPM3 needs the API v1beta2, which Cluster API has from v1.11")
+    elif supported := trains.supported_kubernetes(s.pins, capi):
+        (first, last), wanted = supported, trains.series_of(s.kubernetes_version)
+        if wanted and not first <= wanted <= last:
+            allowed = "v{}.{} to v{}.{}".format(*first, *last)
+            yield Mistake(("KUBERNETES_VERSION",), f"Cluster API {capi} supports Kubernetes {allowed}")
 
 
 def ironic_overrides(s: Settings) -> Iterator[Mistake]:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
+from devenv.backends.cache import Artifact
 from devenv.backends.containers import Container, Mount
 from devenv.components import prepare
 from devenv.components.images import boot_files
 from devenv.components.images.http_images import NodeImages
 from devenv.config.areas.images import builds_node_image
 from devenv.core import Check, Probe, Steps, Transport
-from devenv.engine import Step, Wait, Work
+from devenv.engine import Change, Step, Wait, Work, scope
+from devenv.errors import DevenvError, InterruptError
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.part import HostPart, Image, Listener
 from devenv.labs.host.runtime import Runtime
@@ -23,6 +25,8 @@ class ImageServer(HostPart):
     transport: Transport
     runtime: Runtime
     catalog: ImageCatalog
+
+    _has_failed = False
 
     @cached_property
     def node_images(self) -> NodeImages:
@@ -39,9 +43,9 @@ class ImageServer(HostPart):
         yield Listener(HTTPD, self.settings.bare_metal_provisioner_ip, 80)
 
     def steps(self) -> Iterator[Step]:
-        yield prepare.cache_step("node-image", [self.node_images.artifact])
+        yield Step("node-image", "prepare", self._ensure_fetched, (Steps.PACKAGES,), prepare.SLOW_NETWORK_SECONDS)
         needs = "node-image", Steps.FOLDER, Steps.IMAGES
-        yield Step("served-image", "configure", self.node_images.ensure_served, needs)
+        yield Step("served-image", "configure", self._ensure_served, needs)
         yield Step(Steps.IMAGE_SERVER, "configure", self._server, (self.catalog.ironic.step, Steps.FOLDER, Steps.LINKS))
 
     def checks(self) -> Iterator[Check]:
@@ -52,6 +56,27 @@ class ImageServer(HostPart):
 
     def validate(self) -> None:
         self.runtime.refuse_foreign(HTTPD)
+
+    def warnings(self) -> Iterator[str]:
+        if (artifact := self.node_images.artifact) and not artifact.ready:
+            yield f"the lab lacks the node image {artifact.name}, which only `devenv provision cluster` needs"
+
+    def _ensure_fetched(self) -> Work:
+        if (artifact := self.node_images.artifact) and not artifact.ready:
+            yield Change("create", f"{artifact.name} in the cache", partial(self._try_to_fetch, artifact))
+
+    def _try_to_fetch(self, artifact: Artifact) -> None:
+        try:
+            artifact.ensure()
+        except InterruptError:
+            raise
+        except DevenvError as error:
+            self._has_failed = True
+            scope.notice(f"the lab goes on without the node image: {error.message}")
+
+    def _ensure_served(self) -> Work:
+        if not self._has_failed:
+            yield from self.node_images.ensure_served()
 
     def _server(self) -> Work:
         settings = self.settings

@@ -44,7 +44,7 @@ class HostProvider(Provider):
             )
 
     def variables(self) -> dict[str, str]:
-        variables = self.lab.train.variables()
+        variables = {}
         with contextlib.suppress(HostError):  # `up` reports a tool of the wrong version.
             variables["DEVENV_TOOLS"] = os.pathsep.join(tool_folders(self.others))
         return variables

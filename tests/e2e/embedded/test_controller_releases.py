@@ -7,30 +7,19 @@ import os
 import pytest
 
 from devenv.backends import machine
-from devenv.model import trains
 from devenv.model.controllers import ALL
-from tests.support import widgets
+from tests.support import upstream, widgets
 from tests.support.labs import changed_steps
 from tests.support.registry import registry
 from tests.support.web import serving_folder
 from tests.support.widgets import crane
 
-PINNED = trains.pins()["release-1.13"]
-REPOSITORIES = {
-    "bmo": "metal3-io/baremetal-operator",
-    "capm3": "metal3-io/cluster-api-provider-metal3",
-    "ipam": "metal3-io/ip-address-manager",
-    "capi": "kubernetes-sigs/cluster-api",
-}
+PINNED = upstream.NEWEST
 
 
 @contextlib.contextmanager
 def releases(folder):
-    for controller in ALL:
-        release = folder / REPOSITORIES[controller.project] / "releases/download" / PINNED[controller.project]
-        release.mkdir(parents=True, exist_ok=True)
-        (release / controller.asset).write_text(widgets.manifest(controller))
-        (release / "metadata.yaml").write_text("kind: Metadata\n")
+    upstream.release(folder, widgets.manifest, **{one.project: PINNED[one.project] for one in ALL})
     with serving_folder(folder) as server:
         yield server.base
 
@@ -82,6 +71,7 @@ def test_auto_goes_without_controllers_until_they_are_fetched(lab, tmp_path):
     )
 
     lab.set(DEVENV_RELEASES_URL=url)
+    assert "keeps its versions, since newer ones cannot be sought" in lab.run("fetch", "--update").stderr
     lab.kubectl("delete", "widgets.capm3.test", "one")
     assert [entry["name"] for entry in lab.up("--controllers", "bmo")["controllers"]] == ["bmo"]
     assert lab.kubectl("get", "validatingwebhookconfigurations", "-o=name").stdout.endswith("/bmo\n")
@@ -97,3 +87,14 @@ def test_plan_and_env_need_no_network(lab):
     variables = lab.json("env")
     assert variables["CAPIRELEASE"] == PINNED["capi"]
     assert variables["BARE_METAL_OPERATOR_IMAGE"] == f"{widgets.CLOSED}/metal3-io/baremetal-operator:{PINNED['bmo']}"
+
+
+def test_an_invented_series_resolves_and_plans(lab, tmp_path):
+    tomorrow = {"capm3": "v1.15.2", "ipam": "v1.15.1", "capi": "v1.15.0", "bmo": "v0.15.3"}
+    upstream.release(tmp_path / "releases", widgets.manifest, **tomorrow)
+    with serving_folder(tmp_path / "releases") as server:
+        lab.set(CAPM3RELEASEBRANCH="release-1.15", DEVENV_RELEASES_URL=server.base, DEVENV_CONTROLLERS="all")
+        plan = lab.run("plan")
+    assert "has not been tested with release-1.15" in plan.stderr
+    assert all(f"{one.image_name}:{tomorrow[one.project]}" in plan.stdout for one in ALL)
+    assert lab.json("env")["CAPIRELEASE"] == "v1.15.0"

@@ -5,9 +5,9 @@ from http.server import BaseHTTPRequestHandler
 import httpx
 import pytest
 
-from devenv.backends import http_transfer
+from devenv.backends import network
 from devenv.backends.checksums import Checksum, find_checksum
-from devenv.backends.downloads import NotPublishedError, download
+from devenv.backends.downloads import NotPublishedError, download, download_checked_if_possible, exists
 from devenv.config import restore
 from devenv.core.proxies import using_proxies
 from devenv.engine import events, scope
@@ -117,7 +117,7 @@ def test_goes_on_as_long_as_it_gets_further(server, target):
 
 
 def test_resumes_after_a_stall(server, target, monkeypatch):
-    monkeypatch.setattr(http_transfer, "STALL_SECONDS", 1)
+    monkeypatch.setattr(network, "STALL_SECONDS", 1)
     server.faults = [lambda handler: (cut_off(handler), handler.rfile.read())]
     download(server.url, target)
     assert target.read_bytes() == IMAGE
@@ -244,8 +244,8 @@ def test_goes_through_the_proxy_until_a_redirect_to_loopback(server, target, mon
 def test_lab_addresses_and_no_proxy_bypass_the_proxy(host, direct):
     settings = restore({"IP_STACK": "v4v6"}, {"HTTPS_PROXY": "proxy.test:3128", "no_proxy": ".corp.test, 10.0.0.0/8"})
     with using_proxies(LabSpec(settings, "small", "qemu")):
-        proxy = http_transfer.proxy_for(httpx.URL(f"https://{host}/"))
-    assert http_transfer.proxy_for(httpx.URL(f"https://{host}/")) is None
+        proxy = network.proxy_for(httpx.URL(f"https://{host}/"))
+    assert network.proxy_for(httpx.URL(f"https://{host}/")) is None
     assert proxy == (None if direct else "http://proxy.test:3128")
 
 
@@ -262,3 +262,18 @@ def test_copies_local_files(tmp_path, target, spell):
 def test_refuses_other_protocols(target):
     with pytest.raises(UsageError, match="only http"):
         download("ftp://images.invalid/disk.img", target)
+
+
+@pytest.mark.parametrize("status", [401, 403, 404])
+def test_an_optional_checksum_file_may_be_refused(server, target, status):
+    server.faults = [answer(status)]
+    download_checked_if_possible(server.url, target, [".sha256"])
+    assert target.read_bytes() == IMAGE
+    server.faults = [answer(status)]
+    assert not exists(server.url)
+
+
+def test_a_question_is_asked_again_as_a_download_is(server):
+    server.faults = [answer(503), answer(429, {"Retry-After": 2})]
+    assert exists(server.url)
+    assert len(server.requests) == 3

@@ -1,9 +1,10 @@
 import pytest
 
 from devenv.config import restore
+from devenv.config.trains import pins
 from devenv.errors import UsageError
 from devenv.model import irso
-from devenv.model.trains import Train, pins
+from devenv.model.trains import Train
 
 
 @pytest.mark.parametrize("train", pins())
@@ -13,7 +14,7 @@ def test_each_trains_operator_accepts_its_ironic(train):
 
 
 def test_a_newer_operator_gets_the_oldest_release_that_it_takes():
-    assert irso.ironic_version(restore({"CAPM3RELEASEBRANCH": "release-1.11", "IRSOBRANCH": "main"}, {})) == "35.0"
+    assert irso.ironic_version(restore({"CAPM3RELEASEBRANCH": "release-1.11", "IRSOBRANCH": "main"}, {})) == "37.0"
 
 
 def test_a_release_that_the_operator_lacks_is_refused():

@@ -92,6 +92,12 @@ def test_a_real_cluster_takes_the_next_free_address_for_its_api_and_keeps_it(ass
     assert address(second="192.168.111.248") == "192.168.111.248"
 
 
+def test_a_node_image_that_cannot_be_had_offers_the_one_that_devenv_builds(assembly):
+    with pytest.raises(DevenvError, match="does not exist") as failure:
+        changes(NodeImage(assembly(IMAGE_NAME="gone.qcow2")).steps())
+    assert "`devenv image build`" in failure.value.hint
+
+
 def test_the_node_image_is_converted_served_and_summed(assembly, tmp_path):
     subprocess.run(["qemu-img", "create", "-q", "-f", "qcow2", tmp_path / "os.qcow2", "8M"], check=True)
     image = NodeImage(assembly(IMAGE_NAME="os.qcow2", IMAGE_CHECKSUM_TYPE="sha512"))

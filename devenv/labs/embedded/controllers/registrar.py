@@ -34,7 +34,7 @@ def why_go_without(context: Context, controllers: list[EmbeddedController]) -> s
     if not (missing := registry_probe.out_of_reach(controllers)):
         return ""
     return (
-        f"the lab has no controllers, because the published ones are out of reach ({', '.join(missing)}). "
+        f"the lab has no controllers, because the published ones are out of reach ({'; '.join(missing)}). "
         "Run `devenv fetch` where there is a network, name mirrors (CONTAINER_REGISTRY, DEVENV_CAPI_REGISTRY, "
         "DEVENV_RELEASES_URL), or bring your own (BMO_RUN_LOCAL, BMO_BINARY); see docs/controllers.md"
     )

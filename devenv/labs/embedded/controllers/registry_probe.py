@@ -1,65 +1,44 @@
-"""Whether the published controllers can be had, found out in a moment."""
+"""Whether the published controllers can be had. It asks as a download would, so a slow network is no obstacle."""
 
-import contextvars
-import queue
-import threading
-import time
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
-import httpx
-
-from devenv.backends.downloads import shown
-from devenv.backends.http_transfer import Router
+from devenv.backends import network
+from devenv.backends.downloads import exists, shown
 from devenv.backends.registry import registry_of
+from devenv.engine import scope
 from devenv.labs.embedded.controllers.controller import EmbeddedController
 
-PATIENCE_SECONDS = 4
+SPEAKS_NO_TLS = re.compile(r"SSL: (?!CERTIFICATE)|refused")
 
 
 def out_of_reach(controllers: Sequence[EmbeddedController]) -> list[str]:
-    """The servers that are needed and do not answer."""
+    """The servers that are needed and do not answer, each with the reason."""
     registries = {registry_of(one.source.image) for one in controllers if not one.program.is_fetched}
-    probes: dict[str, Callable[[], bool]] = {host: partial(_is_a_registry, host) for host in sorted(registries)}
+    probes: dict[str, Callable[[], str]] = {host: partial(_why_no_registry, host) for host in sorted(registries)}
     for url in [one.source.url for one in controllers if not one.source.is_fetched][:1]:
-        probes[shown(url)] = partial(_exists, url)
+        probes[shown(url)] = partial(_why_no_file, url)
+    reasons = scope.in_parallel(lambda probe: probe(), probes.values())
+    return [f"{name}: {reason}" for name, reason in zip(probes, reasons, strict=True) if reason]
 
-    # Threads that may be left behind, since nothing else bounds the wait for a name server.
-    results: queue.SimpleQueue[tuple[str, bool]] = queue.SimpleQueue()
-    for name in probes:
-        run = contextvars.copy_context().run  # With the lab's proxies.
-        threading.Thread(target=run, args=[lambda n=name: results.put((n, probes[n]()))], daemon=True).start()
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    answers: dict[str, bool] = {}
+
+def _why_no_registry(host: str) -> str:
+    """A local registry may speak plain HTTP. The reason is that of HTTPS."""
+
+    def why_not(scheme: str) -> str:
+        try:
+            status = network.status(f"{scheme}://{host}/v2/", host)
+        except network.UnreachableError as error:
+            return error.reason
+        return "" if status in (200, 401) else f"it answers {status}"
+
+    secure = why_not("https")
+    return "" if not secure or (SPEAKS_NO_TLS.search(secure) and not why_not("http")) else secure
+
+
+def _why_no_file(url: str) -> str:
     try:
-        while len(answers) < len(probes):
-            answers.update([results.get(timeout=max(0, deadline - time.monotonic()))])
-    except queue.Empty:
-        pass
-    return [name for name in probes if not answers.get(name)]
-
-
-def _status(url: str) -> int:
-    try:
-        with (
-            httpx.Client(transport=Router(), timeout=PATIENCE_SECONDS) as client,
-            client.stream("GET", url) as response,
-        ):
-            return response.status_code
-    except (httpx.HTTPError, httpx.InvalidURL, OSError):
-        return 0
-
-
-def _is_a_registry(host: str) -> bool:
-    return any(_status(f"{scheme}://{host}/v2/") in (200, 401) for scheme in ("https", "http"))
-
-
-def _exists(url: str) -> bool:
-    match urlsplit(url).scheme:
-        case "http" | "https":
-            return 200 <= _status(url) < 400
-        case "file":
-            return Path(unquote(urlsplit(url).path)).exists()
-    return Path(url).exists()
+        return "" if exists(url) else "there is no such file"
+    except network.UnreachableError as error:
+        return error.reason

@@ -16,7 +16,6 @@ from devenv.engine import Change, Step, Wait, Work
 from devenv.errors import HostError
 from devenv.labs.host.clusters.base import OwnCluster
 from devenv.labs.host.part import Image
-from devenv.model.trains import pins
 
 
 class KindCluster(OwnCluster):
@@ -53,7 +52,7 @@ class KindCluster(OwnCluster):
         super().validate()
 
     def notices(self) -> Iterator[str]:
-        train, pinned = self.lab.train, pins()[self.lab.train.name]
+        train, pinned = self.lab.train, self.settings.pins
         if (train.kind == pinned["kind"]) != train.kind_node_image.endswith(f":{pinned['kind_node']}"):
             yield f"kind {train.kind} and {train.kind_node_image} are an untested pair; the train has both pinned"
 

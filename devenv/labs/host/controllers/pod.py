@@ -4,6 +4,7 @@ import copy
 import re
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 
 from devenv.backends.kube import Object
 from devenv.components.controllers import expansion
@@ -41,9 +42,17 @@ class Pod(InContext):
     def image(self) -> Image:
         setting = self.source.image_setting.removesuffix("_IMAGE")
         name = setting if self.name == self.controller.project else self.name.upper()
-        folder = self.settings.local_images.get(setting)
+        folder = self.settings.local_images.get(setting) or self._folder_of_a_clone()
         build = ControllerBuild(self.context, self.catalog.runtime, name, folder, self.source) if folder else None
         return Image(name, self.source.image, "pods", build)
+
+    def _folder_of_a_clone(self) -> Path | None:
+        """No image is published of a fork, a commit or a topic branch, so it is built. The folder only names it."""
+        source, project = self.source, self.controller.project
+        is_named = source.given(source.image_setting, "{}_TAG") or self.lab.train.published_tag(project)
+        if source.kind != "clone" or is_named or self.runs_locally:
+            return None
+        return Path(source.describe(), self.controller.image_name)
 
     @property
     def reference(self) -> str:

@@ -111,9 +111,9 @@ class PodControllers(ViaBmo, HostPart):
     def warnings(self) -> Iterator[str]:
         warnings = [warning for pod in self._pods.values() for warning in pod.source.warnings()]
         for pod in self._pods.values():
-            if pod.source.kind == "clone" and not (pod.runs_locally or pod.image.build):
-                build = pod.source.setting("BUILD_{}_LOCALLY")
-                warnings.append(f"the {pod.source.describe()} gives only the manifest; {build}=true runs its code")
+            named = pod.source.given(pod.source.image_setting)
+            if pod.source.kind == "clone" and named and not (pod.runs_locally or pod.image.build):
+                warnings.append(f"the {pod.source.describe()} gives only the manifest, since {named[0]} is set")
             checkout, started_from = pod.source.checkout, self._record_of(pod).get("revision")
             if checkout and started_from and checkout.revision() != started_from:
                 warnings.append(f"{pod.name}'s checkout has changed since it started: run `devenv reload {pod.name}`")

@@ -1,0 +1,1 @@
+"""Programs for those who keep devenv. They are not installed with it."""
