@@ -71,9 +71,7 @@ def test_a_lab_that_recorded_no_train_keeps_that_of_its_release(lab):
     assert load.stored(lab.target()).lab.train.release("capm3").ref == "v1.13.2"
     lab.record()
     assert lab.wanted(**lab.check_out("v1.14", bmo="v0.14.0", ipam="v1.14.0", capi="v1.14.1")) == theirs
-    assert (
-        "built for Cluster API 1.14, and may not work with 1.13; run `devenv fetch --update`" in lab.notices
-    )
+    assert "built for Cluster API 1.14, and may not work with 1.13; run `devenv fetch --update`" in lab.notices
     assert lab.wanted(update=True) == pinned("release-1.13")
 
 
