@@ -27,7 +27,7 @@
 
 # Which controllers run (auto, none, bmo or all), and from which release train.
 #export DEVENV_CONTROLLERS=all
-#export CAPM3RELEASEBRANCH=release-1.13
+#export CAPM3RELEASEBRANCH=release-1.14
 
 # Run a controller from your own checkout.
 #export CAPM3_RUN_LOCAL=true

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+from devenv.config.trains import pins
 from tests.support import published_train
 from tests.support.labs import SHARED
 from tests.support.rig.programs import program
@@ -44,7 +45,7 @@ def test_tilt_accepts_the_settings(lab):
     script = "cd /tmp/capm3; PATH=$PWD/bin:$PATH TILT_DISABLE_ANALYTICS=1 tilt alpha tiltfile-result"
     result = json.loads(lab.run("exec", "--", "sh", "-c", script).stdout)
     assert {"capm3_binary", "capm3_controller"} <= {manifest["Name"] for manifest in result["Manifests"]}
-    assert "/download/v1.13.5/" in (checkout / "asked").read_text()
+    assert f"/download/{pins()['release-1.13']['capi']}/" in (checkout / "asked").read_text()
     assert (checkout / "cert-manager-v1.21.1").exists()
     lab.run("down")
     assert not (checkout / "tilt-settings.json").exists()

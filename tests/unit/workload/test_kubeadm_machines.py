@@ -118,10 +118,10 @@ ISOLATED = {"DEVENV_ISOLATED": "true", "IMAGE_LOCATION": "", "DEVENV_CNI_SOURCE"
     ("settings", "expected"),
     [
         (ISOLATED, ("debian", "v1.34.3", "devenv")),
-        (ISOLATED | {"DEVENV_ISOLATED": "false"}, ("centos", "v1.36.2", "calico")),
+        (ISOLATED | {"DEVENV_ISOLATED": "false"}, ("centos", "v1.37.0", "calico")),
         (ISOLATED | {"DEVENV_ISOLATED": "false", "IMAGE_OS": "debian"}, ("debian", "v1.34.3", "devenv")),
         (ISOLATED | {"KUBERNETES_VERSION": "v1.35.1"}, ("centos", "v1.35.1", "calico")),
-        (ISOLATED | {"IMAGE_LOCATION": "/images"}, ("centos", "v1.36.2", "calico")),
+        (ISOLATED | {"IMAGE_LOCATION": "/images"}, ("centos", "v1.37.0", "calico")),
         (ISOLATED | {"DEVENV_CNI_SOURCE": "/cni.yaml"}, ("debian", "v1.34.3", "calico")),
     ],
 )
