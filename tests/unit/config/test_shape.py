@@ -12,7 +12,9 @@ def test_a_snapshot_passes_on_no_path_and_no_program():
         "NODES_FILE": "/x",
     }
     saved |= {"IRONIC_CERT_FILE": "/x", "OS_DEFAULT__LOG_FILE": "/x", "variable HOME": "/x"}
-    assert shape.of_a_snapshot(saved) == {"NUM_NODES": "3", "NODE_1_BOOT_MODE": "legacy"}
+    passed = shape.of_a_snapshot(saved | {"train": '{"name": "main", "bmo": "../../elsewhere"}'})
+    assert "elsewhere" not in passed.pop("train")
+    assert passed == {"NUM_NODES": "3", "NODE_1_BOOT_MODE": "legacy"}
 
 
 @pytest.mark.parametrize(

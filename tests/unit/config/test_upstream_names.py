@@ -9,6 +9,7 @@ import pytest
 from devenv.config import catalog, exports, reference
 from devenv.config.retired import RENAMED, WITHOUT_EFFECT
 from devenv.config.settings import PROXY_NAMES
+from devenv.core.proxies import OF_THE_NETWORK
 
 PROJECT = Path(__file__).parents[3]
 TABLE = PROJECT.parent / "shared/upstream/variables.tsv"
@@ -38,7 +39,7 @@ def test_plain_defaults_of_a_host_lab_are_upstreams(upstream, resolve):
     ours = exports(resolve(BOOTSTRAP_CLUSTER="kind").settings)
     plain = {name: row["default"] for name, row in upstream.items() if re.fullmatch(r"[^\s$]+", row["default"])}
     differing = {name for name, default in plain.items() if ours.get(name) and ours[name] != default}
-    assert differing == {"CAPM3RELEASEBRANCH"}  # Ours is the newest release, not main.
+    assert differing == {"CAPM3RELEASEBRANCH", "KUBERNETES_VERSION"}  # Ours are those of the newest release.
 
 
 def test_the_manual_is_current():
@@ -55,10 +56,10 @@ def test_the_example_changes_nothing_until_uncommented_and_is_then_sound(resolve
 
 def test_every_name_from_upstreams_history_takes_effect_or_gets_a_notice(resolve):
     listed = Path(__file__).with_name("historical_names.txt").read_text()
-    names = re.sub("#.*", "", listed).split()
+    names = set(re.sub("#.*", "", listed).split()) - set(OF_THE_NETWORK)
     settings = {name for name in names if catalog.find(RENAMED.get(name, name))}
     notices = resolve("".join(f"{name}=1\n" for name in names if name not in settings)).notices
-    assert {notice.split()[0] for notice in notices if " has no effect: " in notice} == set(names) - settings
+    assert {notice.split()[0] for notice in notices if " has no effect: " in notice} == names - settings
 
 
 def test_a_former_name_leads_to_todays_setting(resolve):
