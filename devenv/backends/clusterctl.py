@@ -12,6 +12,7 @@ from devenv.backends import commands
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.downloads import NotPublishedError, download, shown
 from devenv.backends.tools import Tool
+from devenv.config.trains import series_of
 from devenv.errors import DevenvError
 
 OFFLINE = {"CLUSTERCTL_DISABLE_VERSIONCHECK": "true"}
@@ -26,10 +27,12 @@ GITHUB_ASSET = re.compile(r"https://github\.com/(?P<repository>.+)/releases/down
 
 
 def program(cache: Path, version: str, url: str, sha256: str | None) -> Tool:
-    """The clusterctl on PATH if it has that version, or else the release's clusterctl."""
+    """The clusterctl on PATH if it is of that version's series, or else the release's clusterctl."""
     if found := commands.find_program("clusterctl"):
         with contextlib.suppress(commands.CommandError):
-            if commands.run([found, "version", "-o", "short"], env=OFFLINE, timeout=30).strip() == version:
+            if series_of(commands.run([found, "version", "-o", "short"], env=OFFLINE, timeout=30)) == series_of(
+                version
+            ):
                 return Tool(Path(found), None)
     folder = cache / "tools" / f"clusterctl-{version}-{fingerprint(url, sha256 or '')}"
     return Tool(folder / "clusterctl", Artifact("clusterctl", folder, functools.partial(_fetch, url, sha256)))

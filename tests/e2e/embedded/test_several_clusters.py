@@ -1,4 +1,4 @@
-"""Several clusters on one FKAS, with the real controllers. Each test goes on from the one before."""
+"""Several clusters on one FKAS, with the real controllers."""
 
 from pathlib import Path
 
@@ -14,11 +14,11 @@ CLASS = CHECKOUT / "docs/examples/cluster-class.yaml"
 ALONE = "--workers", "0"
 
 
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
+@pytest.fixture
+def lab(tmp_path):
     theirs = {f"NODE_{n}_NAMESPACE": "b" for n in (3, 4)} | {f"NODE_{n}_LABELS": "role=control-plane" for n in (3, 4)}
     settings = real_settings() | theirs | {"NODES_PLATFORM": "fake", "NUM_NODES": 5, "CLUSTER_TOPOLOGY": "true"}
-    with with_clusterctl(Lab(tmp_path_factory.mktemp("several"), **settings)) as lab:
+    with with_clusterctl(Lab(tmp_path, **settings)) as lab:
         lab.up()
         yield lab
 
@@ -33,7 +33,7 @@ def all_are_ready(lab, *stems):
     return all(set(nodes_ready(lab, stem).values()) == {"True"} for stem in stems)
 
 
-def test_clusters_are_made_at_once_and_two_share_a_class(lab):
+def clusters_are_made_at_once_and_two_share_a_class(lab):
     of_the_class = "--namespace", "b", "--from", CLASS, *ALONE
     together(
         lab,
@@ -49,13 +49,13 @@ def test_clusters_are_made_at_once_and_two_share_a_class(lab):
     assert "`two --namespace b`" in lab.run("deprovision", "cluster", status=2).stderr
 
 
-def test_an_upgrade_without_a_free_host_is_refused(lab):
+def an_upgrade_without_a_free_host_is_refused(lab):
     lab.set(KUBERNETES_VERSION="v1.35.0")
     assert "needs a free host in the namespace b" in lab.run("provision", "cluster", "two", status=2).stderr
     lab.set(KUBERNETES_VERSION=None)
 
 
-def test_a_node_follows_the_power_of_its_host(lab):
+def a_node_follows_the_power_of_its_host(lab):
     host = next(one for one in lab.objects("bmh")["items"] if one["spec"].get("consumerRef"))
     name, machine = host["metadata"]["name"], host["spec"]["consumerRef"]["name"]
     lab.kubectl("annotate", "bmh", name, "reboot.metal3.io/held=")
@@ -65,8 +65,8 @@ def test_a_node_follows_the_power_of_its_host(lab):
     eventually(lambda: all_are_ready(lab, "one"), seconds=120)
 
 
-def test_another_image_is_a_rolling_upgrade_and_reload_works_meanwhile(lab, tmp_path):
-    (image := tmp_path / "new.raw").write_bytes(b"\1" * 2**20)
+def another_image_is_a_rolling_upgrade_and_reload_works_meanwhile(lab):
+    (image := lab.folder / "new.raw").write_bytes(b"\1" * 2**20)
     before = machines(lab, "one").keys() & nodes_ready(lab, "one").keys()
     with lab.start("provision", "cluster", "one", "--image", image) as upgrade:
         next(line for line in upgrade.stderr if "waiting for the machines" in line)
@@ -81,7 +81,7 @@ def test_another_image_is_a_rolling_upgrade_and_reload_works_meanwhile(lab, tmp_
     assert "updating" not in lab.run("provision", "cluster", "one").stderr
 
 
-def test_the_others_run_on_when_one_goes_and_its_name_is_used_again(lab):
+def the_others_run_on_when_one_goes_and_its_name_is_used_again(lab):
     fkas = lab.pids()["fkas"]
     lab.run("deprovision", "cluster", "one", "--namespace", "b")
     assert lab.pids()["fkas"] == fkas
@@ -93,7 +93,7 @@ def test_the_others_run_on_when_one_goes_and_its_name_is_used_again(lab):
     assert all_are_ready(lab, "one", "b.one", "b.two")
 
 
-def test_a_snapshot_a_pivot_and_a_reboot_keep_every_cluster(lab):
+def a_snapshot_a_pivot_and_a_reboot_keep_every_cluster(lab):
     lab.run("deprovision", "cluster", "one", "--namespace", "b")
     before = machines(lab, "one") | machines(lab, "two")
     lab.run("snapshot", "save", "both")
@@ -113,7 +113,7 @@ def test_a_snapshot_a_pivot_and_a_reboot_keep_every_cluster(lab):
     assert machines(lab, "one") | machines(lab, "two") == before
 
 
-def test_capm3s_own_template_works_on_hosts_that_another_cluster_had(lab):
+def capm3s_own_template_works_on_hosts_that_another_cluster_had(lab):
     lab.run("deprovision", "cluster", "one")
     template = Path(lab.settings["CAPM3PATH"], "examples/clusterctl-templates/clusterctl-cluster.yaml")
     command = "provision", "cluster", "theirs", "--from", template, "--control-planes", "3", *ALONE
@@ -123,15 +123,28 @@ def test_capm3s_own_template_works_on_hosts_that_another_cluster_had(lab):
     assert list(nodes_ready(lab, "theirs").values()) == ["True"] * 3
 
 
-def test_a_machine_that_no_host_fits_ends_the_wait(lab):
+def a_machine_that_no_host_fits_ends_the_wait(lab):
     error = lab.run("provision", "cluster", "two", "--workers", "1", status=1).stderr
     assert "CAPM3 finds no free host in the namespace b" in error
     assert "'role': 'worker'" in error
 
 
-def test_fkas_and_the_class_go_with_the_last_cluster(lab):
+def fkas_and_the_class_go_with_the_last_cluster(lab):
     together(lab, ("deprovision", "cluster", "two"), ("deprovision", "cluster", "theirs"))
     assert lab.objects("-A", "clusters,clusterclasses,metal3machinetemplates,ippools")["items"] == []
     assert not {"fkas", "kubelets"} & lab.pids().keys()
     assert not [name for name in lab.pids() if name.startswith("workload")]
     assert set(states(lab.json("status")).values()) == {"available"}
+
+
+def test_a_day_with_several_clusters(lab):
+    """Each part goes on from the one before, since clusters take long to make."""
+    clusters_are_made_at_once_and_two_share_a_class(lab)
+    an_upgrade_without_a_free_host_is_refused(lab)
+    a_node_follows_the_power_of_its_host(lab)
+    another_image_is_a_rolling_upgrade_and_reload_works_meanwhile(lab)
+    the_others_run_on_when_one_goes_and_its_name_is_used_again(lab)
+    a_snapshot_a_pivot_and_a_reboot_keep_every_cluster(lab)
+    capm3s_own_template_works_on_hosts_that_another_cluster_had(lab)
+    a_machine_that_no_host_fits_ends_the_wait(lab)
+    fkas_and_the_class_go_with_the_last_cluster(lab)

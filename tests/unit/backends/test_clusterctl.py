@@ -37,6 +37,16 @@ def test_the_users_checksum_counts(fetch):
     assert fetch(SHA256) == CONTENT
 
 
+def test_the_users_own_is_taken_if_it_is_of_the_same_series(tmp_path, monkeypatch):
+    (own := tmp_path / "clusterctl").write_text("#!/bin/sh\necho v1.14.0\n")
+    own.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert [clusterctl.program(tmp_path, tag, "url", None).path == own for tag in ("v1.14.3", "v1.13.0")] == [
+        True,
+        False,
+    ]
+
+
 def test_a_release_lists_the_digests_of_its_files():
     release = json.dumps({"assets": [{"name": "new", "digest": f"sha256:{SHA256}"}, {"name": "old", "digest": None}]})
     assert [clusterctl.digest_in_release(release, name) for name in ("new", "old", "absent")] == [SHA256, None, None]
