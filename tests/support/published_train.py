@@ -47,14 +47,15 @@ def publish(machine):
         (scratch := machine.state / "asset").write_bytes(content)
         machine.serve(url.removeprefix(f"{public.FILES_URL}/"), scratch)
 
-    def publish_image(reference, program, entrypoint):
-        image = fixtures.controller_image(CONTROLLERS / "bin" / program, entrypoint)
+    def publish_image(reference, program, entrypoint, **others):
+        image = fixtures.controller_image(CONTROLLERS / "bin" / program, entrypoint, **others)
         machine.publish(reference.removeprefix(f"{public.REGISTRY}/"), image)
 
     for controller in (*ALL, IRSO):
         name, project = controller.name, controller.project
         serve(train.asset_url(project, controller.asset), manifest_of(controller, train.name))
         publish_image(train.image(controller), name, "/baremetal-operator" if controller is BMO else "/manager")
+    publish_image("metal3-io/metal3-fkas:latest", "fkas", "/fkas", reconciler=CONTROLLERS / "bin/fkas-reconciler")
     for project, checkout in CHECKOUTS.items():
         serve(train.asset_url(project, "metadata.yaml"), (CONTROLLERS / checkout / "metadata.yaml").read_bytes())
 

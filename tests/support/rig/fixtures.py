@@ -61,9 +61,9 @@ def boot_files():
     }
 
 
-def controller_image(binary, entrypoint="/manager"):
-    """A static binary alone, as the controllers' Dockerfiles leave it."""
-    contents = {entrypoint.removeprefix("/"): Path(binary), "tmp": Folder(0o1777)}
+def controller_image(binary, entrypoint="/manager", **others):
+    """Static binaries alone, as the controllers' Dockerfiles leave them."""
+    contents = {entrypoint.removeprefix("/"): Path(binary), "tmp": Folder(0o1777), **others}
     return image(layer("controller", contents), Entrypoint=[entrypoint], User="65532")
 
 
