@@ -8,7 +8,7 @@ import os
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, ParamSpec, Self, TypeVar
+from typing import Any, Literal, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 from devenv.backends.commands import CommandError
 from devenv.config import catalog, places
@@ -60,12 +60,24 @@ from devenv.workflows import (
     wait,
 )
 from devenv.workflows.target import Reporter, Target
+from devenv.workload.request import ClusterRequest
 
 Phase = Literal["prepare", "configure", "launch", "verify"]
 StrPath = str | os.PathLike[str]
 Value = str | int | float | bool | os.PathLike[str]
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+class ClusterOptions(TypedDict, total=False):
+    """The options of `provision cluster`. `templates` are the files of `--from`."""
+
+    namespace: str
+    control_planes: int
+    workers: int
+    templates: Sequence[StrPath]
+    image: StrPath
+    fake_api: bool
 
 
 class _Log(Reporter):
@@ -334,19 +346,21 @@ class Lab:
         provision.deprovision_host(self._target, node)
 
     @_verb
-    def provision_cluster(self, *, fake_api: bool = False) -> Path:
-        """Create a workload cluster, wait until its machines run, and return the path of its kubeconfig."""
-        return provision.provision_cluster(self._target, fake_api=fake_api)
+    def provision_cluster(self, name: str | None = None, **options: Unpack[ClusterOptions]) -> Path:
+        """Create or change a workload cluster, wait until its machines run, and return the path of its kubeconfig."""
+        return provision.provision_cluster(self._target, ClusterRequest(name, **options))
 
     @_verb
-    def render_cluster(self, *, fake_api: bool = False) -> builtins.list[dict[str, Any]]:
+    def render_cluster(
+        self, name: str | None = None, **options: Unpack[ClusterOptions]
+    ) -> builtins.list[dict[str, Any]]:
         """The Kubernetes objects that `provision_cluster` would apply. The lab need not be running."""
-        return provision.cluster_objects(self._target, fake_api=fake_api)
+        return provision.cluster_objects(self._target, ClusterRequest(name, **options))
 
     @_verb
-    def deprovision_cluster(self) -> None:
-        """Delete the workload cluster, and wait until its hosts are available."""
-        provision.deprovision_cluster(self._target)
+    def deprovision_cluster(self, name: str | None = None, *, namespace: str | None = None) -> None:
+        """Delete a workload cluster, and wait until its hosts are available."""
+        provision.deprovision_cluster(self._target, name, namespace)
 
     @_verb
     def pivot(self) -> Status:

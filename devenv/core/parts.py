@@ -8,7 +8,7 @@ from typing import ClassVar, Protocol
 
 from devenv.backends.files import SECRET, File
 from devenv.backends.ironic_api import IronicApi
-from devenv.backends.kube import Kubernetes, Object, by_name
+from devenv.backends.kube import Kubernetes
 from devenv.backends.services import ServiceStatus
 from devenv.backends.tools import Tool
 from devenv.core.conditions import Condition, WayOut, run_in_order
@@ -18,7 +18,6 @@ from devenv.documents import ControllerStatus
 from devenv.engine import Step, Work, last_lines
 from devenv.errors import UsageError
 from devenv.model.controllers import ALL, what_runs
-from devenv.model.hosts import HOST_API
 from devenv.model.nodes import Node
 
 KUBERNETES_IS_READY, IRONIC_IS_READY = "Kubernetes is ready", "Ironic has a conductor"
@@ -206,10 +205,6 @@ class Registrar(Part, ABC):
     def nodes(self) -> tuple[Node, ...]:
         """The nodes that it registers."""
         return self.lab.registered_nodes
-
-    def hosts(self) -> dict[str, Object]:
-        """The BareMetalHosts in the lab's namespace, by name."""
-        return by_name(self.kubernetes.items(HOST_API, "BareMetalHost", self.settings.namespace))
 
     @abstractmethod
     def conditions(self) -> dict[str, Condition]:

@@ -1,21 +1,16 @@
 """Loading a lab: as the user's settings describe it now, or as its ledger keeps it."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 from devenv import config
-from devenv.backends.kube import Object
-from devenv.config import cluster_networks
 from devenv.config.loading import given_now, train_in
 from devenv.config.stored import OF_THE_WORKLOAD, TIME_LIMIT, reopen
 from devenv.core import Assembly, facts
-from devenv.core.proxies import using_proxies
-from devenv.engine import Ledger, NotYetError
+from devenv.engine import Ledger
 from devenv.errors import DevenvError
 from devenv.labs import factory
-from devenv.model.workload_dialects import Dialect
 from devenv.workflows.target import Target
 
 
@@ -89,38 +84,13 @@ def existing(target: Target, *, online: bool = False) -> Assembly:
 
 def with_workload_settings(target: Target, assembly: Assembly) -> Assembly:
     """The lab keeps the shape that `up` gave it, and takes only what the user now says about the workload."""
-    settings = workload_settings(target, assembly.ledger, partial(_in_use, assembly))
-    return factory.assemble(settings, assembly.ledger)
+    return factory.assemble(workload_settings(target, assembly.ledger), assembly.ledger)
 
 
-def workload_settings(
-    target: Target, ledger: Ledger, in_use: Callable[[config.Settings], dict[str, str]] = lambda _: {}
-) -> config.Settings:
-    """`in_use` gives what the cluster has, which takes the place of defaults."""
+def workload_settings(target: Target, ledger: Ledger) -> config.Settings:
     saved = ledger.get(facts.SETTINGS)
     now = resolve(target, saved)
     target.reporter.warn(now.notices)
     wishes = {name: text for name, text in now.saved.items() if name in OF_THE_WORKLOAD}
     environ = {**target.environ, **now.settings.proxies}
-    settings = config.restore(saved | wishes, environ)
-    return config.restore(saved | wishes | in_use(settings), environ)
-
-
-def _in_use(assembly: Assembly, settings: config.Settings) -> dict[str, str]:
-    """A cluster that exists keeps its networks and its version of Kubernetes, whatever the defaults are now."""
-
-    def spec_of(kind: str) -> Object:
-        api_version = Dialect(settings.capi_version, assembly.lab.train.capm3_api).api_version(kind)
-        if facts.is_up(assembly.ledger) and assembly.ledger.get(facts.HAD_CONTROLLERS):
-            with contextlib.suppress(NotYetError), using_proxies(assembly.lab):
-                found = assembly.kubernetes.get(api_version, kind, settings.cluster_name, settings.namespace)
-                return dict(found["spec"]) if found else {}
-        return {}
-
-    kept: dict[str, str] = {}
-    if not any(name in settings.given for name in cluster_networks.USUAL):
-        networks, keys = spec_of("Cluster").get("clusterNetwork", {}), {"POD_CIDR": "pods", "SERVICE_CIDR": "services"}
-        kept = {name: ",".join(networks[key].get("cidrBlocks", [])) for name, key in keys.items() if key in networks}
-    if not {"KUBERNETES_VERSION", "IMAGE_OS"} & settings.given and (plane := spec_of("KubeadmControlPlane")):
-        kept["KUBERNETES_VERSION"] = plane["version"]
-    return kept
+    return config.restore(saved | wishes, environ)

@@ -50,9 +50,8 @@ def deprovision_host(target: Target, node: str) -> None:
     target.reporter.say(f"{provisioning.node.name} is available.")
 
 
-def cluster_objects(target: Target, request: ClusterRequest | None = None, *, fake_api: bool = False) -> list[Object]:
+def cluster_objects(target: Target, request: ClusterRequest) -> list[Object]:
     """What `provision_cluster` would apply. The lab need not exist."""
-    request = request or ClusterRequest(fake_api=fake_api)
     if facts.is_up(facts.read_ledger(target.state_folder)):
         lab = load.existing(target)
         saved = lab.ledger.get(facts.SETTINGS)
@@ -63,9 +62,8 @@ def cluster_objects(target: Target, request: ClusterRequest | None = None, *, fa
         return _provisioning(target, lab, saved, request).objects()
 
 
-def provision_cluster(target: Target, request: ClusterRequest | None = None, *, fake_api: bool = False) -> Path:
+def provision_cluster(target: Target, request: ClusterRequest) -> Path:
     """The path of the cluster's kubeconfig."""
-    request = request or ClusterRequest(fake_api=fake_api)
     with running.changing(target, patience=SECONDS_FOR_THE_LOCK):
         lab = running.require_running(load.existing(target))
         with using_proxies(lab.lab):

@@ -26,10 +26,12 @@ class ClusterRequest:
     control_planes: int | None = None
     workers: int | None = None
     templates: Sequence[str | os.PathLike[str]] = ()
-    image: str | None = None
+    image: str | os.PathLike[str] | None = None
     fake_api: bool = False
 
     def __post_init__(self) -> None:
+        if isinstance(self.templates, str | os.PathLike):
+            raise UsageError("templates must be a list of files")
         for field, name in {"name": "CLUSTER_NAME", "namespace": "NAMESPACE", **COUNTS}.items():
             if (value := getattr(self, field)) is not None:
                 try:
@@ -43,7 +45,7 @@ class ClusterRequest:
         """Those that a cluster remembers, in a form that means the same in any folder."""
         given: dict[str, Any] = {field: getattr(self, field) for field in COUNTS}
         given["templates"] = [str(Path(file).absolute()) for file in self.templates] or None
-        given["image"] = self.image if not self.image or "://" in self.image else str(Path(self.image).absolute())
+        given["image"] = self.image if not self.image or "://" in str(self.image) else str(Path(self.image).absolute())
         return cast(facts.ClusterOptions, {field: value for field, value in given.items() if value is not None})
 
 

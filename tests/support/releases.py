@@ -68,19 +68,21 @@ def commands_and_flags(lab, *command):
     """Lines such as `up`, `up --until`, `up --until VALUE` and `up --until launch`, from the help pages."""
     page = lab.run(*command, "--help").stdout
 
-    def terms(section):
-        listing = page.partition(f"\n{section}:\n")[2].partition("\n\n")[0]
+    sections = dict(re.findall(r"^(\w[\w ]+):\n((?:  .*\n)+)", page, re.MULTILINE))
+    options = sections.pop("Options")  # Every other section lists commands.
+
+    def terms(listing):
         return re.findall(r"^  (\S.*?)(?:  |$)", listing, re.MULTILINE)
 
     found = {" ".join(command)}
-    for term in terms("Options"):
+    for term in terms(options):
         words = re.findall(r"[^\s,/]+", term)
         values = [word for word in words if not word.startswith("-")]
         choices = [choice for word in values if "|" in word for choice in word.strip("[]").split("|")]
         for flag in set(words) - set(values):
             endings = ["", "VALUE" if values else "alone", *choices]
             found |= {" ".join([*command, flag, ending]).strip() for ending in endings}
-    for name in terms("Commands"):
+    for name in terms("".join(sections.values())):
         found |= commands_and_flags(lab, *command, name)
     return found
 

@@ -1,18 +1,12 @@
 """Ports on the host's loopback for the APIs that a lab has only at times."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
-from urllib.parse import urlsplit
-
-import yaml
 
 from devenv.backends import machine
-from devenv.backends.files import SECRET, File, as_yaml
 from devenv.backends.services import Services
-from devenv.core import InContext, Part, Steps, facts
-from devenv.engine import Record, Step, Wait, Work
+from devenv.core import InContext, facts
+from devenv.engine import Record, Wait, Work
 
 
 @dataclass
@@ -48,44 +42,3 @@ class Forward(InContext):
     def ensure_removed(self) -> Work:
         if self.last_port:
             yield from self.services.ensure_removed(self.service)
-
-
-@dataclass
-class WorkloadAccess(Part):
-    """Lets the workload cluster's kubeconfig work in the user's own shell."""
-
-    services: Services
-
-    @cached_property
-    def forward(self) -> Forward:
-        return Forward(self.context, self.services, "workload")
-
-    def steps(self) -> Iterator[Step]:
-        yield Step(Steps.WORKLOAD_ACCESS, "launch", self._ensure_as_recorded, (Steps.PORT_FORWARDER,))
-
-    def ensure_open(self, kubeconfig: Path, original: str) -> Work:
-        server = urlsplit(yaml.safe_load(original)["clusters"][0]["cluster"]["server"])
-        api = facts.WorkloadApi(kubeconfig=kubeconfig.name, host=str(server.hostname), port=server.port or 443)
-        yield Record(self.ledger.set, facts.WORKLOAD_API, api)
-        yield from self._ensure_redirected(api, original)
-
-    def ensure_closed(self) -> Work:
-        yield Record(self.ledger.forget, facts.WORKLOAD_API)
-        yield from self.forward.ensure_removed()
-
-    def _ensure_as_recorded(self) -> Work:
-        """After a reboot, or in a copy of a lab, the port may have to be another."""
-        api = self.ledger.get(facts.WORKLOAD_API)
-        if api and (path := self.layout.root / api["kubeconfig"]).exists():
-            yield from self._ensure_redirected(api, path.read_text())
-        else:
-            yield from self.forward.ensure_removed()
-
-    def _ensure_redirected(self, api: facts.WorkloadApi, text: str) -> Work:
-        # FKAS, which is on the lab's loopback, tells its clusters apart by the port that a request names.
-        is_fkas, outside = api["host"] == "127.0.0.1", f"127.0.0.1:{self.forward.port}"
-        yield from self.forward.ensure_running(api["host"], api["port"], is_proxy=is_fkas)
-        document = yaml.safe_load(text)
-        direct = {"server": f"https://{outside}", "tls-server-name": api["host"]}
-        document["clusters"][0]["cluster"] |= {"proxy-url": f"http://{outside}"} if is_fkas else direct
-        yield from File(self.layout.root / api["kubeconfig"], as_yaml(document), SECRET).changes()

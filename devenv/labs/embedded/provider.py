@@ -11,9 +11,9 @@ from devenv.core import Provider, Restart, facts
 from devenv.core.parts import Log
 from devenv.engine import Step, Work
 from devenv.labs.embedded.control_plane import ApiServer, ControlPlane
-from devenv.labs.embedded.forwarding import WorkloadAccess
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import Namespaces
+from devenv.labs.embedded.workload_access import WorkloadAccess
 
 
 @dataclass

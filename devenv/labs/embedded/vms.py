@@ -167,7 +167,14 @@ class EmbeddedVms(Vms):
         yield from self._tls_boot_server()
         config, services = self._dnsmasq_config(), self.services
         # In root's group, dnsmasq would open its log to that group.
-        argv = ["setpriv", "--regid=65534", "--clear-groups", "dnsmasq", "--keep-in-foreground", f"--conf-file={config.path}"]
+        argv = [
+            "setpriv",
+            "--regid=65534",
+            "--clear-groups",
+            "dnsmasq",
+            "--keep-in-foreground",
+            f"--conf-file={config.path}",
+        ]
         yield from services.ensure_running(Service("dnsmasq", argv, files=[config], as_root=True))
         yield Wait(services.wait, "dnsmasq", "the DHCP server", partial(self.transport.listens, "udp", links.TFTP_PORT))
 

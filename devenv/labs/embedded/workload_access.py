@@ -2,22 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import yaml
 
 from devenv.backends.files import SECRET, File, as_yaml
-from devenv.core import Steps, facts
+from devenv.backends.services import Services
+from devenv.core import Part, Steps, facts
 from devenv.engine import Record, Step, Work
-from devenv.labs.embedded import forwarding
 from devenv.labs.embedded.forwarding import Forward
 
 FIRST = "workload"
 
 
 @dataclass
-class WorkloadAccess(forwarding.WorkloadAccess):
+class WorkloadAccess(Part):
+    services: Services
+
+    @cached_property
+    def forward(self) -> Forward:
+        return Forward(self.context, self.services, FIRST)
+
     def steps(self) -> Iterator[Step]:
         yield Step(Steps.WORKLOAD_ACCESS, "launch", self._ensure_as_recorded, (Steps.PORT_FORWARDER,))
 
@@ -66,7 +73,7 @@ class WorkloadAccess(forwarding.WorkloadAccess):
             if name.startswith(f"{FIRST}-") and name not in wanted:
                 yield from self.services.ensure_removed(name)
 
-    def _ensure_redirected(self, forward: Forward, api: facts.WorkloadApi, text: str) -> Work:  # type: ignore[override]
+    def _ensure_redirected(self, forward: Forward, api: facts.WorkloadApi, text: str) -> Work:
         # FKAS, which is on the lab's loopback, tells its clusters apart by the port that a request names.
         is_fkas, outside = api["host"] == "127.0.0.1", f"127.0.0.1:{forward.port}"
         yield from forward.ensure_running(api["host"], api["port"], is_proxy=is_fkas)
