@@ -1,4 +1,4 @@
-"""Publishes the release-1.13 train in a machine, from upstream's manifests and the programs that the tester built.
+"""Publishes a train in a machine, from upstream's manifests and the programs that the tester built.
 
 $DEVENV_TEST_CONTROLLERS holds bin/, the checkouts, and manifests/cert-manager.yaml.
 """
@@ -10,14 +10,19 @@ from pathlib import Path
 
 import pytest
 
-from devenv.config import restore
+from devenv.components.releases import contracts_in
+from devenv.config import restore, trains
 from devenv.model.controllers import ALL, BMO, IRSO
 from devenv.model.trains import Train
 from tests.support.labs import SHARED, needs_shared
 from tests.support.rig import fixtures, public
 
 CONTROLLERS = Path(os.environ.get("DEVENV_TEST_CONTROLLERS", "/nonexistent"))
+CHECKOUTS = {"capi": "cluster-api", "capm3": "cluster-api-provider-metal3", "ipam": "ip-address-manager"}
+METADATA = CONTROLLERS / CHECKOUTS["capm3"] / "metadata.yaml"
+TRAIN = trains.name_of(max(contracts_in(METADATA.read_text()))) if METADATA.exists() else trains.newest()
 SETTINGS = {
+    "CAPM3RELEASEBRANCH": TRAIN,
     "DEVENV_RELEASES_URL": f"{public.FILES_URL}/releases",
     "DEVENV_CAPI_REGISTRY": f"{public.REGISTRY}/cluster-api",
 }
@@ -25,7 +30,6 @@ NEEDS_CONTROLLERS = pytest.mark.skipif(
     not CONTROLLERS.is_dir(), reason="DEVENV_TEST_CONTROLLERS names no folder of built controllers"
 )
 MANIFESTS = {"capi": "capi-core", "cabpk": "capi-bootstrap", "kcp": "capi-control-plane"}
-CHECKOUTS = {"capi": "cluster-api", "capm3": "cluster-api-provider-metal3", "ipam": "ip-address-manager"}
 
 
 def needs_programs(test):
@@ -54,7 +58,10 @@ def publish(machine):
     for controller in (*ALL, IRSO):
         name, project = controller.name, controller.project
         serve(train.asset_url(project, controller.asset), manifest_of(controller, train.name))
-        publish_image(train.image(controller), name, "/baremetal-operator" if controller is BMO else "/manager")
+        plugins = {f"plugins/{file.name}": file for file in CONTROLLERS.glob("bin/*.so") if controller is BMO}
+        publish_image(
+            train.image(controller), name, "/baremetal-operator" if controller is BMO else "/manager", **plugins
+        )
     publish_image("metal3-io/metal3-fkas:latest", "fkas", "/fkas", reconciler=CONTROLLERS / "bin/fkas-reconciler")
     for project, checkout in CHECKOUTS.items():
         serve(train.asset_url(project, "metadata.yaml"), (CONTROLLERS / checkout / "metadata.yaml").read_bytes())

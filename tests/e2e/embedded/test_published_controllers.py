@@ -2,20 +2,18 @@
 
 import hashlib
 import os
-import re
-import subprocess
 import tarfile
 
 import pytest
 
 from devenv.backends import machine
-from devenv.components.releases import contracts_in
 from devenv.config import trains
 from devenv.model.controllers import ALL, BMO
 from tests.support import metal3_controllers, upstream, widgets
 from tests.support.labs import Lab, changed_steps, needs_shared, states
-from tests.support.published_train import CHECKOUTS, CONTROLLERS, manifest_of
+from tests.support.published_train import CHECKOUTS, CONTROLLERS, TRAIN, manifest_of
 from tests.support.registry import registry
+from tests.support.rig.fixtures import libraries_of
 from tests.support.web import serving_folder
 from tests.support.workload import machines
 
@@ -25,8 +23,7 @@ pytestmark = [needs_shared, pytest.mark.skipif(not metal3_controllers.FOLDER, re
 def push(folder, reference, programs, environment):
     """An image of these programs, by their paths in it, and of the libraries that they need."""
     with tarfile.open(layer := folder / "layer.tar", "w", dereference=True) as archive:
-        needed = subprocess.run(["ldd", *programs.values()], capture_output=True, text=True).stdout
-        libraries = {path: path for path in re.findall(r"(/\S+) \(0x", needed)}
+        libraries = {path: path for path in libraries_of(*programs.values())}
         for path, source in (programs | libraries).items():
             archive.add(source, path.lstrip("/"))
     widgets.crane("append", f"--new_layer={layer}", f"--new_tag={reference}", env=environment)
@@ -56,14 +53,13 @@ def publish(folder, host, name):
 
 
 def test_the_published_train_makes_a_cluster_and_pivots(tmp_path):
-    name = trains.name_of(max(contracts_in((CONTROLLERS / CHECKOUTS["capm3"] / "metadata.yaml").read_text())))
     host, public = f"127.0.0.1:{machine.free_port()}", tmp_path / "public"
     public.mkdir()
     with registry(public, int(host.rpartition(":")[2])), serving_folder(public) as server:
-        publish(public, host, name)
+        publish(public, host, TRAIN)
         settings = {"CONTAINER_REGISTRY": host, "DEVENV_CAPI_REGISTRY": f"{host}/cluster-api"}
         settings |= {"DEVENV_RELEASES_URL": server.base, "DEVENV_CACHE_DIR": widgets.private_cache(tmp_path / "cache")}
-        settings |= {"CAPM3RELEASEBRANCH": name if name != trains.newest() else None, "DEVENV_CONTROLLERS": None}
+        settings |= {"CAPM3RELEASEBRANCH": TRAIN if trains.newest() != TRAIN else None, "DEVENV_CONTROLLERS": None}
         with Lab(tmp_path, NODES_PLATFORM="fake", **settings) as lab:
             lab.environment["DOCKER_CONFIG"] = str(public)
             report = lab.up()

@@ -38,14 +38,14 @@ def test_tilt_accepts_the_settings(lab):
         (checkout / name).write_text(f"{text}\n")
         (checkout / name).chmod(0o755)
     program("tilt")
-    lab.set(BOOTSTRAP_CLUSTER="tilt", CAPM3PATH="/tmp/capm3")
+    lab.set(BOOTSTRAP_CLUSTER="tilt", CAPM3PATH="/tmp/capm3", CAPM3RELEASEBRANCH=published_train.TRAIN)
     assert lab.up()["ready"]
     assert "capm3-control-plane" in lab.containers()
 
     script = "cd /tmp/capm3; PATH=$PWD/bin:$PATH TILT_DISABLE_ANALYTICS=1 tilt alpha tiltfile-result"
     result = json.loads(lab.run("exec", "--", "sh", "-c", script).stdout)
     assert {"capm3_binary", "capm3_controller"} <= {manifest["Name"] for manifest in result["Manifests"]}
-    assert f"/download/{pins()['release-1.13']['capi']}/" in (checkout / "asked").read_text()
-    assert (checkout / "cert-manager-v1.21.1").exists()
+    assert f"/download/{pins()[published_train.TRAIN]['capi']}/" in (checkout / "asked").read_text()
+    assert (checkout / f"cert-manager-{pins()[published_train.TRAIN]['cert_manager']}").exists()
     lab.run("down")
     assert not (checkout / "tilt-settings.json").exists()

@@ -1,6 +1,8 @@
 """The images and files that a machine's public servers hold, under the names of the release-1.13 train."""
 
 import os
+import re
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -61,9 +63,15 @@ def boot_files():
     }
 
 
+def libraries_of(*programs):
+    needed = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
+    return set(re.findall(r"(/\S+) \(0x", needed))
+
+
 def controller_image(binary, entrypoint="/manager", **others):
-    """Static binaries alone, as the controllers' Dockerfiles leave them."""
+    """The programs and their libraries alone, as the controllers' Dockerfiles leave them."""
     contents = {entrypoint.removeprefix("/"): Path(binary), "tmp": Folder(0o1777), **others}
+    contents |= {path[1:]: Path(path).resolve() for path in libraries_of(binary, *others.values())}
     return image(layer("controller", contents), Entrypoint=[entrypoint], User="65532")
 
 
