@@ -13,9 +13,10 @@ from devenv.components.enrollment.wait_bmo import MOST_NUDGED
 from devenv.core import OnLab
 from devenv.core.conditions import Stage
 from devenv.engine import Change, NotYetError, Together, Work, scope, wait_for
-from devenv.model.controllers_manifest import MOVE_LABEL
+from devenv.model.controllers_manifest import CLUSTERCTL_LABEL, MOVE_LABEL
 
 STATUS = "baremetalhost.metal3.io/status"
+BLOCK_MOVE = f"{CLUSTERCTL_LABEL}/block-move"
 OUR_PAUSE = "devenv-pivot"
 SECONDS_TO_ADOPT = 900
 # What Ironic's node must be for a host in each state. BMO leaves a free host `manageable` until it is needed.
@@ -31,9 +32,10 @@ def ensure_held(kubernetes: Kubernetes, namespace: str, others: Iterable[Object]
 
     def hold(host: Object) -> None:
         saved = {STATUS: json.dumps(host["status"])} if status_of(host) else {}
-        kubernetes.patch(
-            host, {"metadata": {"annotations": {PAUSED: annotations(host).get(PAUSED, OUR_PAUSE), **saved}}}
-        )
+        # CAPM3 1.14 leaves this on a host that it has freed, and clusterctl would wait for it to go.
+        stale = {} if host["spec"].get("consumerRef") else {BLOCK_MOVE: None}
+        paused = {PAUSED: annotations(host).get(PAUSED, OUR_PAUSE)}
+        kubernetes.patch(host, {"metadata": {"annotations": paused | saved | stale}})
 
     yield Together(Change("update", f"{name_of(host)}, to pause", partial(hold, host)) for host in hosts)
     needed = {name for host in hosts for name in _secrets_of(host)}
