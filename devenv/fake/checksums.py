@@ -9,6 +9,7 @@ from devenv.fake.errors import CommandError
 from devenv.fake.state import Deployment
 
 ALGORITHMS = {32: "md5", 64: "sha256", 128: "sha512"}  # By the length of a digest.
+NAMED_ALGORITHMS = {name for name in hashlib.algorithms_guaranteed if not name.startswith("shake")}
 DIGEST = re.compile(r"[0-9a-fA-F]{32}|[0-9a-fA-F]{64}|[0-9a-fA-F]{128}")
 
 
@@ -17,7 +18,7 @@ async def expected(downloads: Downloads, image: Deployment, *, allows_md5: bool)
     digest = image.checksum
     if digest.startswith(("http://", "https://")):
         digest = listed(await downloads.text(digest, image.authorization), urlsplit(image.url).path.rpartition("/")[2])
-    if image.algorithm and image.algorithm in hashlib.algorithms_guaranteed:
+    if image.algorithm and image.algorithm in NAMED_ALGORITHMS:
         return image.algorithm, digest
     if len(digest) not in ALGORITHMS:
         raise CommandError(f"the checksum's algorithm could not be identified from {digest!r}")

@@ -3,11 +3,14 @@
 import contextlib
 import ipaddress
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.labs import IPV6_ONLY, Lab, changed_steps, eventually, states
+from tests.support.scenarios import SCENARIOS
 from tests.support.sharing import shared_fixtures
+from tests.support.twins import IMPATIENT_AGENT, Twin
 from tests.support.workload import KEY, lab_with_key
 
 GIB = 2**30
@@ -63,6 +66,8 @@ def new_lab(tmp_path_factory):
         IRONIC_INSPECTOR_VLAN_INTERFACES="enp1s0.3,enp4s0.100,enp4s0.200,enp4s0.300",
         IRONIC_PASSWORD="it's a $ecret",
         BMC_PASSWORD='a "b" $c %d',
+        IRONIC_KERNEL_PARAMS=IMPATIENT_AGENT,
+        NODE_HOSTNAME_FORMAT="rack1-n%02d",
         TARGET_NODE_DISK=12,
         NODE_0_VM_DISK_BUS="sata",
         NODE_0_VM_NIC_MODEL="e1000e",
@@ -127,6 +132,21 @@ def test_the_trunk_carries_the_listed_vlans_only(lab):
     assert set(interfaces()) == {"vlan100", "vlan300"}
     assert interfaces()["vlan100"] == before["vlan100"]
     assert (reached(100), reached(300)) == ([True, True], [True, False])
+
+
+@pytest.mark.spoils_lab
+def test_fake_nodes_with_the_same_settings_are_alike_and_fail_alike(lab, tmp_path):
+    """A handful of the scenarios. A failed deployment ends its VM's agent, so each VM has only one."""
+    failures = {"node-0": "hint matches no disk", "node-1": "checksum is wrong"}
+
+    def compare(node):
+        for name in "inventory", *(["BIOS registry"] if node == "node-1" else []), failures[node]:
+            SCENARIOS[name].compare(Twin(lab, node), Twin(fakes, node))
+
+    with Lab(tmp_path, lab.name, **lab.settings, NODES_PLATFORM="fake") as fakes, ThreadPoolExecutor() as pool:
+        fakes.set(NODE_0_BMC_DRIVER="redfish")
+        fakes.up()
+        list(pool.map(compare, failures))
 
 
 @pytest.mark.spoils_lab
