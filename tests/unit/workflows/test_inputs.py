@@ -14,6 +14,7 @@ from devenv.workflows import load, provision
 from devenv.workflows.render import RECORD, render
 from devenv.workflows.target import Reporter, Target
 from devenv.workload.cni import MANIFEST, Cni
+from devenv.workload.request import ClusterRequest
 from tests.support.labs import SAFE_SETTINGS
 
 
@@ -37,7 +38,7 @@ def store(target):
 
 
 def networks(target):
-    (cluster,) = (item for item in provision.cluster_objects(target) if item["kind"] == "Cluster")
+    (cluster,) = (item for item in provision.cluster_objects(target, ClusterRequest()) if item["kind"] == "Cluster")
     return [",".join(cluster["spec"]["clusterNetwork"][key]["cidrBlocks"]) for key in ("pods", "services")]
 
 
@@ -77,7 +78,9 @@ def test_a_cluster_that_exists_keeps_its_networks_and_version(target, monkeypatc
     monkeypatch.setattr(Kubernetes, "items", lambda _self, _api_version, kind, *_: [cluster] * (kind == "Cluster"))
     monkeypatch.setattr(Kubernetes, "get", lambda _self, _api_version, kind, *_: planes.get(kind))
     assert networks(target()) == ["192.168.0.0/18", "10.96.0.0/12"]
-    (plane,) = (item for item in provision.cluster_objects(target()) if item["kind"] == "KubeadmControlPlane")
+    (plane,) = (
+        item for item in provision.cluster_objects(target(), ClusterRequest()) if item["kind"] == "KubeadmControlPlane"
+    )
     assert plane["spec"]["version"] == "v1.33.1"
 
 
@@ -103,7 +106,9 @@ def test_calico_gets_both_families(target, tmp_path):
 def test_a_setting_that_a_running_lab_cannot_follow_gets_a_notice(target):
     store(target())
     asked = target(NAMESPACE="team-b", CLUSTER_NAME="mine")
-    (cluster,) = (item["metadata"] for item in provision.cluster_objects(asked) if item["kind"] == "Cluster")
+    (cluster,) = (
+        item["metadata"] for item in provision.cluster_objects(asked, ClusterRequest()) if item["kind"] == "Cluster"
+    )
     assert (cluster["namespace"], cluster["name"]) == ("metal3", "mine")
     assert asked.reporter == ["NAMESPACE has no effect: this command uses the settings of the lab's last `devenv up`"]
 
