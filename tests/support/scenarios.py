@@ -212,6 +212,7 @@ def live_iso(boot_interface):
 
 
 NO_DISK = ends("deploy failed", "No suitable device was found for deployment using these hints")
+NO_STORAGE, DEPLOYED = "Error finding storage collection", {"state": "active", "error": None}
 DRIVES = {"/dev/sda": 5, "/dev/vda": 5, "/dev/vdb": 0, "/dev/vdc": 0}
 SCENARIOS = {
     "inventory": Scenario(hardware, {}),
@@ -274,14 +275,15 @@ SCENARIOS = {
     ),
     "hardware RAID": Scenario(
         hardware_mirror,
-        ends("clean failed", "failed to find matching physical disks"),
+        ends("clean failed", NO_STORAGE),
         on_fake=ends(
             "active", disks={"/dev/sda": 4, "/dev/vdb": 0, "/dev/vdc": 0}, **{"disks afterwards": list(DRIVES)}
         ),
     ),
     "hardware RAID is too large": Scenario(
         work_after_a_failure_on_the_bmc,
-        ends("clean failed", "failed to find matching physical disks", then={"state": "active", "error": None}),
+        ends("clean failed", NO_STORAGE, then=DEPLOYED),
+        on_fake=ends("clean failed", "failed to find matching physical disks", then=DEPLOYED),
     ),
     # BIOS and firmware
     "BIOS registry": Scenario(
