@@ -25,6 +25,10 @@ IRONIC_CAPABILITIES = {
 }
 
 
+def config_drive_name(host: str) -> str:
+    return f"{host}-config-drive"
+
+
 def secret_name(host: str) -> str:
     return f"{host}-bmc-secret"
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from devenv.backends.kube import Object, annotations, name_of, reference, status_of
 from devenv.components.enrollment.host_status import DETACHED, PAUSED, shown_state, state_of, wants_an_image
+from devenv.components.enrollment.placement import LAB_LABEL
 from devenv.core.conditions import Act, Condition, Stage, run_in_order
 from devenv.engine import Change, NotYetError, Wait, Work, scope
 from devenv.errors import DevenvError, UsageError
@@ -55,7 +56,8 @@ class BmoWriter(Writer):
         if not self.image_url():
             texts = {"metaData": json.dumps(drive.meta_data), "userData": drive.user_data}
             secret = self._secret["metadata"]
-            metadata = secret | {"labels": {MOVE_LABEL: ""}}  # Nothing owns it, so clusterctl would leave it behind.
+            # Nothing owns it, so clusterctl would leave it behind.
+            metadata = secret | {"labels": {MOVE_LABEL: "", LAB_LABEL: self.assembly.context.label}}
             yield from kubernetes.ensure_applied([self._secret | {"metadata": metadata, "stringData": texts}])
             spec = {"image": deployment.host_image(image), "userData": secret, "metaData": secret}
             changes = {"spec": {**without_lost_data(kubernetes, host), **spec, "online": True}}
@@ -74,7 +76,7 @@ class BmoWriter(Writer):
 
     @property
     def _secret(self) -> Object:
-        return reference("v1", "Secret", f"{self._node.name}-config-drive", self._node.namespace)
+        return reference("v1", "Secret", hosts.config_drive_name(self._node.name), self._node.namespace)
 
     def _host(self) -> Object:
         name = self._node.name

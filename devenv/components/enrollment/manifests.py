@@ -55,10 +55,11 @@ def surplus_secrets(registrar: Registrar, placement: Placement) -> list[Object]:
     """The Secrets that the lab applied for nodes that it no longer has, or in a namespace that it has left."""
     nodes = registrar.lab.nodes
     kept = {secret_place(node) for node in nodes if not node.is_spare}
-    kept |= {(place_of(host)[0], hosts.secret_name(name)) for name, host in placement.hosts.items()}
+    namings = hosts.secret_name, hosts.config_drive_name
+    kept |= {(place_of(host)[0], named(name)) for name, host in placement.hosts.items() for named in namings}
     found = [item for item in registrar.kubernetes.present("v1", "Secret") if is_ours(registrar.context, item)]
-    # A cluster's template may hold Secrets too.
-    return [item for item in found if place_of(item) not in kept and place_of(item)[1].endswith(hosts.secret_name(""))]
+    endings = tuple(named("") for named in namings)  # A cluster's template may hold Secrets too.
+    return [item for item in found if place_of(item) not in kept and place_of(item)[1].endswith(endings)]
 
 
 def secret_place(node: Node) -> tuple[str, str]:

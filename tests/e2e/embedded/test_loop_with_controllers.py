@@ -1,6 +1,7 @@
 """A contributor's loop with the real controllers, where DEVENV_TEST_CONTROLLERS has them."""
 
 import os
+import re
 from pathlib import Path
 
 import httpx
@@ -64,4 +65,5 @@ def test_a_failed_deployment_is_traced_to_its_machine_and_reload_works_meanwhile
             errors = command.communicate(timeout=600)[1]
             assert command.returncode == 0, errors
     monkeypatch.setitem(lab.environment, "PATH", f"{metal3_controllers.FOLDER}/bin:{os.environ['PATH']}")
-    assert "Cluster/two" in lab.inside("clusterctl", "describe", "cluster", "two", "--namespace", "elsewhere")
+    described = lab.inside("clusterctl", "describe", "cluster", "two", "--namespace", "elsewhere")
+    assert re.search(r"^Cluster\S* ?\S*/two ", described, re.MULTILINE)
