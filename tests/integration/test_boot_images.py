@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from devenv.backends import boot_images
+from devenv.backends import boot_images, machine
 from devenv.backends.boot_images.debian import Debian
 from devenv.backends.commands import find_program, run
 from devenv.engine.waiting import wait_for
@@ -157,6 +157,47 @@ def test_the_disk_boots_and_prints_its_config_drive(boot, tmp_path, secure_boot,
     assert '{"name": "node-7"}' in guest.console
     assert "hello $USER" in guest.console
     assert guest.obeys_the_power_button()
+
+
+def log_in(port, key, command, user="root"):
+    options = "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-oLogLevel=ERROR", "-oBatchMode=yes"
+    return run(["ssh", *options, "-F", "none", "-i", key, "-p", str(port), f"{user}@127.0.0.1", command], timeout=120)
+
+
+@pytest.fixture
+def login(tmp_path):
+    """A port, a private key, its public key, and the QEMU options of a NIC that the port leads to."""
+    run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", key := tmp_path / "key"])
+    nic = f"user,id=lab,restrict=on,hostfwd=tcp:127.0.0.1:{(port := machine.free_port())}-:22"
+    return port, key, key.with_suffix(".pub").read_text().strip(), ["-netdev", nic, "-device", "virtio-net,netdev=lab"]
+
+
+def test_the_disk_runs_its_user_data_and_takes_ssh(boot, login, tmp_path):
+    port, key, public, nic = login
+    image = boot_images.test_disk(CACHE).ensure() / "test-image.qcow2"
+    script = "#!/bin/sh\nmkfs.ext4 -q /dev/vdb && mount /dev/vdb /mnt\n"
+    script += f"mkdir /root/.ssh\necho {public} >/root/.ssh/authorized_keys"
+    drive = make_iso(tmp_path / "drive.iso", {"openstack/latest/user_data": script}, "-V", "config-2")
+    run(["qemu-img", "create", "-q", data := tmp_path / "data", "16M"])
+    disks = f"snapshot=on,file={image}", f"format=raw,file={data}", f"format=raw,file={drive}"
+    guest = boot(*nic, *(word for disk in disks for word in ("-drive", f"if=virtio,{disk}")))
+    guest.wait("the SSH server", lambda: "DEVENV-SSH-STARTED" in guest.console)
+
+    assert "DEVENV-USER-DATA-ENDED with status 0" in guest.console
+    assert log_in(port, key, "df -h /").split()[-6] == "/dev/vda3"
+    assert log_in(port, key, "sudo lsblk -no MOUNTPOINT,FSTYPE /dev/vdb").split() == ["/mnt", "ext4"]
+    assert log_in(port, key, "blkid -L config-2") == "/dev/vdc\n"
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("secure_boot", [False, True], ids=["bios", "uefi"])
+def test_the_live_iso_runs_from_memory_and_has_its_key(boot, login, tmp_path, secure_boot):
+    port, key, public, nic = login
+    boot_images.make_live_iso(CACHE, iso := tmp_path / "live.iso", public)
+    cd = "-drive", f"if=none,id=cd,media=cdrom,file={iso}", "-device", "ide-cd,drive=cd,bootindex=0"
+    guest = boot(*nic, *cd, secure_boot=secure_boot)
+    guest.wait("the SSH server", lambda: "DEVENV-SSH-STARTED" in guest.console)
+    assert log_in(port, key, "df -h /").split()[-6] == "tmpfs"
 
 
 def test_the_checksum_is_that_of_the_disk():

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from devenv.backends.boot_images.debian import Debian, prune, read_list
-from devenv.backends.boot_images.initramfs import STORAGE_MODULES, initramfs_inputs, pack_initramfs
+from devenv.backends.boot_images.initramfs import START_SSH, STORAGE_MODULES, initramfs_inputs, pack_initramfs
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import run
 from devenv.resources import VM_SETUP
@@ -71,6 +71,7 @@ def _compile(debian: Debian, system: Path) -> None:
 
 def _add_our_files(debian: Debian, system: Path) -> None:
     shutil.copytree(INPUTS / "files", system, dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(START_SSH, system / "sbin")
     for script in (INPUTS / "files/sbin").iterdir():
         (system / "sbin" / script.name).chmod(0o755)
     shutil.copy(debian.boot / "bin/busybox", system / "bin")

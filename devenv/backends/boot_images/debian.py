@@ -56,15 +56,19 @@ class Debian:
     def kernel_release(self) -> str:
         return self.kernel.name.removeprefix("vmlinuz-")
 
+    def program(self, name: str) -> Path:
+        folders = "bin", "sbin", "usr/bin", "usr/sbin"
+        places = (tree / folder / name for tree in (self.tools, self.agent) for folder in folders)
+        return next(path for path in places if path.is_symlink() or path.exists())
+
     def run(self, program: str, *arguments: str | Path, stdin: str = "", cwd: Path | None = None) -> str:
         """Run an unpacked program on its own C library, whatever the host's is."""
-        trees = (self.tools, self.agent)
-        places = (tree / folder / program for tree in trees for folder in ("bin", "sbin", "usr/bin", "usr/sbin"))
-        link = next(path for path in places if path.is_symlink() or path.exists())
+        link = self.program(program)
         # The links to kmod are absolute, so they would lead to the host's.
         file = self.agent / "bin/kmod" if program in ("depmod", "modprobe") else link
         environment = {"GCONV_PATH": f"{self.agent}/usr/lib/x86_64-linux-gnu/gconv", "LC_ALL": "C.UTF-8"}
-        argv = [*loader_of(*trees), "--argv0", link, file, *arguments]
+        environment["MKE2FS_CONFIG"] = f"{self.tools}/etc/mke2fs.conf"
+        argv = [*loader_of(self.tools, self.agent), "--argv0", link, file, *arguments]
         return run(argv, env=environment, stdin=stdin, cwd=cwd, timeout=1800)
 
     def copy_modules(self, names: Iterable[str], root: Path) -> None:

@@ -1,6 +1,5 @@
-"""The test disk and the EFI system partition for virtual media, made without mounting anything."""
+"""Bootable disks and the EFI system partition for virtual media, made without mounting anything."""
 
-import hashlib
 import shutil
 import struct
 import tempfile
@@ -8,12 +7,9 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from devenv.backends.boot_images.debian import Debian, read_list
-from devenv.backends.boot_images.initramfs import STORAGE_MODULES, initramfs_inputs, pack_initramfs
+from devenv.backends.boot_images.debian import Debian
 from devenv.backends.cache import Artifact, fingerprint
-from devenv.resources import VM_SETUP
 
-INPUTS = VM_SETUP / "test-disk"
 MIB = 1024 * 1024
 SECTOR = 512
 
@@ -40,30 +36,9 @@ def boot_loaders(cache: Path) -> Artifact:
     return Artifact("the boot loaders", path, partial(_build_loaders, debian))
 
 
-def test_disk(cache: Path) -> Artifact:
-    """Holds test-image.qcow2 and test-image.qcow2.sha256sum."""
-    debian = Debian(cache)
-    inputs = fingerprint(debian.artifact.path.name, initramfs_inputs(), INPUTS, Path(__file__))
-    return Artifact("the test disk", cache / "boot-images" / f"disk-{inputs}", partial(_build_disk, debian))
-
-
 def _build_loaders(debian: Debian, path: Path) -> None:
     debian.artifact.ensure()
     _make_esp(debian, path / "esp.img", 6 * MIB, {})
-
-
-def _build_disk(debian: Debian, path: Path) -> None:
-    debian.artifact.ensure()
-    image = path / "test-image.qcow2"
-    with tempfile.TemporaryDirectory(dir=path) as work:
-        initrd, disk = Path(work, "initrd"), Path(work, "disk")
-        pack_initramfs(
-            debian, Path(work, "root"), init=INPUTS / "init", modules=read_list(STORAGE_MODULES), output=initrd
-        )
-        make_bootable_disk(debian, disk, initrd, INPUTS / "grub.cfg")
-        debian.run("qemu-img", "convert", "-f", "raw", "-O", "qcow2", disk, image)
-    checksum = hashlib.sha256(image.read_bytes()).hexdigest()
-    (path / f"{image.name}.sha256sum").write_text(f"{checksum}  {image.name}\n")
 
 
 def make_bootable_disk(debian: Debian, disk: Path, initrd: Path, grub_config: Path, root_size: int = 0) -> None:

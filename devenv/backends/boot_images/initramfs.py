@@ -11,6 +11,7 @@ from devenv.resources import VM_SETUP
 
 FILES = VM_SETUP / "initramfs"
 STORAGE_MODULES = FILES / "storage-modules.txt"
+START_SSH = FILES / "start-ssh"
 
 
 def initramfs_inputs() -> str:
