@@ -47,6 +47,8 @@ DOCUMENTS: dict[str, Callable[[Node], Json]] = {
     f"{SYSTEM}/Bios/Settings": documents.pending_bios,
     f"{SYSTEM}/SecureBoot": documents.secure_boot,
     f"{SYSTEM}/EthernetInterfaces": documents.interfaces,
+    f"{SYSTEM}/Processors": documents.processors,
+    f"{SYSTEM}/Processors/CPU": documents.processor,
     f"{SYSTEM}/Storage": storage.controllers,
     CONTROLLER: storage.controller,
     f"{CONTROLLER}/Volumes": storage.volume_collection,

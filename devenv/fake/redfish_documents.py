@@ -105,7 +105,7 @@ def bios_registry() -> Json:
 
 def system(node: Node) -> Json:
     path, spec, state = _path(node), node.spec, node.state
-    parts = ("Bios", "SecureBoot", "EthernetInterfaces", "Storage", "VirtualMedia")
+    parts = ("Bios", "SecureBoot", "EthernetInterfaces", "Processors", "Storage", "VirtualMedia")
     reset = {"target": f"{path}/Actions/ComputerSystem.Reset", "ResetType@Redfish.AllowableValues": RESET_TYPES}
     return resource(
         path,
@@ -165,6 +165,23 @@ def pending_bios(node: Node) -> Json:
 def secure_boot(node: Node) -> Json:
     path, current = f"{_path(node)}/SecureBoot", "Enabled" if node.secure_boot else "Disabled"
     return resource(path, "SecureBoot", SecureBootEnable=node.secure_boot, SecureBootCurrentBoot=current)
+
+
+def processors(node: Node) -> Json:
+    return collection(f"{_path(node)}/Processors", "Processor", ["CPU"])
+
+
+def processor(node: Node) -> Json:
+    """It has no speed, because BMO 0.14 cannot read the number that Ironic would make of that."""
+    return resource(
+        f"{_path(node)}/Processors/CPU",
+        "Processor",
+        ProcessorType="CPU",
+        InstructionSet="ARM-A64" if node.spec.architecture == "aarch64" else "x86-64",
+        Model="Simulated CPU",
+        TotalThreads=node.spec.vcpus,
+        Status=HEALTHY,
+    )
 
 
 def interfaces(node: Node) -> Json:
