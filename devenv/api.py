@@ -25,11 +25,13 @@ from devenv.documents import (
     Reached,
     Snapshots,
     Status,
+    SuiteResult,
     Trace,
 )
 from devenv.engine import events
 from devenv.engine.lines import Lines, describe_check
 from devenv.errors import DevenvError, UsageError
+from devenv.suites import bmo
 from devenv.workflows import (
     bundle,
     cache,
@@ -67,6 +69,7 @@ StrPath = str | os.PathLike[str]
 Value = str | int | float | bool | os.PathLike[str]
 P = ParamSpec("P")
 T = TypeVar("T")
+SUITES = {"bmo": bmo.run}
 
 
 class ClusterOptions(TypedDict, total=False):
@@ -373,6 +376,13 @@ class Lab:
         return pivot.repivot(self._target)
 
     @_verb
+    def e2e(self, suite: Literal["bmo"], *arguments: str, output: StrPath | None = None) -> SuiteResult:
+        """Run upstream's suite on this lab, with `arguments` for Ginkgo. A spec that fails raises no error."""
+        if suite not in SUITES:
+            raise UsageError(f"there is no suite {suite!r}; allowed: {', '.join(SUITES)}")
+        return SUITES[suite](self._target, arguments, None if output is None else Path(output))
+
+    @_verb
     def build_image(self) -> Path:
         """Build the Kubernetes node image into the cache, and return its path."""
         return image.build(self._target)
@@ -381,6 +391,15 @@ class Lab:
     def add_fault(self, node: str, kind: str, *, seconds: float | None = None, times: int | None = None) -> FaultEntry:
         """Give a fake node a fault. It lasts until it is cleared, for `seconds`, or until it has struck `times`."""
         return fault.add(self._target, node, kind, seconds=seconds, times=times)
+
+    @contextlib.contextmanager
+    def fault(self, node: str, kind: str, *, seconds: float | None = None, times: int | None = None) -> Iterator[None]:
+        """The node has the fault for the length of a `with` block, or less if `seconds` or `times` end it sooner."""
+        self.add_fault(node, kind, seconds=seconds, times=times)
+        try:
+            yield
+        finally:
+            self.clear_faults(node, kind)
 
     @_verb
     def faults(self) -> Faults:

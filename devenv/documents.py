@@ -185,3 +185,21 @@ class Pruning(TypedDict):
     dry_run: bool
     removed: list[CacheEntry]
     kept: list[CacheEntry]
+
+
+class SpecResult(TypedDict):
+    name: str
+    result: str  # passed, failed or left out
+    seconds: float
+    reason: str  # Why it failed or was left out.
+
+
+class SuiteResult(TypedDict):
+    schema: int
+    suite: str
+    lab: str
+    ok: bool
+    status: int  # That of the suite's own target.
+    seconds: float
+    folder: str
+    specs: list[SpecResult]

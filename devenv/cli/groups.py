@@ -7,7 +7,7 @@ import click
 PURPOSES = {
     "Make and remove a lab": "up down plan prepare configure launch fetch render",
     "Look at it": "status list trace logs console doctor verify",
-    "Work in it": "env exec reload restart wait fault",
+    "Work in it": "env exec reload restart wait fault e2e",
     "Use its hosts": "provision deprovision ssh pivot repivot",
     "Save and restore it": "snapshot reset",
     "Other commands": "",

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from devenv.cli import interrupts, output
-from devenv.cli.commands import cache, fault, hosts, inspection, lifecycle, snapshot, workload
+from devenv.cli.commands import cache, e2e, fault, hosts, inspection, lifecycle, snapshot, workload
 from devenv.cli.groups import ByPurpose
 from devenv.errors import DevenvError, InterruptError
 
@@ -98,6 +98,7 @@ for _command in (
     *workload.COMMANDS,
     *snapshot.COMMANDS,
     fault.fault,
+    e2e.e2e,
     cache.cache,
 ):
     main.add_command(_command)

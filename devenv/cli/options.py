@@ -58,12 +58,11 @@ def _lab_names(context: click.Context, parameter: click.Parameter, typed: str) -
     return [name for name in names if name.startswith(typed)]
 
 
-def lab_options(command: Command) -> Command:
-    """--lab, --config, --verbose and --debug."""
+def lab_options(command: Command, usual_lab: str | None = None) -> Command:
+    """--lab, --config, --verbose and --debug. With `usual_lab`, DEVENV_LAB does not count."""
+    default = usual_lab or "$DEVENV_LAB or default"
 
-    @click.option(
-        "--lab", metavar="NAME", shell_complete=_lab_names, help="The lab.  [default: $DEVENV_LAB or default]"
-    )
+    @click.option("--lab", metavar="NAME", shell_complete=_lab_names, help=f"The lab.  [default: {default}]")
     @click.option("--config", type=click.Path(), help="A shell config file.  [default: $CONFIG or ./config_$USER.sh]")
     @click.option("--verbose", is_flag=True, help="On a terminal, show every step and every check.")
     @click.option("--debug", is_flag=True, help="Show a traceback with an error.")
@@ -76,6 +75,7 @@ def lab_options(command: Command) -> Command:
         from devenv.workflows.target import Target
 
         click.get_current_context().meta["debug"] = debug
+        lab = lab or usual_lab
         given = {setting: options.pop(option, None) for option, setting in SETTING_OF.items()}
         flags = {setting: str(value).lower() for setting, value in given.items() if value is not None}
         file, terminal = Path(config) if config else None, Terminal(verbose=verbose)

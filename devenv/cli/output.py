@@ -40,7 +40,7 @@ def lab_flag(lab: str) -> str:
 def aimed(advice: str) -> str:
     """The advice, with this command's --lab and --config added to each command in it that names no lab."""
     flags = click.get_current_context().meta.get("flags", "")
-    command = r"`devenv (?!list|cache)(?:(?:deprovision|provision|fault|ipxe|snapshot) \w+|\w+)\b(?![^`]*--lab)"
+    command = r"`devenv (?!list|cache)(?:(?:deprovision|provision|fault|ipxe|snapshot|e2e) \w+|\w+)\b(?![^`]*--lab)"
     return re.sub(command, lambda found: found[0] + flags, advice)
 
 

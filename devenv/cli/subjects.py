@@ -8,7 +8,7 @@ STEPS_OF = {
     "Networks": "namespaces links networks vlans uplink gateway bridges firewall dhcp keepalived",
     "Container images": "engine registry mirror pod-mirror",
     "Boot images": "images file-servers image-server ipxe firmware",
-    "Nodes and BMCs": "libvirt vms bmcs",
+    "Nodes and BMCs": "libvirt vms bmcs bmc-lists",
     "Ironic": "ironic database clouds.yaml irso",
     "Kubernetes": "kubernetes cluster context target target-kubernetes minikube-driver tilt-settings cert-manager",
     "Bare Metal Operator": "bmo operator withdrawal",

@@ -137,7 +137,13 @@ class LabSpec:
     def dhcp_hosts(self) -> list[str]:
         given = [host.strip() for host in self.settings.dhcp_hosts.split(";") if host.strip()]
         macs = (node.mac for node in self.nodes if isinstance(node, Server))
+        if self.settings.devenv_suite == "bmo" and self.has_vms:  # The suite logs in to agents and to a live ISO.
+            given += [f"{node.mac},{url_host(self.listed_address(node))}" for node in self.nodes]
         return given + [mac for mac in macs if mac not in self.settings.dhcp_hosts.lower()]
+
+    def listed_address(self, node: Node) -> Address:
+        """Where BMO's suite finds the node's first NIC. These count down from the network's end, clear of the pools."""
+        return self.settings.bare_metal_provisioner_network.broadcast_address - 1 - node.index
 
     @property
     def dhcp_ignore(self) -> str:

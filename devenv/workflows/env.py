@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from devenv import config
 from devenv.backends.clusterctl import OFFLINE
@@ -36,10 +37,17 @@ def variables(assembly: Assembly) -> dict[str, str]:
 def command(target: Target, argv: Sequence[str]) -> tuple[Sequence[str], Mapping[str, str]]:
     """The arguments and the environment of a process that runs `argv` in the lab."""
     assembly = load.existing(target)
-    inner = {**target.environ, **variables(assembly)}
+    return inside(target, assembly, argv, variables(assembly))
+
+
+def inside(
+    target: Target, assembly: Assembly, argv: Sequence[str], more: Mapping[str, str], first: Sequence[Path] = ()
+) -> tuple[Sequence[str], Mapping[str, str]]:
+    """As `command`, with `more` in place of the lab's variables, and the folders `first` at the head of PATH."""
+    inner = {**target.environ, "KUBECONFIG": str(assembly.kubernetes.kubeconfig), **more}
     for part in assembly.parts:
         inner |= part.inner_variables()
     rest = assembly.provider.search_path(inner.get("PATH", os.defpath))
-    path = os.pathsep.join([*tool_folders(assembly.parts), rest])
+    path = os.pathsep.join([*map(str, first), *tool_folders(assembly.parts), rest])
     path = os.pathsep.join([path, *clients.folders_for(target, assembly.lab, argv, path)])
     return assembly.transport.enter(argv, OFFLINE | inner | {"PATH": path})

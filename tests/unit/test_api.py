@@ -13,6 +13,7 @@ from devenv.errors import DevenvError, UsageError
 from tests.support.labs import CHECKOUT
 
 METHODS = {
+    "e2e bmo": "e2e",
     "fault add": "add_fault",
     "fault list": "faults",
     "fault clear": "clear_faults",

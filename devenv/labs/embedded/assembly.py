@@ -8,6 +8,7 @@ from devenv.backends.ironic_api import IronicApi
 from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services
 from devenv.components.images.ipxe import IpxeBuild
+from devenv.components.nodes.bmc_lists import BmcLists
 from devenv.core import Assembly, Context, Platform, Registrar
 from devenv.core.transport import SandboxTransport, ironic_client
 from devenv.labs.embedded.control_plane import ApiServer, ControlPlane
@@ -71,7 +72,7 @@ def assemble(context: Context) -> Assembly:
     diagnostics = DiagnosticsAccess(context, kubernetes, services, controllers)
     servers = (control_plane, management) if context.pivot else (control_plane,)
     parts = provider, namespaces, ironic, *servers, workload_access, ipxe, platform, registrar, removal, diagnostics
-    return Assembly(context, transport, kubernetes, api, provider, platform, registrar, parts)
+    return Assembly(context, transport, kubernetes, api, provider, platform, registrar, (*parts, BmcLists(context)))
 
 
 def _engine(context: Context) -> "Engine":

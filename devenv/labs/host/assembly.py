@@ -6,6 +6,7 @@ from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services
 from devenv.components.enrollment.via_ironic import ViaIronic
 from devenv.components.images.ipxe import IpxeBuild
+from devenv.components.nodes.bmc_lists import BmcLists
 from devenv.config import Settings
 from devenv.config.features import FAKE_IPA
 from devenv.core import Assembly, Context, Part, Registrar
@@ -84,5 +85,5 @@ def assemble(context: Context) -> Assembly:
     registry = LabRegistry(context, transport, runtime, catalog, [one for part in host_parts for one in part.images()])
     preflight = Preflight(context, runtime, services, network, [*host_parts, registry])
     provider = HostProvider(context, services, platform, [*host_parts, registry])
-    parts = [provider, preflight, *parts, registry]
+    parts = [provider, preflight, *parts, BmcLists(context), registry]
     return Assembly(context, transport, cluster.kubernetes, ironic.api, provider, platform, registrar, parts)

@@ -18,7 +18,7 @@ from tests.support.labs import CHECKOUT, Lab
 @pytest.mark.parametrize("group", [main, *(one for one in main.commands.values() if isinstance(one, click.Group))])
 def test_the_help_has_every_command_once_with_its_whole_summary(group):
     text = group.get_help(click.Context(group, terminal_width=78))
-    assert sorted(re.findall(r"^  ([a-z]+)  ", text, re.MULTILINE)) == sorted(group.commands)
+    assert sorted(re.findall(r"^  ([a-z0-9]+)  ", text, re.MULTILINE)) == sorted(group.commands)
     assert [one.name for one in group.commands.values() if groups.summary(one) not in " ".join(text.split())] == []
 
 

@@ -68,6 +68,8 @@ def test_more_nodes_leave_the_other_nodes_and_the_services_as_they_are():
         "ironic_nodes.json",
         "bmhosts_crs.yaml",
         "libvirt/network-external.xml",
+        "virtualbmc/bmcs.yaml",
+        "virtualbmc/capm3-bmcs.yaml",
     }
     macs = [mac.get("address") for index in range(4) for mac in domain(four, index).iter("mac")]
     assert len(set(macs)) == 8

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from devenv.backends import daemons, hypervisor, machine, privileged
 from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
-from devenv.backends.files import SECRET, File, as_yaml, ensure_folder, ensure_written
+from devenv.backends.files import File, ensure_folder, ensure_written
 from devenv.components.nodes import bmc
 from devenv.components.nodes.libvirt_objects import POOL, LibvirtObjects
 from devenv.components.nodes.vms import Vms
@@ -21,7 +20,6 @@ from devenv.engine import Record, Step, Together, Work
 from devenv.errors import UsageError
 from devenv.labs.host.part import Image, Listener
 from devenv.labs.host.platforms.base import HostPlatform
-from devenv.model import hosts
 from devenv.model.nodes import REDFISH_PORT, Node
 
 VBMC, SUSHY_TOOLS = "vbmc", "sushy-tools"
@@ -72,7 +70,7 @@ class HostVms(Vms, HostPlatform):
         yield Step(Steps.BMCS, "configure", self._bmcs, needs)
 
     def files(self) -> Iterator[File]:
-        yield from (*super().files(), *self._vbmc_files(), *self._sushy_files(), self._bmc_list())
+        yield from (*super().files(), *self._vbmc_files(), *self._sushy_files())
 
     def checks(self) -> Iterator[Check]:
         yield from super().checks()
@@ -87,9 +85,6 @@ class HostVms(Vms, HostPlatform):
         for parent in self.layout.pool.parents:
             if parent.exists() and not parent.stat().st_mode & stat.S_IXOTH:
                 yield f"QEMU's user may be unable to reach the disks, because {parent} is closed to others"
-
-    def variables(self) -> dict[str, str]:
-        return {"E2E_BMCS_CONF_FILE": str(self._bmc_list().path)}
 
     def validate(self) -> None:
         uri = urlsplit(self.uri)
@@ -121,25 +116,6 @@ class HostVms(Vms, HostPlatform):
         allowed = f"SUSHY_EMULATOR_ALLOWED_INSTANCES = {[node.uuid for node in self.lab.nodes]!r}\n"
         return [replace(config, text=config.text + allowed), *others]
 
-    def _bmc_list(self) -> File:
-        """In the form that the Bare Metal Operator's end-to-end tests read."""
-
-        def entry(node: Node) -> dict[str, Any]:
-            spec = hosts.bare_metal_host(node)["spec"]
-            return {
-                "name": node.domain,
-                "address": node.bmc.address,
-                "user": node.bmc.username,
-                "password": node.bmc.password,
-                "disableCertificateVerification": node.bmc.is_redfish,
-                "bootMacAddress": node.mac,
-                "bootMode": spec["bootMode"],
-                "ipAddress": str(self.lab.external_subnets[0].first_lease + node.index),
-                "rootDeviceHints": spec["rootDeviceHints"],
-            }
-
-        return File(self.layout.bmcs / "bmcs.yaml", as_yaml(list(map(entry, self.lab.nodes))), SECRET)
-
     @property
     def _socket(self) -> Path:
         return Path(parse_qs(urlsplit(self.uri).query).get("socket", ["/var/run/libvirt/libvirt-sock"])[0])
@@ -156,7 +132,7 @@ class HostVms(Vms, HostPlatform):
         yield from ensure_folder(vbmc_folder)
         yield from bmc.ensure_redfish_certificate(lab)
         vbmc_files, sushy_files = self._vbmc_files(), self._sushy_files()
-        yield from ensure_written([*vbmc_files, *sushy_files, self._bmc_list()])
+        yield from ensure_written([*vbmc_files, *sushy_files])
         containers = (
             self._emulator(VBMC, Mount(vbmc_folder.parent, VBMC_HOME), [file.text for file in vbmc_files]),
             self._emulator(SUSHY_TOOLS, Mount(sushy_folder, SUSHY_HOME), [file.text for file in sushy_files]),
