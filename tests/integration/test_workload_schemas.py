@@ -77,6 +77,9 @@ def crds_at(checkout, ref):
     def git(*arguments):
         return subprocess.run(["git", "-C", checkout, *arguments], capture_output=True, text=True)
 
+    # The checkout may be older than the pinned patch, and a series keeps its API.
+    series = git("-c", "versionsort.suffix=-", "tag", "--sort=-v:refname", "--list", f"{ref.rpartition('.')[0]}.*")
+    ref = next(iter(series.stdout.split()), f"origin/{ref}")
     if (listing := git("ls-tree", "-r", "--name-only", ref)).returncode:
         pytest.skip(f"{checkout} does not have {ref}")
     names = {f"{kind.lower()}s.yaml" for kind in KINDS}
