@@ -27,6 +27,6 @@ def test_a_vm_is_refused_an_iso_that_its_firmware_cannot_boot(tmp_path, mode, ha
     settings = restore({"BOOT_MODE": mode, "DEVENV_CONTROLLERS": "none"}, {"HOME": str(tmp_path)})
     assembly = factory.assemble(settings, Ledger(tmp_path / "test"))
     node = assembly.lab.nodes[0]
-    UsersImage(assembly, node, str(make_iso(tmp_path / "right.iso", has))).validate()
+    UsersImage(assembly, tmp_path, [node], str(make_iso(tmp_path / "right.iso", has))).validate()
     with pytest.raises(UsageError, match=rf"node-0 has {has} firmware, and the ISO .*wrong.iso has no boot image"):
-        UsersImage(assembly, node, str(make_iso(tmp_path / "wrong.iso", lacks))).validate()
+        UsersImage(assembly, tmp_path, [node], str(make_iso(tmp_path / "wrong.iso", lacks))).validate()

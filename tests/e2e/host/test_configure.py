@@ -38,7 +38,7 @@ def test_it_gives_vms_and_bmcs_alone_and_keeps_a_second_lab_out(lab):
     configure(lab)
     assert lab.containers() == {"httpd-infra", "vbmc", "sushy-tools"}
     _, redfish = yaml.safe_load(lab.file(lab.json("env")["E2E_BMCS_CONF_FILE"]).read_text())
-    assert (redfish["name"], redfish["ipAddress"]) == ("node_1", "192.168.111.21")
+    assert (redfish["name"], redfish["ipAddress"]) == ("node_1", "172.22.0.253")
     address, account = redfish["address"].removeprefix("redfish+"), f"-u{redfish['user']}:{redfish['password']}"
     assert (lab.http_status(address, account), lab.http_status(address)) == (200, 401)
 
