@@ -2,7 +2,11 @@
 
 import subprocess
 
+import pytest
+
 from tests.support.labs import CHECKOUT, Lab, bundled
+
+pytestmark = pytest.mark.matrix
 
 
 def test_the_second_job_starts_from_the_snapshot_of_the_first(tmp_path):

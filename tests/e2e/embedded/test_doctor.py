@@ -18,6 +18,7 @@ def is_named(lab, link):
     return eventually(lambda: (found := broken_link(lab)).startswith(link) and found, 300, pause=2)
 
 
+@pytest.mark.matrix
 def test_the_links_by_which_a_vm_boots(tmp_path):
     with Lab(tmp_path, NUM_NODES=1, BOOT_MODE="legacy", DHCP_IGNORE="tag:!known") as lab:
         with lab.start("up") as up:

@@ -3,15 +3,16 @@
 import os
 import subprocess
 
+from devenv.backends.boot_images.debian import Debian
 from devenv.config.areas.images import BUILT_KUBERNETES
-from tests.support.labs import warm_cache
+from tests.support.labs import CACHE, warm_cache
 from tests.support.newcomer import newcomer
 from tests.support.workload import new_ssh_key, ssh_when_up
 
 
 def test_it_boots_runs_its_user_data_and_takes_a_login():
     settings = {"NUM_NODES": 1, "DEVENV_QUICK_RESET": "false", "IMAGE_USERNAME": "ops"}
-    with newcomer(warm_cache()) as user, user.lab("node-image", **settings) as lab:
+    with newcomer({*warm_cache(), Debian(CACHE).artifact.ensure()}) as user, user.lab("node-image", **settings) as lab:
         lab.set(SSH_KEY=new_ssh_key(user.home))
         os.chown(lab.settings["SSH_KEY"], user.uid, -1)
         image = lab.run("image", "build").stdout.strip()

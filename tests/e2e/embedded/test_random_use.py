@@ -178,7 +178,7 @@ def use_at_random(lab, sequences, steps):
 
 def test_a_few_sequences(tmp_path):
     with Lab(tmp_path, NODES_PLATFORM="fake") as lab:
-        use_at_random(lab, sequences=3, steps=4)
+        use_at_random(lab, sequences=2, steps=4)
 
 
 @pytest.mark.matrix

@@ -58,6 +58,7 @@ def test_secrets_are_private_and_in_no_log(lab):
     assert [path for path in secret if path.stat().st_mode & 0o077] == []
 
 
+@pytest.mark.matrix
 def test_a_second_lab_runs_beside_the_first(lab):
     before = lab.pids()
     with Lab(lab.folder, "other", NUM_NODES=0) as other:

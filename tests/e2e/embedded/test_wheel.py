@@ -59,6 +59,7 @@ def test_a_wrong_setting(devenv_lab):
 """
 
 
+@pytest.mark.matrix
 def test_a_failed_test_leaves_its_bundle_and_the_next_a_clean_lab(environment, tmp_path):
     output = run_pytest(environment, lab := Lab(tmp_path), FAILING)
     assert re.search(r"=+ 1 failed, 1 passed, 1 error in", output), output
