@@ -3,11 +3,15 @@
 import os
 import subprocess
 
+import pytest
+
 from devenv.backends.boot_images.debian import Debian
 from devenv.config.areas.images import BUILT_KUBERNETES
 from tests.support.labs import CACHE, warm_cache
 from tests.support.newcomer import newcomer
 from tests.support.workload import new_ssh_key, ssh_when_up
+
+pytestmark = pytest.mark.matrix
 
 
 def test_it_boots_runs_its_user_data_and_takes_a_login():
