@@ -7,6 +7,8 @@ import pytest
 from tests.support import widgets
 from tests.support.labs import eventually, states
 
+pytestmark = pytest.mark.matrix
+
 REFUSAL = (
     "failed to register host in ironic: Expected HTTP response code [201 202], but got 400 instead: no such driver"
 )

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.labs import Lab, as_root, bundled, eventually
 
+pytestmark = pytest.mark.matrix
+
 
 def broken_link(lab, node="node-0"):
     last = json.loads(lab.run("doctor", node, "--json", status=None).stdout)["links"][-1]
@@ -18,7 +20,6 @@ def is_named(lab, link):
     return eventually(lambda: (found := broken_link(lab)).startswith(link) and found, 300, pause=2)
 
 
-@pytest.mark.matrix
 def test_the_links_by_which_a_vm_boots(tmp_path):
     with Lab(tmp_path, NUM_NODES=1, BOOT_MODE="legacy", DHCP_IGNORE="tag:!known") as lab:
         with lab.start("up") as up:
@@ -52,7 +53,6 @@ def test_the_links_by_which_a_vm_boots(tmp_path):
             is_named(lab, "services: vbmc-0 is frozen")
 
 
-@pytest.mark.matrix
 def test_a_guest_that_ignores_the_power_button(tmp_path):
     with Lab(tmp_path, NUM_NODES=1, IRONIC_KERNEL_PARAMS="console=ttyS0 module_blacklist=button") as lab:
         lab.up()

@@ -11,6 +11,8 @@ from tests.support import remedies
 from tests.support.labs import Lab, as_root, changed_steps, eventually
 from tests.support.sharing import shared_fixtures
 
+pytestmark = pytest.mark.matrix
+
 IMPATIENT = "from devenv.workflows import restart; restart.SECONDS_TO_ANSWER = 12"
 # So that a stopped process shows only by its silence, as a hung one does.
 HUNG = f"{IMPATIENT}; from devenv.backends import services; services.is_frozen = lambda pid: False"
@@ -70,7 +72,6 @@ def test_a_frozen_service(lab, service):
     assert restarted(lab, before) == {service} - {"supervisor"}
 
 
-@pytest.mark.matrix
 def test_a_hung_worker_of_ironic(lab):
     before = lab.pids()
     for worker in psutil.Process(before["ironic"]).children():
@@ -80,7 +81,6 @@ def test_a_hung_worker_of_ironic(lab):
     assert restarted(lab, before) == {"ironic"}
 
 
-@pytest.mark.matrix
 @pytest.mark.parametrize(
     "service", ["etcd", "kube-apiserver", "simulator", "portal", "gateway", "image-server", "supervisor"]
 )

@@ -2,7 +2,11 @@
 
 import codecs
 
+import pytest
+
 from tests.support.labs import Lab, changed_steps
+
+pytestmark = pytest.mark.matrix
 
 
 def test_options_take_effect_and_a_mistake_leaves_ironic_running(tmp_path):

@@ -12,6 +12,8 @@ import pytest
 from tests.support.labs import CACHE, Lab, as_root, changed_steps
 from tests.support.sharing import shared_fixtures
 
+pytestmark = pytest.mark.matrix
+
 
 def listeners_on_the_host(lab):
     """Those of the lab's processes: other tests may listen at the same time."""
@@ -129,7 +131,6 @@ def test_purge_keeps_a_folder_that_the_lab_did_not_make(tmp_path):
     assert [path.name for path in (tmp_path / "mine").iterdir()] == ["notes"]
 
 
-@pytest.mark.matrix
 def test_two_labs_fill_one_cache_at_once(tmp_path):
     labs = [Lab(tmp_path, name, NODES_PLATFORM="fake", DEVENV_CACHE_DIR=tmp_path / "cache") for name in ("one", "two")]
     (tmp_path / "cache").mkdir()

@@ -12,6 +12,8 @@ import yaml
 from tests.support.labs import SHARED, Lab, as_root, changed_steps, eventually, needs_shared
 from tests.support.sharing import shared_fixtures
 
+pytestmark = pytest.mark.matrix
+
 AWKWARD_FOLDER = """my lab's "$HOME" #1, 100% & <more>"""
 
 
@@ -58,7 +60,6 @@ def test_secrets_are_private_and_in_no_log(lab):
     assert [path for path in secret if path.stat().st_mode & 0o077] == []
 
 
-@pytest.mark.matrix
 def test_a_second_lab_runs_beside_the_first(lab):
     before = lab.pids()
     with Lab(lab.folder, "other", NUM_NODES=0) as other:
