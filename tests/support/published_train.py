@@ -62,6 +62,7 @@ def publish(machine):
         publish_image(
             train.image(controller), name, "/baremetal-operator" if controller is BMO else "/manager", **plugins
         )
+    machine.publish(train.ironic_image.removeprefix(f"{public.REGISTRY}/"), fixtures.ironic_image())
     publish_image("metal3-io/metal3-fkas:latest", "fkas", "/fkas", reconciler=CONTROLLERS / "bin/fkas-reconciler")
     for project, checkout in CHECKOUTS.items():
         serve(train.asset_url(project, "metadata.yaml"), (CONTROLLERS / checkout / "metadata.yaml").read_bytes())

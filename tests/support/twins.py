@@ -35,7 +35,9 @@ class Twin:
     def enable_pxe(self):
         """An inspection from virtual media leaves a VM no port that may boot."""
         first = min(self.call("GET", "/ports")["ports"], key=lambda port: port["address"])
-        self._ironic.update_port(first["uuid"], is_pxe_enabled=True)
+        patch = [{"op": "add", "path": "/pxe_enabled", "value": True}]
+        reply = self._ironic.request(f"/ports/{first['uuid']}", "PATCH", json=patch, microversion=API_VERSION)
+        assert reply.ok, reply.text
 
     def move(self, verb, **arguments):
         """The state in which the node comes to rest, and its error."""
