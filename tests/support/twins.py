@@ -35,9 +35,9 @@ class Twin:
     def enable_pxe(self):
         """An inspection from virtual media leaves a VM no port that may boot."""
         first = min(self.call("GET", "/ports")["ports"], key=lambda port: port["address"])
-        patch = [{"op": "add", "path": "/pxe_enabled", "value": True}]
-        reply = self._ironic.request(f"/ports/{first['uuid']}", "PATCH", json=patch, microversion=API_VERSION)
-        assert reply.ok, reply.text
+        # Made anew, because Ironic answers an update with "Portgroup None could not be found".
+        self._ironic.delete_port(first["uuid"])
+        self._ironic.create_port(node_id=self._as_enrolled["uuid"], address=first["address"], is_pxe_enabled=True)
 
     def move(self, verb, **arguments):
         """The state in which the node comes to rest, and its error."""
