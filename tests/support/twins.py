@@ -34,10 +34,8 @@ class Twin:
 
     def enable_pxe(self):
         """An inspection from virtual media leaves a VM no port that may boot."""
-        first = min(self.call("GET", "/ports")["ports"], key=lambda port: port["address"])
-        # Made anew, because Ironic answers an update with "Portgroup None could not be found".
-        self._ironic.delete_port(first["uuid"])
-        self._ironic.create_port(node_id=self._as_enrolled["uuid"], address=first["address"], is_pxe_enabled=True)
+        first = min(self._ironic.ports(node_id=self._as_enrolled["uuid"]), key=lambda port: port.address)
+        self._ironic.update_port(first.id, is_pxe_enabled=True)
 
     def move(self, verb, **arguments):
         """The state in which the node comes to rest, and its error."""
