@@ -35,7 +35,9 @@ class Twin:
     def enable_pxe(self):
         """An inspection from virtual media leaves a VM no port that may boot."""
         first = min(self._ironic.ports(node_id=self._as_enrolled["uuid"]), key=lambda port: port.address)
+        self.call("PUT", "/maintenance", {})  # Or Ironic refuses the change on an available node.
         self._ironic.update_port(first.id, is_pxe_enabled=True)
+        self.call("DELETE", "/maintenance")
 
     def move(self, verb, **arguments):
         """The state in which the node comes to rest, and its error."""
