@@ -29,10 +29,9 @@ LEFT_OUT = {
     "firmware": NEEDS_OWN_IRONIC,
     "firmware-components": NEEDS_OWN_IRONIC,
     "force-detach": NEEDS_OWN_IRONIC,
+    "network-data": NEEDS_OWN_IRONIC,
 }
-LEFT_OUT_ON_FAKE_NODES = dict.fromkeys(
-    ("automated-cleaning", "network-data"), "it logs in to the node, and so needs a VM"
-)
+LEFT_OUT_ON_FAKE_NODES = {"automated-cleaning": "it logs in to the node, and so needs a VM"}
 FLAGS = {
     SETTING: SUITE,
     "BOOTSTRAP_CLUSTER": "embedded",
@@ -52,21 +51,21 @@ PASSES = ("!inspection", {"NAMESPACE_SCOPED": "true"}), ("inspection", {"NAMESPA
 
 def run(target: Target, arguments: Sequence[str] = (), output: Path | None = None) -> SuiteResult:
     label_filter, arguments = ginkgo.split_label_filter(arguments)
-    was_up = has_own_lab(target, SUITE)
-    key = suite_key(load.existing(target) if was_up else None)
+    before = load.existing(target) if has_own_lab(target, SUITE) else None
+    key = suite_key(before)
     target = with_flags(target, _flags(target, key))
     # BMO's own default, one host at a time for each core, would keep most specs waiting.
     target = replace(target, environ={"BMO_CONCURRENCY": str(FAKE_NODES), **target.environ})
     wanted, _ = load.wanted(target)
-    checkout, output = wanted.settings.bmopath, output and output.absolute()
-    _validate(wanted, output)
+    checkout, results = wanted.settings.bmopath, (output or wanted.layout.root / "results").absolute()
+    _validate(wanted, results)
 
     running.run(
         target, wanted.lab, [Step("suite", "prepare", only(Wait(_compile, checkout)), timeout=3600)], logged=False
     )
-    if was_up and load.existing(target).settings.nodes_platform != wanted.settings.nodes_platform:
+    if before and before.settings.nodes_platform != wanted.settings.nodes_platform:
         down.down(target)
-    elif was_up:
+    elif before:
         restore.reset(target)
     up.up(target, recreate=True)
 
@@ -74,7 +73,7 @@ def run(target: Target, arguments: Sequence[str] = (), output: Path | None = Non
         supplies = Supplies(assembly := load.existing(target), key)
         running.run(target, assembly.lab, [Step("suite", "launch", supplies.ensure_made)])
         left_out = LEFT_OUT | ({} if assembly.lab.has_vms else LEFT_OUT_ON_FAKE_NODES)
-        this = Run(target, SUITE, output or assembly.layout.root / "results", left_out)
+        this = Run(target, SUITE, results, left_out)
         if not output:
             assembly.ledger.claim(kinds.RETAINED_PATH, this.folder)
         return this.through(_passes(target, supplies, this, label_filter, arguments))
@@ -84,11 +83,14 @@ def _passes(
     target: Target, supplies: Supplies, this: Run, label_filter: str, arguments: Sequence[str]
 ) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
     assembly = supplies.assembly
+    # Ginkgo runs what matches any --focus, and the Makefile's own would match every spec.
+    focus, arguments = ginkgo.take("focus", arguments)
     for labels, variables in PASSES if len(assembly.lab.nodes) > 1 else [("", {})]:
         # The Makefile puts a `!` before these, which takes only the first.
         terms = " || ".join(this.left_out), labels, label_filter
         quoted = {
             "GINKGO_SKIP_LABELS": " && ".join(f"({term})" for term in terms if term),
+            "GINKGO_FOCUS": "|".join(focus),
             "ARTIFACTS": this.artifacts,
             "E2E_CONF_FILE": supplies.config,
             "E2E_BMCS_CONF_FILE": BmcLists(assembly.context).of_bmo,
@@ -108,7 +110,7 @@ def _flags(target: Target, key: Ed25519PrivateKey) -> dict[str, str]:
     return FLAGS | flags | {"NUM_NODES": "2"}
 
 
-def _validate(wanted: Assembly, output: Path | None) -> None:
+def _validate(wanted: Assembly, results: Path) -> None:
     settings = wanted.settings
     if not (settings.bmopath / CONFIG).is_file():
         raise UsageError(
@@ -123,7 +125,7 @@ def _validate(wanted: Assembly, output: Path | None) -> None:
     go.require_go("BMO and its suite")
     if not commands.find_program("make"):
         raise HostError("make is not installed, and is needed to run the suite", hint="Install GNU make.")
-    require_fit_for_results(output or wanted.layout.root / "results")
+    require_fit_for_results(results)
 
 
 def _compile(checkout: Path) -> None:

@@ -18,19 +18,25 @@ UNSELECTED = "the arguments did not select it"
 RESERVED = ("output-dir", "json-report", "junit-report", "nodes", "procs", "p", "dry-run")
 
 
-def split_label_filter(arguments: Sequence[str]) -> tuple[str, list[str]]:
-    """The user's filter, and the other arguments. Ginkgo takes flags with one dash or two, and the last one wins."""
-    chosen, others, words = "", [], iter(arguments)
+def take(flag: str, arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The values of one flag, and the other arguments. Ginkgo takes flags with one dash or two."""
+    values, others, words = [], [], iter(arguments)
     for word in words:
         name, has_value, value = word.lstrip("-").partition("=") if word.startswith("-") else ("", "", "")
         if name in RESERVED:
             hint = "Before the `--`, --nodes sets how many specs run at once, and --output where the results go."
             raise UsageError(f"{word} cannot be passed on to Ginkgo", hint=hint)
-        if name == "label-filter":
-            chosen = value if has_value else next(words, "")
+        if name == flag:
+            values.append(value if has_value else next(words, ""))
         else:
             others.append(word)
-    return chosen, others
+    return values, others
+
+
+def split_label_filter(arguments: Sequence[str]) -> tuple[str, list[str]]:
+    """The user's filter, and the other arguments. Of several filters, Ginkgo takes the last."""
+    filters, others = take("label-filter", arguments)
+    return "".join(filters[-1:]), others
 
 
 def as_words(arguments: Sequence[str]) -> str:

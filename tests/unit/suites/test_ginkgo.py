@@ -96,3 +96,8 @@ def test_two_passes_give_each_spec_once(tmp_path):
     ginkgo.merge_junit(sorted(tmp_path.glob("*.xml")), junit := tmp_path / "junit")
     root = ElementTree.parse(junit).getroot()
     assert root.attrib == {"time": "4.0", "tests": "3", "failures": "1", "errors": "0", "disabled": "1"}
+
+
+def test_every_focus_is_taken_out():
+    arguments = ["--focus", "a b", "--focus-file=f", "-focus=c"]
+    assert ginkgo.take("focus", arguments) == (["a b", "c"], ["--focus-file=f"])
