@@ -8,6 +8,10 @@ LAB_CHECKS := $(patsubst tests/e2e/embedded/test_%.py,check-labs-%,$(LAB_TESTS))
 
 # As upstream, `make` builds a host lab unless the settings name another.
 export DEVENV_PREFER_HOST_LAB ?= true
+# CAPM3's scripts/ci-e2e.sh, which sets this variable, expects more of the machine than a lab.
+ifdef CAPI_CONFIG_FOLDER
+export DEVENV_SUITE ?= capm3
+endif
 
 .PHONY: all nodep ci_run install_requirements configure_host launch_mgmt_cluster verify prepull_images clean
 .PHONY: provision verify_provision deprovision pivot repivot test

@@ -31,7 +31,7 @@ from devenv.documents import (
 from devenv.engine import events
 from devenv.engine.lines import Lines, describe_check
 from devenv.errors import DevenvError, UsageError
-from devenv.suites import bmo
+from devenv.suites import bmo, capm3
 from devenv.workflows import (
     bundle,
     cache,
@@ -69,7 +69,7 @@ StrPath = str | os.PathLike[str]
 Value = str | int | float | bool | os.PathLike[str]
 P = ParamSpec("P")
 T = TypeVar("T")
-SUITES = {"bmo": bmo.run}
+SUITES = {"bmo": bmo.run, "capm3": capm3.run}
 
 
 class ClusterOptions(TypedDict, total=False):
@@ -376,10 +376,10 @@ class Lab:
         return pivot.repivot(self._target)
 
     @_verb
-    def e2e(self, suite: Literal["bmo"], *arguments: str, output: StrPath | None = None) -> SuiteResult:
+    def e2e(self, suite: Literal["bmo", "capm3"], *arguments: str, output: StrPath | None = None) -> SuiteResult:
         """Run upstream's suite on this lab, with `arguments` for Ginkgo. A spec that fails raises no error."""
         if suite not in SUITES:
-            raise UsageError(f"there is no suite {suite!r}; allowed: {', '.join(SUITES)}")
+            raise UsageError(f"there is no suite {suite!r}; there are {' and '.join(SUITES)}")
         return SUITES[suite](self._target, arguments, None if output is None else Path(output))
 
     @_verb

@@ -42,6 +42,7 @@ class Package:
     format: str
     sha256: str
     programs: dict[str, str]
+    folder: str = ""  # One of the package's own, which its programs need.
 
     @property
     def label(self) -> str:
@@ -78,6 +79,16 @@ def tool_of_version(name: str, version: str | None, cache: Path) -> Tool:
     return Tool(Path(found).absolute(), None)
 
 
+def is_at_least(program: Path, version: str, cache: Path) -> bool:
+    """For a program that has a pin, which says how to ask it."""
+    found = _version_of(program, package_by_program()[program.name].programs[program.name], cache)
+    return numbers_in(found) >= numbers_in(version)
+
+
+def numbers_in(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:3]]
+
+
 def pinned_version(name: str) -> str:
     return package_by_program()[name].version
 
@@ -96,7 +107,7 @@ def package_by_program(pins: Path = OF_THE_HOST) -> dict[str, Package]:
 
 
 def install(package: Package, cache: Path, folder: Path) -> None:
-    """Put the package's programs in `folder`/bin. They need none of its other files, nor its dependencies."""
+    """Put the package's programs in `folder`/bin. They need none of its dependencies."""
     if platform.machine() != "x86_64":
         raise HostError(
             f"{package.name} is pinned for x86_64 only, and this machine is {platform.machine()}",
@@ -113,6 +124,8 @@ def install(package: Package, cache: Path, folder: Path) -> None:
             extract(archive, Path(unpacked))
         except OSError as error:
             raise DevenvError(f"cannot unpack {archive}: {error}") from error
+        if package.folder:
+            Path(unpacked, package.folder).rename(folder / package.folder)
         for program in package.programs:
             Path(unpacked, "bin", program).rename(folder / "bin" / program)
     archive.unlink()

@@ -15,6 +15,7 @@ STEPS_OF = {
     "Cluster API": "capi cabpk kcp providers clusterctl-inventory clusterctl.yaml",
     "CAPM3 and IPAM": "capm3 ipam",
     "Hosts": "host-manifests hosts",
+    "Tools for the suite": "suite",
     "Checks": "verify",
     "Snapshot for reset": "baseline",
 }

@@ -41,6 +41,7 @@ VETH = Kind[dict[str, str]]("link")  # The `label` in its alias.
 FIREWALL = Kind[dict[str, Any]]("firewall")  # Its `rules`.
 LIBVIRT = Kind[dict[str, str]]("libvirt")  # The daemon's `uri`.
 CONTAINERS = Kind["EngineAddress"]("containers")
+SUITE_CONTAINERS = Kind["EngineAddress"]("containers that mount")  # Its name is a folder of the lab.
 KIND_NETWORK = Kind["EngineAddress"]("network")
 KIND_CLUSTER = Kind["EngineAddress"]("cluster")
 MINIKUBE = Kind[MinikubeDetails]("minikube cluster")

@@ -13,11 +13,15 @@ from tests.support.labs import Lab
 def lab(tmp_path):
     for path, text in {
         "bmo/test/e2e/config/ironic.yaml": "",
+        "capm3/scripts/ci-e2e.sh": "cd $M3_DEV_ENV_PATH",
+        "newer/scripts/ci-e2e.sh": "vbmctl create",
+        "capm3/metadata.yaml": "",
+        "newer/metadata.yaml": "",
         "mine/notes.txt": "keep me",
     }.items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)
-    return Lab(tmp_path, BMOPATH=tmp_path / "bmo")
+    return Lab(tmp_path, BMOPATH=tmp_path / "bmo", CAPM3PATH=tmp_path / "capm3")
 
 
 @pytest.mark.parametrize(
@@ -27,6 +31,10 @@ def lab(tmp_path):
         ({}, ["bmo", "--nodes", "0"], "at least one VM or fake node"),
         ({}, ["bmo", "--output", "mine"], "something other than a suite's results"),
         ({}, ["bmo", "--", "--procs=2"], "--nodes sets how many"),
+        ({"CAPM3PATH": "mine"}, ["capm3"], "Set CAPM3PATH to a checkout"),
+        ({"CAPM3PATH": "newer"}, ["capm3"], "builds a lab of its own"),
+        ({}, ["capm3", "--", "--label-filter=a || b"], "by one label"),
+        ({}, ["capm3", "--output", "mine/notes.txt"], "something other than a suite's results"),
     ],
 )
 def test_a_mistake_changes_nothing(lab, settings, arguments, message):
@@ -36,7 +44,7 @@ def test_a_mistake_changes_nothing(lab, settings, arguments, message):
     assert (lab.folder / "mine/notes.txt").read_text() == "keep me"
 
 
-@pytest.mark.parametrize("suite", ["bmo"])
+@pytest.mark.parametrize("suite", ["bmo", "capm3"])
 def test_the_users_own_lab_is_not_wiped(lab, suite):
     lab.ledger.parent.mkdir(parents=True)
     ledger = facts.read_ledger(lab.ledger.parent)

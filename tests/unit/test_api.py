@@ -14,6 +14,7 @@ from tests.support.labs import CHECKOUT
 
 METHODS = {
     "e2e bmo": "e2e",
+    "e2e capm3": "e2e",
     "fault add": "add_fault",
     "fault list": "faults",
     "fault clear": "clear_faults",

@@ -49,6 +49,14 @@ def bmo(*given: Any) -> "SuiteResult":
     return bmo.run(*given)
 
 
+@suite_command
+def capm3(*given: Any) -> "SuiteResult":
+    """Run the suite in CAPM3PATH on a host lab. Choose its specs with `-- --label-filter=LABEL`."""
+    from devenv.suites import capm3
+
+    return capm3.run(*given)
+
+
 def _print_summary(result: "SuiteResult") -> None:
     found: dict[str, list[Any]] = {"passed": [], "left out": [], "failed": []}
     for spec in result["specs"]:

@@ -79,6 +79,11 @@ class ControllerSettings(Area):
     capi_nightly_build: bool = setting(False, "Use Cluster API's nightly build")
     capi_version: ApiVersion = setting("v1beta2", "API version of Cluster API's objects")
     capm3_version: ApiVersion | None = setting(None, "API version of CAPM3's objects", unset=TRAINS)
+    devenv_kubectl_url: Text = setting(
+        "https://dl.k8s.io/release",
+        "Server that has the kubectl which CAPM3's suite needs",
+        HOST_LAB,
+    )
     devenv_releases_url: Text = setting("https://github.com", "Server or folder that holds the releases' manifests")
     devenv_capi_registry: Registry = setting("registry.k8s.io/cluster-api", "Where Cluster API's images come from")
 

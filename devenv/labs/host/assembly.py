@@ -11,6 +11,7 @@ from devenv.config import Settings
 from devenv.config.features import FAKE_IPA
 from devenv.core import Assembly, Context, Part, Registrar
 from devenv.core.transport import HostTransport
+from devenv.labs.host.capm3_suite import Capm3Suite
 from devenv.labs.host.catalog import ImageCatalog
 from devenv.labs.host.clusters.base import Cluster
 from devenv.labs.host.clusters.existing import ExistingCluster
@@ -79,6 +80,8 @@ def assemble(context: Context) -> Assembly:
     parts: list[Part] = [HostLock(context, runtime, platform), runtime, network, HostFirewall(context, network)]
     parts += [ImageServer(context, transport, runtime, catalog), database, ipxe, *clusters]
     parts += [*([cert_manager] if lab.needs_cert_manager else []), platform, registrar, ironic]
+    if settings.devenv_suite == "capm3":
+        parts.append(Capm3Suite(context, runtime, [*parts]))
     host_parts = [part for part in parts if isinstance(part, HostPart)]
 
     # These three serve all the other parts. The registry is last, so that local builds' names win in `devenv env`.

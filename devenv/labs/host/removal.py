@@ -20,6 +20,9 @@ from devenv.errors import HostError
 from devenv.model.layout import Layout
 from devenv.model.nodes import stable_uuid
 
+# Those of BMO's tools/run_local_ironic.sh, which CAPM3's suite runs.
+STARTED_BY_A_REPIVOT = "ipa-downloader", "dnsmasq", "httpd", "ironic", "ironic-endpoint-keepalived", "ironic-log-watch"
+
 
 def _engine(resource: Resource[EngineAddress]) -> Engine:
     runtime, socket = resource.details["runtime"], resource.details["socket"]
@@ -33,6 +36,16 @@ def _engine(resource: Resource[EngineAddress]) -> Engine:
 def _remove_containers(resource: Resource[EngineAddress]) -> None:
     containers = Containers(_engine(resource), resource.name)
     scope.in_parallel(containers.remove, containers.names())
+
+
+def _remove_suites_containers(resource: Resource[EngineAddress]) -> None:
+    """They have no label of ours, and are known by their names together with the lab's folder."""
+    engine = _engine(resource)
+    for name in STARTED_BY_A_REPIVOT:
+        found = engine.inspect("container", name)
+        if found and any(mount["Source"] == resource.name for mount in found["Mounts"]):
+            with engine.attempt(f"remove the container {name}"):
+                engine.api.remove_container(found["Id"], v=True, force=True)
 
 
 def _remove_libvirt_objects(resource: Resource[Any]) -> None:
@@ -98,6 +111,7 @@ REMOVERS: dict[Kind[Any], Callable[[Resource[Any]], None]] = {
     kinds.FIREWALL: lambda resource: firewall.set_rules(resource.name, resource.details["rules"], wanted=False),
     kinds.LIBVIRT: _remove_libvirt_objects,
     kinds.CONTAINERS: _remove_containers,
+    kinds.SUITE_CONTAINERS: _remove_suites_containers,
     kinds.KIND_NETWORK: lambda resource: kind.remove_network(_engine(resource)),
     kinds.KIND_CLUSTER: lambda resource: kind.Kind(_engine(resource), resource.name).remove(),
     kinds.MINIKUBE: _remove_minikube,
