@@ -113,7 +113,8 @@ class Run:
         }
         File(self.folder / "summary.json", as_json(result)).write()
         try:
-            bundle.write(load.existing(self.target), self.folder / "lab.tar.gz")
+            if lab := load.stored(self.target):
+                bundle.write(lab, self.folder / "lab.tar.gz")
         except (DevenvError, OSError) as error:
             self.target.reporter.warn([f"the results lack the lab's bundle: {error}"])
         return result

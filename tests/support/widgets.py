@@ -28,7 +28,7 @@ LOADER = "/only-in-the-image/ld.so"
 @functools.cache
 def go_environment():
     """A test lab has a home of its own, but must not start from empty Go caches."""
-    names = "GOCACHE", "GOMODCACHE", "GOFLAGS", "GOPROXY", "GOTOOLCHAIN"
+    names = "GOCACHE", "GOMODCACHE", "GOENV", "GOFLAGS", "GOPROXY", "GOTOOLCHAIN"
     return json.loads(subprocess.check_output(["go", "env", "-json", *names]))
 
 
