@@ -74,5 +74,5 @@ check-pins: setup
 LOCK := $(BIN)/uv pip compile --quiet --generate-hashes --no-header --no-annotate --python-version 3.11
 
 lock:
-	$(LOCK) --extra libvirt pyproject.toml -o requirements/devenv.txt
+	$(LOCK) pyproject.toml -o requirements/devenv.txt
 	$(LOCK) --extra libvirt --group dev -c requirements/devenv.txt pyproject.toml -o requirements/dev.txt

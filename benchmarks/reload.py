@@ -13,7 +13,6 @@ import time
 import httpx
 
 from benchmarks.measuring import heading, row, scratch_lab, timed
-from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services
 from tests.support import ironic_checkout, metal3_controllers, widgets
 
@@ -67,7 +66,7 @@ def seconds_to_start(lab, binary):
 def ironics_own_start(lab):
     """Its service's command, run by hand while the lab's own Ironic is stopped."""
     description = json.loads((lab.run_folder() / "services/ironic.json").read_text())
-    services = Services(Sandbox(lab.run_folder().name), lab.working_dir / "logs")
+    services = Services(lab.sandbox(), lab.working_dir / "logs")
     services.kill(["ironic"])
     variables = [f"{name}={value}" for name, value in description["env"].items()]
     command = ["env", "-i", f"--chdir={description['cwd']}", *variables, *description["argv"]]

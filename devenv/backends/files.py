@@ -38,14 +38,16 @@ def ensure_written(files: Iterable[File]) -> Iterator[Change]:
         yield from file.changes()
 
 
-def ensure_copied(source: Path, target: Path, copy: Callable[[Path, Path], object] = shutil.copy2) -> Iterator[Change]:
+def ensure_copied(
+    source: Path, target: Path, copy: Callable[[Path, Path], object] = shutil.copy2, mode: int = 0o644
+) -> Iterator[Change]:
     """Copy a large file unless the target has its size and time. In a plan the source may not exist yet."""
 
     def apply() -> None:
         make_folder(target.parent)
         part = draft_of(target)
         copy(source, part)
-        part.chmod(0o644)
+        part.chmod(mode)
         part.replace(target)
 
     if not target.exists():

@@ -41,6 +41,7 @@ class Firewall:
     bridges: Sequence[str]
     runtime: str
     uplink: str | None = None
+    behind_nat: Sequence[tuple[str, IPv4Network | IPv6Network]] = ()  # libvirt's bridges, with their subnets.
 
     def rules(self) -> dict[str, Any]:
         """The variables of playbooks/firewall.yml."""
@@ -63,6 +64,12 @@ class Firewall:
         for family in sorted({opening.family for opening in self.openings}):
             for bridge in self.bridges:
                 yield {"family": family, "chain": "FORWARD", "in_interface": bridge, "out_interface": bridge}
+        # Docker has iptables drop what is forwarded, whatever libvirt has allowed in a table of nftables.
+        for bridge, network in self.behind_nat:
+            rule = {"family": f"ipv{network.version}", "chain": "FORWARD"}
+            yield rule | {"in_interface": bridge, "source": str(network)}
+            yield rule | {"in_interface": bridge, "out_interface": bridge}
+            yield rule | {"out_interface": bridge, "destination": str(network), "states": ["RELATED", "ESTABLISHED"]}
         for opening in self.openings if self.uplink else ():
             rule, subnet = {"family": opening.family, "chain": "FORWARD"}, str(opening.subnet)
             outward = rule | {"source": subnet, "out_interface": self.uplink}

@@ -1,11 +1,11 @@
 """libvirt's networks, pools, volumes and domains. A label or a UUID marks each as the lab's."""
 
 import contextlib
-import re
+import importlib
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -21,13 +21,11 @@ SECONDS_TO_ANSWER = 60
 
 @cache
 def bindings() -> ModuleType:
+    importlib.invalidate_caches()  # They may have been built just now.
     try:
         import libvirt
     except ImportError as error:
-        raise HostError(
-            "labs with VMs need libvirt-python, which is not installed",
-            hint="Install a C compiler, pkg-config and libvirt's headers, then devenv with its `libvirt` extra.",
-        ) from error
+        raise HostError("labs with VMs need libvirt-python", hint="Run `devenv prepare`, which builds it.") from error
     libvirt.registerErrorHandler(lambda *_: None, None)  # Else every error is printed as well as raised.
     libvirt.virEventRegisterDefaultImpl()
     threading.Thread(target=_run_events, args=[libvirt], daemon=True).start()
@@ -86,22 +84,9 @@ class Hypervisor:
     def power(self) -> dict[str, str]:
         return {domain.name(): "on" if domain.isActive() else "off" for domain in self._all("listAllDomains")}
 
-    def define_domain(self, xml: str, *, edited_while_running: bool = False) -> None:
-        """Before 9.2, libvirt rejects its own XML of a running domain that asked for firmware features.
-
-        Such a domain names the firmware that libvirt would have picked instead.
-        """
+    def define_domain(self, xml: str) -> None:
         with explained("define a domain"):
-            if edited_while_running and self._connection.getLibVersion() < 9_002_000:
-                xml = re.sub(r'(?s)<os firmware="efi">.*</firmware>', lambda _: f"<os>{self._uefi_loader}", xml)
             self._connection.defineXML(xml)
-
-    @cached_property
-    def _uefi_loader(self) -> str:
-        command = self._connection.domainXMLToNative("qemu-argv", render("libvirt/firmware-probe.xml"))
-        if not (code := re.search(r'"filename":"([^"]+)","node-name":"libvirt-pflash0', command)):
-            raise HostError("libvirt names no UEFI firmware", hint="Install OVMF, or set BOOT_MODE=legacy.")
-        return f'<loader readonly="yes" type="pflash">{code[1]}</loader>'
 
     def remove_domain(self, domain: Found) -> None:
         with explained(f"remove domain {domain.handle.name()}"):
@@ -223,7 +208,10 @@ def explained(action: str) -> Iterator[None]:
 
 def answers(uri: str) -> bool:
     try:
-        _open(uri).close()
+        with contextlib.closing(_open(uri)) as connection:
+            # In a modular libvirt these are daemons of their own.
+            connection.numOfNetworks()
+            connection.numOfStoragePools()
     except bindings().libvirtError as error:
         raise NotYetError(f"libvirt does not answer: {error}") from error
     return True

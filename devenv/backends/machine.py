@@ -2,6 +2,7 @@
 
 import grp
 import os
+import platform
 import pwd
 import random
 import re
@@ -9,19 +10,44 @@ import socket
 from collections.abc import Collection
 from pathlib import Path
 
+from devenv.backends.commands import find_program, run
 from devenv.errors import HostError
 
 # Below the ports that the kernel hands to outgoing connections, so that one of those cannot take ours meanwhile.
 FREE_PORTS = range(22000, 32000)
+RESOLV_CONF = Path("/etc/resolv.conf")
+KVM, TUN = Path("/dev/kvm"), Path("/dev/net/tun")
 
 
-def why_no_kvm() -> str | None:
+def require_x86_64() -> None:
+    if (processor := platform.machine()) != "x86_64":
+        raise HostError(f"devenv needs an x86_64 processor, and this one is {processor}", hint="Nothing was changed.")
+
+
+def may_open(device: Path) -> bool:
+    return os.access(device, os.R_OK | os.W_OK)
+
+
+def why_no_kvm(*, rootless: bool = False) -> str | None:
     """The reason why KVM cannot be used, if any. Some VMs have /dev/kvm, yet lack the CPU flags and pause guests."""
-    if not Path("/dev/kvm").exists():
+    if not KVM.exists():
         return "/dev/kvm does not exist"
     if not re.search(r"^flags\s*:.*\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
         return "the CPU offers neither vmx nor svm"
+    if rootless and not may_open(KVM):
+        return "you may not open /dev/kvm, as the members of the group kvm may"
     return None
+
+
+def qemu_may_have(device: str) -> bool:
+    """Red Hat builds QEMU without many devices. One that is not yet installed may have any."""
+    qemu = find_program("qemu-system-x86_64") or find_program("/usr/libexec/qemu-kvm")
+    return not qemu or f'name "{device}"' in run([qemu, "-device", "help"])
+
+
+def nameservers_on_loopback() -> list[str]:
+    text = RESOLV_CONF.read_text(errors="replace") if RESOLV_CONF.exists() else ""
+    return list(dict.fromkeys(re.findall(r"^nameserver\s+(127\.[\d.]+)", text, re.MULTILINE)))
 
 
 def port_is_free(port: int) -> bool:

@@ -1,8 +1,8 @@
-"""Which system packages this host lacks, and where its packages keep their files."""
+"""Which system packages this host lacks."""
 
-import os
 import platform
 import re
+import shlex
 import sys
 import sysconfig
 import tomllib
@@ -13,68 +13,32 @@ from pathlib import Path
 from devenv.backends import privileged
 from devenv.backends.commands import CommandError, find_program, run
 from devenv.errors import HostError
+from devenv.helper.distributions import Distribution
+from devenv.helper.distributions import distribution as distribution
 from devenv.resources import PINS
-
-FAMILY_BY_RELEASE = {
-    **dict.fromkeys(["debian-12", "debian-13", "ubuntu-22.04", "ubuntu-24.04"], "debian"),
-    **dict.fromkeys(["centos-9", "centos-10", "rhel-9", "rhel-10"], "el"),
-    **dict.fromkeys(["opensuse-leap-15", "opensuse-leap-16"], "suse"),
-}
-
-HOST_FILES = {
-    "undionly.kpxe": ["/usr/lib/ipxe/undionly.kpxe", "/usr/share/ipxe/undionly.kpxe"],
-    "snponly.efi": [
-        "/usr/lib/ipxe/snponly.efi",
-        "/usr/share/ipxe/ipxe-snponly-x86_64.efi",
-        "/usr/share/ipxe/snp-x86_64.efi",
-    ],
-    "isolinux.bin": ["/usr/lib/ISOLINUX/isolinux.bin", "/usr/share/syslinux/isolinux.bin"],
-    "ldlinux.c32": ["/usr/lib/syslinux/modules/bios/ldlinux.c32", "/usr/share/syslinux/ldlinux.c32"],
-}
-
-
-@dataclass(frozen=True)
-class Distribution:
-    title: str
-    release: str
-
-    @property
-    def family(self) -> str | None:
-        return FAMILY_BY_RELEASE.get(self.release)
 
 
 @dataclass(frozen=True)
 class Need:
     """One line of packages.toml."""
 
+    name: str
     proofs: list[str]
     packages: Mapping[str, list[str]]
+    only: str = ""
 
-    @property
-    def met(self) -> bool:
-        return any(map(_exists, self.proofs))
+    def is_met_on(self, host: Distribution) -> bool:
+        return bool(self.only and self.only not in host.keys) or any(map(_exists, self.proofs))
 
     def packages_on(self, host: Distribution) -> list[str]:
-        keys = (host.release, host.family, "all") if host.family else ()
-        return next((self.packages[key] for key in keys if key in self.packages), [])
-
-
-def distribution() -> Distribution:
-    try:
-        facts = platform.freedesktop_os_release()
-    except OSError:
-        return Distribution("this system", "")
-    version = facts.get("VERSION_ID", "")
-    if facts["ID"] != "ubuntu":
-        version = version.partition(".")[0]
-    return Distribution(facts["PRETTY_NAME"], f"{facts['ID']}-{version}")
+        return next((self.packages[key] for key in host.keys if key in self.packages), [])
 
 
 def missing_packages(features: Iterable[str]) -> list[str]:
     """The packages to install for these sections of packages.toml."""
     host = distribution()
-    unmet = [need for need in needs(features) if not need.met]
-    if unobtainable := sorted({need.proofs[0] for need in unmet if need.proofs and not need.packages_on(host)}):
+    unmet = [need for need in needs(features) if not need.is_met_on(host)]
+    if unobtainable := list(dict.fromkeys(need.name for need in unmet if not need.packages_on(host))):
         raise HostError(
             f"devenv needs {', '.join(unobtainable)}, and knows no package for that on {host.title}",
             hint="Install it yourself, then run the command again.",
@@ -82,28 +46,31 @@ def missing_packages(features: Iterable[str]) -> list[str]:
     names = sorted({name for need in unmet for name in need.packages_on(host)})
     if not names:
         return []
-    return _missing_debs(names) if host.family == "debian" else _missing_rpms(names)
+    return _missing_debs(names) if host.uses_apt else _missing_rpms(names)
 
 
 def needs(features: Iterable[str]) -> list[Need]:
     text = (PINS / "packages.toml").read_text()
-    table = tomllib.loads(text.replace("{minor}", str(sys.version_info.minor)))
-    lines = [line for feature in dict.fromkeys(features) for line in table[feature].values()]
+    table = tomllib.loads(text.replace("{minor}", str(sys.version_info.minor)).replace("{kernel}", platform.release()))
     include = sysconfig.get_path("include")
-    return [Need([proof.format(include=include) for proof in line.pop("proof", [])], line) for line in lines]
+    return [
+        Need(name, [proof.format(include=include) for proof in line.pop("proof")], line, line.pop("only", ""))
+        for feature in dict.fromkeys(features)
+        for name, line in table[feature].items()
+    ]
 
 
-def expected_host_file(name: str) -> Path:
-    """Where one of HOST_FILES is, or will be once its package is installed."""
-    places = [Path(place) for place in HOST_FILES[name]]
-    usual = {"debian": places[0], "el": places[1]}.get(distribution().family or "", places[-1])
-    return next((place for place in places if place.exists()), usual)
+def command_for(names: Sequence[str]) -> str:
+    """For an administrator to run."""
+    return shlex.join(["sudo", *distribution().installer(names)])
+
+
+def install(names: Sequence[str], *, enables_libvirt: bool = True) -> None:
+    privileged.call("packages", {"names": names, "enables_libvirt": enables_libvirt}, timeout=3600)
 
 
 def _exists(proof: str) -> bool:
-    if proof in HOST_FILES:
-        return expected_host_file(proof).exists()
-    return os.access(proof, os.F_OK) if "/" in proof else find_program(proof) is not None
+    return any(Path("/").glob(proof[1:])) if proof.startswith("/") else find_program(proof) is not None
 
 
 def _missing_debs(names: list[str]) -> list[str]:
@@ -124,7 +91,3 @@ def _query(argv: list[str]) -> str:
         if re.search("no packages found matching|no package provides", error.output):
             return error.output
         raise
-
-
-def install(names: Sequence[str]) -> None:
-    privileged.call("packages", {"names": names}, timeout=3600)

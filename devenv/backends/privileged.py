@@ -1,6 +1,7 @@
 """Calls the privileged helper. This is the only place that uses sudo."""
 
 import contextlib
+import grp
 import itertools
 import json
 import os
@@ -19,6 +20,7 @@ from devenv.errors import DevenvError, HostError
 from devenv.helper.command import HELPER
 
 SUDO_PROMPT = "[sudo] devenv needs root for packages and namespaces. Password for %p: "
+ADMINISTRATORS = "sudo", "wheel", "admin"
 PASSED_ON = {"http_proxy", "https_proxy", "no_proxy", "ssl_cert_file"}
 
 
@@ -26,8 +28,17 @@ def way_to_root() -> str | None:
     return "root" if os.geteuid() == 0 else "sudo" if find_program("sudo") else None
 
 
-def helper_argv(*arguments: str) -> list[str]:
-    if os.geteuid() == 0:
+def may_sudo() -> bool:
+    """As far as that shows without a password."""
+    if not (sudo := find_program("sudo")):
+        return False
+    if any(group.gr_name in ADMINISTRATORS and group.gr_gid in os.getgroups() for group in grp.getgrall()):
+        return True
+    return subprocess.run([sudo, "--non-interactive", "--list"], capture_output=True).returncode == 0
+
+
+def helper_argv(*arguments: str, rootless: bool = False) -> list[str]:
+    if rootless or os.geteuid() == 0:
         return [*HELPER, *arguments]
     if (sudo := find_program("sudo")) is None:
         raise HostError("this needs root, and sudo is not installed", hint="Install sudo, or run devenv as root.")
@@ -37,8 +48,8 @@ def helper_argv(*arguments: str) -> list[str]:
 class Helper:
     """One sudo for a whole command: the helper stays, and takes requests over a pipe, until it is closed."""
 
-    def __init__(self, lab_folder: Path | None) -> None:
-        self._arguments = [str(lab_folder)] if lab_folder else []
+    def __init__(self, lab_folder: Path | None, *, rootless: bool) -> None:
+        self._arguments, self._rootless = [str(lab_folder)] if lab_folder else [], rootless
         self._process: subprocess.Popen[str] | None = None
         self._mutex = threading.Lock()
         self._numbers = itertools.count()
@@ -47,7 +58,7 @@ class Helper:
     def start(self) -> subprocess.Popen[str]:
         with self._mutex:
             if self._process is None:
-                argv = helper_argv("session", *self._arguments)
+                argv = helper_argv("session", *self._arguments, rootless=self._rootless)
                 process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
                 if cast(IO[str], process.stdout).readline() != "ready\n":
                     process.communicate()
@@ -88,28 +99,31 @@ class Helper:
                     self._calls.pop(reply["id"]).set_result(reply)
 
 
-_HELPER: ContextVar[Helper] = ContextVar("helper")
+# By whether they are rootless.
+_HELPERS: ContextVar[dict[bool, Helper]] = ContextVar("helpers")
 
 
 @contextlib.contextmanager
 def session(lab_folder: Path | None = None) -> Iterator[None]:
     """Share one helper among the caller and its steps. The helper starts with the first call."""
-    token = _HELPER.set(helper := Helper(lab_folder))
+    token = _HELPERS.set(helpers := {way: Helper(lab_folder, rootless=way) for way in (False, True)})
     try:
         yield
     finally:
-        _HELPER.reset(token)
-        helper.close()
+        _HELPERS.reset(token)
+        for helper in helpers.values():
+            helper.close()
 
 
 def start() -> None:
     """Start the session's helper. Call this before drawing on the terminal, where sudo may ask for a password."""
-    _HELPER.get().start()
+    _HELPERS.get()[False].start()
 
 
-def call(operation: str, request: dict[str, Any], *, timeout: float = 120) -> Any:
-    with contextlib.nullcontext() if _HELPER.get(None) else session():
-        return _HELPER.get().call(operation, request, timeout)
+def call(operation: str, request: dict[str, Any], *, timeout: float = 120, rootless: bool = False) -> Any:
+    """With `rootless`, the helper runs as the user."""
+    with contextlib.nullcontext() if _HELPERS.get(None) else session():
+        return _HELPERS.get()[rootless].call(operation, request, timeout)
 
 
 def remove(path: Path) -> None:

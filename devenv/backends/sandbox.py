@@ -1,6 +1,7 @@
 """A lab's private namespaces, and ways to act inside them from outside."""
 
 import contextlib
+import functools
 import json
 import os
 import socket
@@ -10,26 +11,38 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from devenv.backends import privileged
+from devenv.backends import commands, privileged
 from devenv.backends.commands import SYSTEM_PATH, Argv, CommandError
 from devenv.backends.files import SECRET, File
 from devenv.engine import Change, NotYetError, scope
 from devenv.engine.modes import umask
 from devenv.errors import DevenvError
+from devenv.helper.command import HELPER
 from devenv.helper.places import Places
 
 CLEAN_ENVIRONMENT = {"PATH": SYSTEM_PATH, "LANG": "C.UTF-8"}
 
 
+@functools.cache
+def why_no_user_namespaces() -> str | None:
+    try:
+        commands.run([*HELPER, "trial"], stdin="{}", timeout=120)
+    except CommandError as error:
+        return error.output.strip().splitlines()[-1]
+    return None
+
+
 class Sandbox:
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.places = Places(name)
+    def __init__(self, name: str, home: Path | None = None) -> None:
+        """With a `home` for its files, the sandbox is rootless."""
+        self.name, self.is_rootless = name, home is not None
+        self.places = Places(name, home)
 
     @property
     def address(self) -> dict[str, Any]:
         """The fields that name the sandbox and its user in every request to the helper."""
-        return {"sandbox": self.name, "uid": os.getuid(), "gid": os.getgid()}
+        home = {"home": str(self.places.home)} if self.is_rootless else {}
+        return {"sandbox": self.name, "uid": os.getuid(), "gid": os.getgid(), **home}
 
     @property
     def running(self) -> bool:
@@ -41,14 +54,15 @@ class Sandbox:
 
     def start(self, log: Path) -> None:
         log.touch()
-        privileged.call("start", {**self.address, "log": str(log)})
+        if notice := self._call("start", log=str(log)):
+            scope.notice(notice)
 
     def thaw(self) -> None:
-        privileged.call("thaw", self.address)
+        self._call("thaw")
 
     def remove(self) -> None:
         if self.exists:
-            privileged.call("stop", self.address)
+            self._call("stop")
 
     def links(self, wanted: Mapping[str, Mapping[str, Any]]) -> Iterator[Change]:
         """The changes that make the sandbox's links match `wanted`, which devenv.helper.links describes."""
@@ -103,7 +117,10 @@ class Sandbox:
         request = self.places.run / f"exec-{uuid.uuid4().hex}.json"
         program = {"argv": list(argv), "env": dict(env), "cwd": str(Path.cwd()), "from_outside": str(request)}
         File(request, json.dumps(self.address | program | {"umask": umask()}), SECRET).write()
-        return privileged.helper_argv("launch", str(request))
+        return privileged.helper_argv("launch", str(request), rootless=self.is_rootless)
+
+    def _call(self, operation: str, **request: Any) -> Any:
+        return privileged.call(operation, self.address | request, rootless=self.is_rootless)
 
     def _ask(self, operation: str, **request: Any) -> Any:
         with socket.socket(socket.AF_UNIX) as agent:

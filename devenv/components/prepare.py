@@ -3,18 +3,28 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from devenv.backends import packages
+from devenv.backends import libvirt_bindings, packages
 from devenv.backends.cache import Artifact
-from devenv.core import Steps
+from devenv.core import Assembly, Steps
 from devenv.engine import Change, Step, Together, Work
 
 SLOW_NETWORK_SECONDS = 3600
 
 
-def packages_step(missing: Sequence[str]) -> Step:
+def sections_of(assembly: Assembly) -> list[str]:
+    return [section for part in assembly.parts for section in part.packages()]
+
+
+def packages_step(assembly: Assembly, missing: Sequence[str]) -> Step:
+    settings = assembly.settings
+
     def work() -> Work:
         if missing:
-            yield Change("create", f"packages {' '.join(missing)}", partial(packages.install, missing))
+            install = partial(packages.install, missing, enables_libvirt=settings.bootstrap_cluster != "embedded")
+            yield Change("create", f"packages {' '.join(missing)}", install)
+        bindings = "bindings" in sections_of(assembly) and libvirt_bindings.wanted(settings.devenv_cache_dir)
+        if bindings and not bindings.ready:
+            yield Change("create", f"{bindings.name} in the cache", bindings.ensure)
 
     return Step(Steps.PACKAGES, "prepare", work, timeout=SLOW_NETWORK_SECONDS)
 

@@ -9,7 +9,8 @@ from devenv.engine import Change, Question, Record, Work
 
 def ensure_supervisor(context: Context, services: Services, resource: str) -> Work:
     """`resource` is what a plan calls it."""
-    yield Record(context.ledger.claim, kinds.SANDBOX, context.lab_id)
+    details = {"rootless": True} if services.sandbox.is_rootless else {}
+    yield Record(context.ledger.claim, kinds.SANDBOX, context.lab_id, details)
     if not services.sandbox.running:
         yield Change("create", resource, services.start_supervisor)
 

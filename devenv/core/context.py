@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from devenv.backends.sandbox import Sandbox
 from devenv.config import Settings
 from devenv.core.credentials import Credentials
 from devenv.core.facts import Pivot
@@ -18,6 +19,12 @@ def lab_id_of(state_folder: Path) -> str:
 
 
 @dataclass(frozen=True)
+class Privileges:
+    rootless: bool = False
+    obstacle: str = ""  # What stands in the way of a rootless lab. It is known only until the lab is made.
+
+
+@dataclass(frozen=True)
 class Context:
     lab: LabSpec
     ledger: Ledger
@@ -28,6 +35,11 @@ class Context:
     online: bool = False  # False for the commands that must not use the network.
     may_destroy: bool = False  # --recreate, for the destructive changes that show only in mid-run.
     keeps_code: bool = False  # What runs is started again as it is, whatever its checkout holds by now.
+    privileges: Privileges = Privileges()
+
+    @property
+    def sandbox(self) -> Sandbox:
+        return Sandbox(self.lab_id, self.ledger.folder if self.privileges.rootless else None)
 
     @property
     def settings(self) -> Settings:

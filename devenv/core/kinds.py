@@ -32,14 +32,14 @@ class ContextDetails(TypedDict):
 PATH = Kind[PathDetails]("path")
 RETAINED_PATH = Kind[PathDetails]("keepsake", survives_down=True)
 WORKING_FOLDER = Kind[PathDetails]("folder", survives_down=True)
-SANDBOX = Kind[object]("sandbox")
+SANDBOX = Kind[dict[str, bool]]("sandbox")  # `rootless`, if it is.
 
 HOST_LOCK = Kind[object]("tenancy")
 LINKS = Kind[object]("links")
 INTERFACE = Kind[AttachedInterface]("interface")
 VETH = Kind[dict[str, str]]("link")  # The `label` in its alias.
 FIREWALL = Kind[dict[str, Any]]("firewall")  # Its `rules`.
-LIBVIRT = Kind[dict[str, str]]("libvirt")  # The daemon's `uri`.
+LIBVIRT = Kind[dict[str, str]]("libvirt")  # The daemon's `uri`, and the `cache` that has the bindings.
 CONTAINERS = Kind["EngineAddress"]("containers")
 SUITE_CONTAINERS = Kind["EngineAddress"]("containers that mount")  # Its name is a folder of the lab.
 KIND_NETWORK = Kind["EngineAddress"]("network")

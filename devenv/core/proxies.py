@@ -22,6 +22,6 @@ def proxies(lab: LabSpec, *also: str) -> dict[str, str]:
 
 def using_proxies(lab: LabSpec) -> contextlib.AbstractContextManager[None]:
     """For our own downloads, and the programs that we start. The variables may have come from a config file."""
-    return commands.adding(
-        proxies(lab) | {name: text for name in OF_THE_NETWORK if (text := lab.settings.variables.get(name))}
-    )
+    given = {name: lab.settings.variables.get(name) for name in OF_THE_NETWORK}
+    given["DEVENV_DEBIAN_MIRROR"] = lab.settings.devenv_debian_mirror
+    return commands.adding(proxies(lab) | {name: text for name, text in given.items() if text})

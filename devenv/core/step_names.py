@@ -9,6 +9,7 @@ class Steps(StrEnum):
     FOLDER = "folder"
     CREDENTIALS = "credentials"
     IMAGES = "images"  # The agent and the test image are in the image server's folder.
+    DISK_IMAGES = "disk-images"
     IPXE = "ipxe"
     LINKS = "links"  # The lab has its own addresses.
     LIBVIRT = "libvirt"

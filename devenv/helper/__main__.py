@@ -17,7 +17,7 @@ from devenv.errors import DevenvError
 MODULES = {"portal": "namespace_agent", "gateway": "port_forwarder"}
 OPERATIONS = {
     *("session", "packages", "links", "remove", "start", "stop", "thaw", "launch", "switch", *MODULES),
-    *("daemons", "firewall", "interfaces", "veth", "host_lock", "symlink"),
+    *("daemons", "firewall", "interfaces", "veth", "host_lock", "symlink", "trial"),
 }
 
 

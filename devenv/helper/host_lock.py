@@ -6,6 +6,8 @@ It also makes, for that lab's user, the folders and files that lie where only ro
 import contextlib
 import json
 import os
+import stat
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,9 @@ def main(request: dict[str, Any]) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(0o600)
             os.chown(path, request["uid"], request["gid"])
+    for folder in {folder for path in map(Path, request["files"]) for folder in path.parents}:
+        if request["uid"] and not folder.stat().st_mode & stat.S_IXOTH:  # As /var/log/libvirt is on Fedora.
+            subprocess.run(["setfacl", "--modify", f"user:{int(request['uid'])}:x", folder], check=True)
 
 
 def _take(new_owner: dict[str, str]) -> None:

@@ -1,5 +1,7 @@
 """A sandbox's first process: supervisord, with the same arguments. It also keeps the logs bounded."""
 
+import fcntl
+import json
 import os
 import select
 from pathlib import Path
@@ -23,7 +25,8 @@ class Poller(poller.PollPoller):  # type: ignore[misc]
 class Supervisor(supervisord.Supervisor):  # type: ignore[misc]
     def runforever(self) -> None:
         """Subscribes here, since supervisord drops all subscriptions as it starts."""
-        places, logs = Places(os.environ["DEVENV_SANDBOX"]), Path(os.environ["DEVENV_LOGS"])
+        places, logs = Places.of(json.loads(os.environ["DEVENV_SANDBOX"])), Path(os.environ["DEVENV_LOGS"])
+        fcntl.flock(os.open(places.run, os.O_RDONLY), fcntl.LOCK_SH)  # systemd spares it then, if it is in /tmp.
         events.subscribe(events.Tick5Event, lambda _: log_rotation.bound(places, logs))
         super().runforever()
 

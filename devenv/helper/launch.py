@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from devenv.errors import DevenvError
-from devenv.helper import linux
+from devenv.helper import linux, pretence
 from devenv.helper.places import Places
 
 KVM = Path("/dev/kvm")
 
 
 def main(program: dict[str, Any]) -> NoReturn:
-    places = Places(program["sandbox"])
+    places = Places.of(program)
     if log := program.get("log"):
         for stream in 1, 2:
             os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
@@ -24,11 +24,7 @@ def main(program: dict[str, Any]) -> NoReturn:
         _enter(places)
     if not program.get("on_host_network"):
         linux.join(linux.open_namespace(places.network))
-    groups = linux.groups_of(program["uid"], program["gid"])
-    if program.get("mounts") or program.get("root_dir"):
-        _arrange_mounts(program, places)
-    if not program.get("as_root"):
-        linux.become(program["uid"], program["gid"], groups)
+    _take_identity(program, places)
     os.chdir(program["cwd"])
     if "umask" in program:  # The user's own command has the user's, and a service keeps the helper's.
         os.umask(program["umask"])
@@ -45,7 +41,8 @@ def _enter(places: Places) -> None:
     """Return in a child that is inside the sandbox; the parent passes signals down and the exit status up."""
     if (init := places.init_pid()) is None:
         raise DevenvError("the lab is not running")
-    for namespace in [linux.open_namespace(f"/proc/{init}/ns/{kind}") for kind in ("pid", "mnt")]:
+    kinds = ("user", "pid", "mnt") if places.home else ("pid", "mnt")
+    for namespace in [linux.open_namespace(f"/proc/{init}/ns/{kind}") for kind in kinds]:
         linux.join(namespace)
     if (child := os.fork()) == 0:
         return
@@ -57,14 +54,28 @@ def _enter(places: Places) -> None:
     os._exit(status if status >= 0 else 128 - status)
 
 
+def _take_identity(program: dict[str, Any], places: Places) -> None:
+    """The program's view of the files, and its user."""
+    groups = linux.groups_of(program["uid"], program["gid"])
+    if program.get("mounts") or program.get("root_dir"):
+        _arrange_mounts(program, places)
+    if places.home and program.get("as_root"):
+        pretence.skip_changes_of_owner()
+    elif places.home:
+        linux.appear_as(program["uid"], program["gid"])
+    if root := program.get("root_dir"):  # Not sooner, since the kernel makes no user namespace in a chroot.
+        os.chroot(root)
+    if not program.get("as_root"):
+        linux.become(program, groups)
+
+
 def _arrange_mounts(program: dict[str, Any], places: Places) -> None:
     linux.unshare(linux.MOUNTS)
-    if program.get("lend_kvm") and KVM.exists():
+    if program.get("lend_kvm") and KVM.exists() and not places.home:
         _share_kvm(places, program["uid"], program["gid"])
     root = Path(program.get("root_dir") or "/")
     for target, source in program["mounts"].items():
         linux.mount(source, root / target.lstrip("/"), flags=linux.BIND | linux.RECURSIVE)
-    os.chroot(root)
 
 
 def _share_kvm(places: Places, uid: int, gid: int) -> None:

@@ -3,10 +3,11 @@
 import ctypes
 import os
 import pwd
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-MOUNTS, PROCESSES, NETWORK = 0x20000, 0x20000000, 0x40000000
+MOUNTS, USERS, PROCESSES, NETWORK = 0x20000, 0x10000000, 0x20000000, 0x40000000
 BIND, RECURSIVE, SLAVE = 0x1000, 0x4000, 0x80000
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -19,6 +20,24 @@ def _check(result: int, action: str) -> None:
 
 def unshare(kinds: int) -> None:
     _check(_libc.unshare(kinds), "create namespaces")
+
+
+def appear_as(uid: int, gid: int) -> None:
+    """Enter a new user namespace, in which the caller has these ids. No other user exists there."""
+    maps = {"setgroups": "deny", "uid_map": f"{uid} {os.geteuid()} 1", "gid_map": f"{gid} {os.getegid()} 1"}
+    unshare(USERS)
+    for name, text in maps.items():
+        Path("/proc/self", name).write_text(text)
+
+
+def filter_calls(program: bytes) -> None:
+    """Apply a seccomp filter to this process and all that it starts."""
+
+    class Filter(ctypes.Structure):
+        _fields_ = ("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p)
+
+    set_seccomp, mode = 22, ctypes.c_ulong(2)
+    _check(_libc.prctl(set_seccomp, mode, ctypes.byref(Filter(len(program) // 8, program))), "filter system calls")
 
 
 def join(namespace: int) -> None:
@@ -42,11 +61,12 @@ def groups_of(uid: int, gid: int) -> list[int]:
         return [gid]
 
 
-def become(uid: int, gid: int, groups: Sequence[int] = ()) -> None:
-    """Give up root for good."""
-    os.setgroups(groups)
-    os.setgid(gid)
-    os.setuid(uid)
+def become(request: Mapping[str, Any], groups: Sequence[int] = ()) -> None:
+    """Give up root for good. The root of a rootless sandbox is the user already."""
+    if not request.get("home"):
+        os.setgroups(groups)
+        os.setgid(request["gid"])
+        os.setuid(request["uid"])
 
 
 def start_time(pid: int) -> str | None:

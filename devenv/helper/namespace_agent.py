@@ -19,13 +19,15 @@ SECONDS_FOR_A_WRITE = 0.02
 
 def main(request: dict[str, Any]) -> None:
     links.converge({"lo": {"kind": "loopback"}})
-    asyncio.run(NamespaceAgent(Places(request["sandbox"]), request["uid"], request["gid"]).serve())
+    asyncio.run(NamespaceAgent(Places.of(request), request["uid"], request["gid"]).serve())
 
 
 class NamespaceAgent:
     def __init__(self, places: Places, uid: int, gid: int) -> None:
         self._places = places
         self._user: dict[str, Any] = {"user": uid, "group": gid, "extra_groups": linux.groups_of(uid, gid)}
+        if places.home:  # There the user is root.
+            self._user = {"user": 0, "group": 0}
 
     async def serve(self) -> None:
         for host, port in self._places.exposed():  # The ports that the previous agent exposed.

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from devenv.helper import linux
@@ -17,21 +18,25 @@ def main(request: dict[str, Any]) -> None:
     One that has a `source` connects from that address, and one that has an `address` listens there. One that
     `is_proxy` is to be named as a proxy, by a client that must believe itself to be calling the real address.
     """
-    sides = {
-        "host": linux.open_namespace("/proc/self/ns/net"),
-        "lab": linux.open_namespace(Places(request["sandbox"]).network),
-    }
-    listeners = []
-    for forward in request["forwards"]:
-        for side in forward["sides"]:
-            linux.join(sides[side])
-            host, port = forward["to"]
-            relay = relay_to(host, port, forward.get("source"))
-            relay = as_proxy(relay) if forward.get("is_proxy") else relay
-            listeners.append((listen(forward["port"], forward.get("address", LOOPBACK)), relay))
-    linux.join(sides[request["towards"]])
-    linux.become(request["uid"], request["gid"])
+    network, forwards = linux.open_namespace(Places.of(request).network), request["forwards"]
+    listeners = _listeners(forwards, "host")
+    # On a thread, since a rootless sandbox cannot return to the host's network.
+    with ThreadPoolExecutor(1, initializer=linux.join, initargs=(network,)) as in_the_lab:
+        listeners += in_the_lab.submit(_listeners, forwards, "lab").result()
+    if request["towards"] == "lab":
+        linux.join(network)
+    linux.become(request)
     asyncio.run(_serve(listeners))
+
+
+def _listeners(forwards: list[dict[str, Any]], side: str) -> list[tuple[socket.socket, Handler]]:
+    listeners = []
+    for forward in (forward for forward in forwards if side in forward["sides"]):
+        host, port = forward["to"]
+        relay = relay_to(host, port, forward.get("source"))
+        relay = as_proxy(relay) if forward.get("is_proxy") else relay
+        listeners.append((listen(forward["port"], forward.get("address", LOOPBACK)), relay))
+    return listeners
 
 
 def listen(port: int, address: str = LOOPBACK) -> socket.socket:

@@ -6,12 +6,16 @@ supervisord stays on the host's network, so that a service can be started on eit
 import json
 import os
 import shutil
+import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from devenv.errors import DevenvError
-from devenv.helper import linux
+from devenv.helper import linux, logins
+from devenv.helper.command import HELPER
 from devenv.helper.places import Places
 from devenv.helper.stop import end_processes
 
@@ -40,57 +44,101 @@ SYSCTLS = {
 }
 
 
-def main(request: dict[str, Any]) -> None:
-    places = Places(request["sandbox"])
+def main(request: dict[str, Any]) -> str:
+    """Returns a notice for the user, if there is one."""
+    places = Places.of(request)
+    prefix, notice = ([], "") if request.get("has_scope") else logins.way_out(places)
+    if not prefix:
+        _start(places, request)
+        return notice
+    again = json.dumps(request | {"has_scope": True})
+    if (done := subprocess.run([*prefix, *HELPER, "start"], input=again, capture_output=True, text=True)).returncode:
+        raise DevenvError(done.stderr)
+    return notice
+
+
+def try_out() -> None:
+    """Raises unless this user can have a rootless sandbox. The caller can start no other process afterwards."""
+
+    def mount_all() -> None:
+        _have_own_mounts()
+        _have_own_network()
+
+    linux.appear_as(0, 0)
+    linux.unshare(linux.PROCESSES)
+    _in_a_child(mount_all)
+
+
+def _start(places: Places, request: dict[str, Any]) -> None:
     end_processes(places)
     _make_folders(places, request["uid"], request["gid"])
     (places.run / "supervisord.conf").write_text(SUPERVISORD_CONF.format(places=places))
-
-    failure_in, failure_out = os.pipe()
+    if places.home:
+        linux.appear_as(0, 0)
     linux.unshare(linux.PROCESSES)
+
+    def record(pid: int) -> None:
+        places.identity.write_text(json.dumps([pid, linux.start_time(pid)]))
+
+    _in_a_child(partial(_become_init, places, Path(request["log"])), record)
+
+
+def _in_a_child(work: Callable[[], object], meanwhile: Callable[[int], object] = int) -> int:
+    """Returns the child's id when its work has ended, or has become another program."""
+    failure_in, failure_out = os.pipe()
     if (pid := os.fork()) == 0:
         try:
-            _become_init(places, Path(request["log"]))
-        except OSError as error:
+            work()
+        except Exception as error:
             os.write(failure_out, str(error).encode())
         finally:
-            os._exit(1)
-    places.identity.write_text(json.dumps([pid, linux.start_time(pid)]))
+            os._exit(0)
+    meanwhile(pid)
     os.close(failure_out)
-    # The pipe closes, empty, when the child has become supervisord.
     if failure := os.read(failure_in, 4096):
         raise DevenvError(failure.decode())
+    return pid
 
 
 def _make_folders(places: Places, uid: int, gid: int) -> None:
     shutil.rmtree(places.run, ignore_errors=True)
-    places.services.mkdir(parents=True)
+    places.run.parent.mkdir(parents=True, exist_ok=True)
+    places.run.mkdir(0o700)  # It must be new, since it may be in /tmp.
+    places.services.mkdir()
     places.state.mkdir(parents=True, exist_ok=True)
     for folder in places.run, places.services, places.state:
         os.chown(folder, uid, gid)
         folder.chmod(0o700)
 
 
-def _become_init(places: Places, log: Path) -> NoReturn:
-    os.setsid()
-    os.chdir("/")
+def _have_own_mounts() -> None:
     linux.unshare(linux.MOUNTS)
     # As a slave, the sandbox never keeps a disk busy that the host unmounts.
     linux.mount("none", "/", flags=linux.RECURSIVE | linux.SLAVE)
     linux.mount("proc", "/proc", "proc")
 
-    host_network = linux.open_namespace("/proc/self/ns/net")
+
+def _have_own_network(kept_at: Path | None = None) -> None:
     linux.unshare(linux.NETWORK)
-    places.network.touch()
-    linux.mount("/proc/self/ns/net", places.network, flags=linux.BIND)
+    if kept_at:
+        kept_at.touch()
+        linux.mount("/proc/self/ns/net", kept_at, flags=linux.BIND)
     linux.mount("sysfs", "/sys", "sysfs")
     for name, value in SYSCTLS.items():
         if (sysctl := Path("/proc/sys/net") / name).exists():
             sysctl.write_text(value)
-    linux.join(host_network)
+
+
+def _become_init(places: Places, log: Path) -> None:
+    os.setsid()
+    os.chdir("/")
+    _have_own_mounts()
+    # A rootless sandbox could not return to the host's network.
+    os.waitpid(_in_a_child(partial(_have_own_network, places.network)), 0)
 
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for stream in 1, 2:
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), stream)
     argv = [sys.executable, "-I", "-B", "-m", "devenv.helper.init", "-c", str(places.run / "supervisord.conf")]
-    os.execve(argv[0], argv, {"LANG": "C.UTF-8", "DEVENV_SANDBOX": places.run.name, "DEVENV_LOGS": str(log.parent)})
+    address = json.dumps({"sandbox": places.name, "home": places.home}, default=str)
+    os.execve(argv[0], argv, {"LANG": "C.UTF-8", "DEVENV_SANDBOX": address, "DEVENV_LOGS": str(log.parent)})

@@ -14,13 +14,14 @@ SECONDS_TO_END = 60
 
 
 def main(request: dict[str, Any]) -> None:
-    places = Places(request["sandbox"])
+    places = Places.of(request)
     end_processes(places)
     for folder in places.run, places.state:
         with contextlib.suppress(FileNotFoundError):
             shutil.rmtree(folder)
         with contextlib.suppress(OSError):  # Other labs may still use the parent.
-            folder.parent.rmdir()
+            if not places.home:
+                folder.parent.rmdir()
 
 
 def end_processes(places: Places) -> None:

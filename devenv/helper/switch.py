@@ -50,7 +50,7 @@ class Switch:
 
 def main(request: dict[str, Any]) -> None:
     ports = [Port(_open(port), tuple(port["vlans"]), port["tagged"]) for port in request["ports"]]
-    linux.become(request["uid"], request["gid"])
+    linux.become(request)
     switch, selector = Switch(ports), selectors.DefaultSelector()
     for port in ports:
         selector.register(port.descriptor, selectors.EVENT_READ, port)

@@ -9,6 +9,6 @@ from devenv.helper.places import Places
 
 
 def main(request: dict[str, Any]) -> None:
-    if pid := Places(request["sandbox"]).init_pid():
+    if pid := Places.of(request).init_pid():
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGCONT)

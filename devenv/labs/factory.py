@@ -3,7 +3,7 @@
 import importlib
 from typing import cast
 
-from devenv.backends import boot_images, machine
+from devenv.backends import libvirt_bindings, machine
 from devenv.config import Settings
 from devenv.core import Assembly, Context, facts
 from devenv.core.context import lab_id_of
@@ -11,6 +11,7 @@ from devenv.core.credentials import Credentials
 from devenv.core.proxies import using_proxies
 from devenv.engine import Ledger
 from devenv.errors import UsageError
+from devenv.labs import rootless
 from devenv.model.controllers import ALL, BY_CHOICE
 from devenv.model.lab import Agent, LabSpec
 
@@ -38,7 +39,11 @@ def assemble(
 ) -> Assembly:
     """`origin` is for a lab that is about to take a snapshot's state, and `pivot` for one that is about to move."""
     require_known(settings.bootstrap_cluster)
-    domain_type = settings.libvirt_domain_type or ("qemu" if machine.why_no_kvm() else "kvm")
+    privileges = rootless.choose(settings, ledger)
+    domain_type = settings.libvirt_domain_type or (
+        "qemu" if machine.why_no_kvm(rootless=privileges.rootless) else "kvm"
+    )
+    libvirt_bindings.look_in(libvirt_bindings.built(settings.devenv_cache_dir).path)
     origin, lab_id = origin or ledger.get(facts.ORIGIN), lab_id_of(ledger.folder)
     pivot = ledger.get(facts.PIVOT) if pivot is None else pivot
     if pivot and BY_CHOICE[settings.devenv_controllers] != ALL:
@@ -47,7 +52,7 @@ def assemble(
     lab = LabSpec(settings, _agent(settings), domain_type, seed, bool(pivot), interface)
     module = importlib.import_module(f"devenv.labs.{ASSEMBLERS[settings.bootstrap_cluster]}.assembly")
     credentials, label = Credentials(settings, lab_id), origin.get("label", lab_id)
-    context = Context(lab, ledger, lab_id, credentials, label, pivot, online, may_destroy, keeps_code)
+    context = Context(lab, ledger, lab_id, credentials, label, pivot, online, may_destroy, keeps_code, privileges)
     with using_proxies(lab):
         return cast(Assembly, module.assemble(context))
 
@@ -55,4 +60,4 @@ def assemble(
 def _agent(settings: Settings) -> Agent:
     if settings.use_local_ipa:
         return "upstream"
-    return settings.devenv_agent or ("small" if boot_images.can_build() else "upstream")
+    return settings.devenv_agent or "small"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from devenv.backends import boot_images, commands, go
+from devenv.backends import commands, go
 from devenv.components.nodes.bmc_lists import BmcLists
 from devenv.core import Assembly, kinds
 from devenv.documents import SuiteResult
@@ -120,8 +120,6 @@ def _validate(wanted: Assembly, results: Path) -> None:
         raise UsageError("the suite needs at least one VM or fake node", hint="Use --platform fake or libvirt.")
     if settings.bare_metal_provisioner_network.version != 4 and wanted.lab.has_vms:
         raise UsageError("the suite can log in to VMs only over IPv4")
-    if not boot_images.can_build():
-        raise HostError("the suite needs the test disk, which can only be built on Debian or Ubuntu")
     go.require_go("BMO and its suite")
     if not commands.find_program("make"):
         raise HostError("make is not installed, and is needed to run the suite", hint="Install GNU make.")
@@ -132,4 +130,5 @@ def _compile(checkout: Path) -> None:
     """Here, where Go can download, and before the lab is touched. In the lab, Ginkgo finds it all in Go's cache."""
     commands.run(["make", "tools/bin/ginkgo"], cwd=checkout, timeout=go.SECONDS_FOR_A_COLD_BUILD)
     argv = "go", "test", "-c", "-tags=e2e,vbmctl", "-o", os.devnull, "."
-    commands.run(argv, cwd=checkout / "test/e2e", timeout=go.SECONDS_FOR_A_COLD_BUILD)
+    as_the_makefile = {"GOFLAGS": ""}
+    commands.run(argv, cwd=checkout / "test/e2e", env=as_the_makefile, timeout=go.SECONDS_FOR_A_COLD_BUILD)

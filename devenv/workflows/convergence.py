@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from devenv import config
-from devenv.backends import hypervisor, privileged
+from devenv.backends import machine, privileged
 from devenv.backends.packages import missing_packages
 from devenv.components import folder, prepare
 from devenv.components.enrollment import manifests
@@ -31,7 +31,11 @@ def all_steps(assembly: Assembly, missing: Sequence[str] = (), *, with_fkas: boo
             except NotYetError as error:
                 raise DevenvError(f"no node can boot: {error.message}", hint="Run `devenv up` again.") from error
 
-    steps = [prepare.packages_step(missing), folder.step(assembly.context), manifests.inventory_step(assembly.lab)]
+    steps = [
+        prepare.packages_step(assembly, missing),
+        folder.step(assembly.context),
+        manifests.inventory_step(assembly.lab),
+    ]
     steps += [step for part in assembly.parts for step in part.steps()]
     steps = [replace(step, watch=check_liveness) if step.name == Steps.HOSTS else step for step in steps]
     if assembly.ledger.get(facts.FKAS).get("instance") == "" if with_fkas is None else with_fkas:
@@ -57,7 +61,7 @@ class Convergence:
 
     @cached_property
     def missing_packages(self) -> list[str]:
-        return missing_packages(section for part in self.assembly.parts for section in part.packages())
+        return missing_packages(prepare.sections_of(self.assembly))
 
     @property
     def remembered(self) -> dict[str, str]:
@@ -83,12 +87,12 @@ class Convergence:
     def get_ready(self) -> None:
         """Check the host, and ask for sudo, while the terminal is still ours to ask on."""
         assembly, makes_a_lab = self.assembly, self.reaches("configure")
+        machine.require_x86_64()
         if makes_a_lab:
             preflight.require_fit(assembly, boots_nodes=self.reaches("launch"))
-        preflight.require_buildable(assembly.lab)
-        if assembly.lab.has_vms:
-            hypervisor.bindings()
-        if self.missing_packages or (makes_a_lab and assembly.provider.needs_root()):
+        if self.missing_packages:
+            preflight.get_root_to_install(assembly, self.missing_packages)
+        elif makes_a_lab and assembly.provider.needs_root():
             privileged.start()
 
     def validate_records(self) -> None:

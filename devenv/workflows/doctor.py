@@ -24,7 +24,9 @@ def examine(target: Target, node: str | None) -> Sequence[Finding] | Sequence[Li
         return Chain(assembly, assembly.lab.node(node)).follow(SECONDS_FOR_A_REPORT)
     assembly, resolved = load.wanted(target)
     target.reporter.warn(resolved.notices)
-    of_host = Question(lambda: preflight.findings(assembly), SECONDS_FOR_A_REPORT)
+    of_host = Question(
+        lambda: [*preflight.findings(assembly), *preflight.of_the_system(assembly)], SECONDS_FOR_A_REPORT
+    )
     running = load.as_it_is(target, assembly)
     of_lab: list[Finding] = []
     if running and running.layout.kubeconfig.exists():

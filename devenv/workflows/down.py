@@ -39,6 +39,9 @@ def down(target: Target, *, purge: bool = False) -> None:
 def _remove_path(resource: Resource[kinds.PathDetails]) -> None:
     """A spared folder inside it stays if anything is left there, since the lab's own files went before."""
     path, spared = Path(resource.name), resource.details.get("sparing")
+    if _is_out_of_reach(path):
+        privileged.remove(path)
+        return
     remove_drafts(path)
     if folder.was_replaced(path, resource.details):
         return
@@ -50,15 +53,28 @@ def _remove_path(resource: Resource[kinds.PathDetails]) -> None:
             privileged.remove(entry)
 
 
+def _is_out_of_reach(path: Path) -> bool:
+    """As a console's log is, where only root may enter /var/log/libvirt."""
+    return any(os.path.lexists(parent) and not os.access(parent, os.X_OK) for parent in path.parents)
+
+
 def _is_among_roots(path: Path) -> bool:
-    return os.path.lexists(path) and not os.access(path.parent, os.W_OK)
+    return _is_out_of_reach(path) or (os.path.lexists(path) and not os.access(path.parent, os.W_OK))
 
 
-def _remove(resource: Resource[Any]) -> None:
+def _is_rootless(resource: Resource[Any]) -> bool:
+    return resource.kind == kinds.SANDBOX.name and bool(resource.details.get("rootless"))
+
+
+def _needs_root(resource: Resource[Any]) -> bool:
+    return _is_among_roots(Path(resource.name)) if resource.kind in FILES else not _is_rootless(resource)
+
+
+def _remove(resource: Resource[Any], state_folder: Path) -> None:
     if resource.kind in FILES:
         _remove_path(resource)
     elif resource.kind == kinds.SANDBOX.name:
-        Sandbox(resource.name).remove()
+        Sandbox(resource.name, state_folder if _is_rootless(resource) else None).remove()
     else:
         from devenv.labs.host.removal import REMOVERS
 
@@ -80,7 +96,7 @@ class Teardown:
             folder.narrow_claims(self._ledger)
 
     def needs_root(self) -> bool:
-        return any(one.kind not in FILES or _is_among_roots(Path(one.name)) for one in self._resources())
+        return any(map(_needs_root, self._resources()))
 
     def run(self, listener: events.Listener) -> None:
         runner.run([Step("down", "down", self._work)], listener)
@@ -119,7 +135,7 @@ class Teardown:
 
     def _remove(self, resource: Resource[Any], label: str) -> None:
         try:
-            _remove(resource)
+            _remove(resource, self._ledger.folder)
         except InterruptError:
             raise
         except (DevenvError, OSError) as error:
@@ -141,3 +157,5 @@ class Teardown:
             removal.rediscover(self._ledger, lab_id)
         if Sandbox(lab_id).exists:
             self._ledger.claim(kinds.SANDBOX, lab_id)
+        elif Sandbox(lab_id, self._ledger.folder).exists:
+            self._ledger.claim(kinds.SANDBOX, lab_id, {"rootless": True})

@@ -2,18 +2,16 @@
 
 from pathlib import Path
 
-from devenv.backends import boot_images
+from devenv.backends import boot_images, machine
 from devenv.components import prepare
 from devenv.config.areas.images import BUILT_IMAGE
-from devenv.errors import HostError
 from devenv.workflows import load, running
 from devenv.workflows.target import Target
 
 
 def build(target: Target) -> Path:
     """The image's file in the cache."""
-    if not boot_images.can_build():
-        raise HostError("the node image can only be built on an x86_64 machine that has apt")
+    machine.require_x86_64()
     with running.changing(target):
         assembly, resolved = load.wanted(target)
         target.reporter.warn(resolved.notices)

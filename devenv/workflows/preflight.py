@@ -3,18 +3,20 @@
 import contextlib
 import math
 import os
+import platform
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import psutil
 
-from devenv.backends import boot_images, machine, privileged
+from devenv.backends import machine, packages, privileged, security_modules
+from devenv.components import prepare
 from devenv.core import Assembly, Finding
 from devenv.errors import HostError
-from devenv.model.lab import LabSpec
 
 MIB = 2**20
+DENIALS_SHOWN = 10
 # Ironic and Kubernetes, before any node. A cluster in a container needs more than three processes do.
 BASE_MEMORY_MIB = {"embedded": 1024}
 HOST_LAB_MEMORY_MIB = 3072
@@ -32,11 +34,51 @@ def require_fit(assembly: Assembly, *, boots_nodes: bool) -> None:
         raise HostError("\n  ".join(["this host is not fit for the lab:", *problems]), hint="Nothing was changed.")
 
 
-def require_buildable(lab: LabSpec) -> None:
-    if lab.boots_agents and lab.agent == "small" and not boot_images.can_build():
-        raise HostError(
-            "the small agent can only be built on Debian or Ubuntu, on x86_64", hint="Set DEVENV_AGENT=upstream."
+def get_root_to_install(assembly: Assembly, missing: Sequence[str]) -> None:
+    if _may_install(assembly):
+        with contextlib.suppress(HostError):
+            privileged.start()
+            return
+    raise HostError(
+        f"the lab needs packages that only root can install: {', '.join(missing)}",
+        hint=f"Ask an administrator to run `{packages.command_for(missing)}`.",
+    )
+
+
+def of_the_system(assembly: Assembly) -> Iterator[Finding]:
+    """What only `doctor` tells, since `up` has its own words for it or no need of it."""
+    processor = platform.machine()
+    yield Finding("processor", processor, "x86_64", "use another machine", processor == "x86_64")
+    yield _packages(assembly)
+    if module := security_modules.active():
+        yield Finding(module, _denials(), "", "", True)
+
+
+def _may_install(assembly: Assembly) -> bool:
+    return bool(privileged.way_to_root()) and (os.geteuid() == 0 or not assembly.settings.devenv_rootless)
+
+
+def _packages(assembly: Assembly) -> Finding:
+    try:
+        missing = packages.missing_packages(prepare.sections_of(assembly))
+    except HostError as error:
+        return Finding("packages", f"that {error.message}", "them all", "install it yourself", False)
+    if not missing:
+        return Finding("packages", "all there", "them all", "", True)
+    remedy = f"an administrator can run `{packages.command_for(missing)}`"
+    if _may_install(assembly):
+        return Finding(
+            "packages", f"some are missing; `up` installs them with sudo, or {remedy}", "them all", remedy, True
         )
+    return Finding("packages", "some missing", "them all", remedy, False)
+
+
+def _denials() -> str:
+    if (denials := security_modules.recent_denials()) is None:
+        return "it is on, but you may not read what it has denied; root and the group adm may"
+    if not denials:
+        return "it has denied nothing in the last hour"
+    return "\n  ".join(["in the last hour it has denied this, to the lab or to others:", *denials[-DENIALS_SHOWN:]])
 
 
 def _amount(subject: str, found: float, needed: float, remedy: str) -> Finding:
@@ -80,14 +122,21 @@ def _used_mib(folder: Path) -> int:
 
 
 def _privileges(assembly: Assembly) -> Finding:
+    rootless, obstacle = assembly.context.privileges.rootless, assembly.context.privileges.obstacle
+    if rootless and obstacle:
+        return Finding("privileges", f"that {obstacle}", "a way without root", "unset DEVENV_ROOTLESS", False)
+    if rootless:
+        return Finding("privileges", "none are needed, as the lab is rootless", "none", "", True)
     way = privileged.way_to_root()
     ok = bool(way) or not assembly.provider.needs_root()
-    return Finding("privileges", way or "neither", "root or sudo", "install sudo, or run devenv as root", ok)
+    found = (way or "neither") + (f", and {obstacle}" if obstacle else "")
+    return Finding("privileges", found, "root or sudo", "install sudo, or run devenv as root", ok)
 
 
 def _virtualization(assembly: Assembly) -> Iterator[Finding]:
     if assembly.lab.has_vms:
-        reason, demanded = machine.why_no_kvm(), assembly.settings.libvirt_domain_type == "kvm"
+        reason = machine.why_no_kvm(rootless=assembly.context.privileges.rootless)
+        demanded = assembly.settings.libvirt_domain_type == "kvm"
         found = f"emulation only, as {reason}" if reason else "KVM"
         remedy = "turn on virtualization in the firmware and run `sudo modprobe kvm`, or unset LIBVIRT_DOMAIN_TYPE"
         yield Finding("virtualization", found, "KVM" if demanded else "any", remedy, not (reason and demanded))

@@ -26,7 +26,7 @@ def restart(target: Target, service: str) -> None:
             raise DevenvError(f"lab {target.lab} is not running", hint="Run `devenv up`.")
         if service not in restarts:
             raise UsageError(f"lab {target.lab} has no service named {service}", hint=f"It has: {', '.join(restarts)}.")
-        if service == SUPERVISOR:
+        if service == SUPERVISOR and not assembly.context.privileges.rootless:
             privileged.start()
 
         def work() -> Work:

@@ -83,7 +83,7 @@ def _revive(target: Target, before: Assembly) -> list[events.Finished]:
     """First of all, since whatever else `up` asks of a hung service would take minutes, and tell nothing."""
     finished: list[events.Finished] = []
     if troubles := restart.unresponsive(before):
-        if any(trouble.service == SUPERVISOR for trouble in troubles):
+        if any(trouble.service == SUPERVISOR for trouble in troubles) and not before.context.privileges.rootless:
             privileged.start()
         running.run(target, before.lab, [restart.revival(before, troubles)], partial(_keep, finished))
     return finished

@@ -21,8 +21,8 @@ OVMF = Path("/usr/share/OVMF")
 IRONIC = "10.0.2.100:6385"
 
 pytestmark = pytest.mark.skipif(
-    not (boot_images.can_build() and find_program("qemu-system-x86_64") and find_program("xorriso") and OVMF.is_dir()),
-    reason="needs an apt-based x86_64 host with QEMU, OVMF and xorriso",
+    not (find_program("qemu-system-x86_64") and find_program("xorriso") and OVMF.is_dir()),
+    reason="needs QEMU, OVMF and xorriso",
 )
 
 

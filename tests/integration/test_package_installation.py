@@ -6,7 +6,7 @@ from devenv.backends.packages import distribution
 from devenv.errors import DevenvError
 from devenv.helper.packages import main
 
-pytestmark = pytest.mark.skipif(os.geteuid() != 0 or distribution().family != "debian", reason="needs root and apt")
+pytestmark = pytest.mark.skipif(os.geteuid() != 0 or not distribution().uses_apt, reason="needs root and apt")
 
 
 def test_a_failure_quotes_the_package_manager_and_leaves_nothing_at_home(tmp_path, monkeypatch):

@@ -16,7 +16,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from devenv.helper.places import Places
+from devenv.backends.sandbox import Sandbox
+from devenv.core.context import lab_id_of
 from tests.support import crashing
 
 CHECKOUT = Path(__file__).parents[2]
@@ -41,6 +42,13 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared, which 
 
 def inherited_environment():
     return {name: value for name, value in os.environ.items() if name in INHERITED or name.lower().endswith("_proxy")}
+
+
+def checkout_files():
+    """Those that a clone would have if all edits were committed."""
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.run(listing, cwd=CHECKOUT, capture_output=True, check=True, text=True).stdout.split("\0")
+    return [name for name in names if name and os.path.lexists(CHECKOUT / name)]
 
 
 def as_root(*argv):
@@ -144,14 +152,18 @@ class Lab(AnyLab):
 
     def assert_no_sandbox(self):
         assert [path for top in ("/run", "/var/lib") for path in Path(top).glob(f"devenv/{self.name}-*")] == []
+        assert not Sandbox(lab_id_of(self.ledger.parent), self.ledger.parent).exists
 
     def first_process(self):
         """All of its other processes descend from this one, and end with it."""
-        return psutil.Process(Places(self.run_folder().name).init_pid())
+        return psutil.Process(self.sandbox().places.init_pid())
+
+    def sandbox(self):
+        (entry,) = (resource for resource in self.resources() if resource["kind"] == "sandbox")
+        return Sandbox(entry["name"], self.ledger.parent if entry["details"].get("rootless") else None)
 
     def run_folder(self):
-        (label,) = (resource["name"] for resource in self.resources() if resource["kind"] == "sandbox")
-        return Path("/run/devenv", label)
+        return self.sandbox().places.run
 
     def reboot(self):
         """As a power cut would: the lab's processes end, and what it had in /run is gone."""
@@ -214,6 +226,7 @@ def states(report):
 @functools.cache
 def warm_cache():
     """Prepare this machine for the default lab, and return the folders of the cache that such a lab uses."""
+    from devenv.backends import libvirt_bindings
     from devenv.components.images.boot_files import served_images
     from devenv.config import restore
     from devenv.engine import Ledger
@@ -224,4 +237,4 @@ def warm_cache():
         assembly = factory.assemble(restore({"DEVENV_CACHE_DIR": str(CACHE)}, {"HOME": folder}), Ledger(Path(folder)))
     tools = [tool.artifact for part in assembly.parts for tool in part.tools() if tool.artifact]
     artifacts = [*tools, assembly.provider.ironic.environment, *served_images(assembly.lab).values()]
-    return {artifact.path for artifact in artifacts}
+    return {artifact.path for artifact in artifacts} | {libvirt_bindings.built(CACHE).ensure()}

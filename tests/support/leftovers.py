@@ -56,9 +56,12 @@ def snapshot(lab):
         "links": {link["ifname"] for link in json.loads(as_root("ip", "-json", "link"))},
         "namespaces": {namespace for one in processes for namespace in (one.network, one.mounts, one.pids)},
         "mounts": _mounts(lab),
-        "firewall": _rules("iptables-save") | _rules("ip6tables-save") | {as_root("nft", "list", "ruleset")},
+        "firewall": _rules("iptables-save")
+        | _rules("ip6tables-save")
+        | {as_root("nft", "--stateless", "list", "ruleset")},
         "processes": {(one.pid, one.command) for one in processes},
-        "folders": {str(path) for top in ("/run", "/var/lib") for path in Path(top).glob(f"devenv/{lab.name}-*")},
+        "folders": {str(path) for top in ("/run", "/var/lib") for path in Path(top).glob(f"devenv/{lab.name}-*")}
+        | {str(path) for path in Path("/tmp").glob(f"devenv-{lab.name}-*")},
     }
 
 

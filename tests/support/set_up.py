@@ -1,6 +1,7 @@
 """`python -m tests.support.set_up [TARGET...]`: installs the system packages for those make targets.
 
-It does so beforehand, because two test runs at once would compete for the package manager.
+It does so beforehand, because two test runs at once would compete for the package manager. The target `bindings` is
+what compiling libvirt-python takes.
 """
 
 import sys
@@ -8,11 +9,12 @@ import sys
 from devenv.backends.packages import install, missing_packages
 from tests.support.rig.debian import install_host_packages
 
-LABS = ["vms", "boot", "image-build", "tpm", "iso"]
+LABS = ["lab", "vms", "boot", "tpm"]
 
 if __name__ == "__main__":
     targets = set(sys.argv[1:])
-    if names := missing_packages(["lab", "checks", *(LABS if targets - {"lint", "setup"} else [])]):
+    sections = [] if targets == {"bindings"} else ["git", "checks"]
+    if names := missing_packages(["bindings", *sections, *(LABS if targets - {"bindings", "lint", "setup"} else [])]):
         print("installing", *names)
         install(names)
     if targets & {"check-host", "check-matrix"}:

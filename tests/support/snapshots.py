@@ -57,8 +57,8 @@ def inspections(lab):
 
 def footprint(lab):
     """The lab's processes and files, without the logs, which have bounds of their own."""
-    first, label = lab.first_process(), lab.run_folder().name
-    listing = ["find", lab.working_dir, f"/run/devenv/{label}", "-name", "logs", "-prune", "-o", "-print"]
+    first = lab.first_process()
+    listing = ["find", lab.working_dir, lab.run_folder(), "-name", "logs", "-prune", "-o", "-print"]
     files = subprocess.run(listing, capture_output=True, text=True).stdout.splitlines()
     return (
         len(first.children(recursive=True)),

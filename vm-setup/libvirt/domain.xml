@@ -8,15 +8,11 @@
   </metadata>
   <memory unit="MiB">{{ node.memory_mib }}</memory>
   <vcpu>{{ hardware.target_node_vcpus }}</vcpu>
-{% if node.is_uefi %}
-  <os firmware="efi">
-    {# No keys are enrolled: firmware that enforced signatures would refuse iPXE and most images. #}
-    <firmware>
-      <feature name="enrolled-keys" enabled="no"/>
-      <feature name="secure-boot" enabled="{{ 'yes' if secure else 'no' }}"/>
-    </firmware>
-{% else %}
   <os>
+{% if node.is_uefi %}
+    <loader readonly="yes" secure="{{ 'yes' if secure else 'no' }}" type="pflash">{{ firmware.code(secure=secure) }}</loader>
+    <nvram template="{{ firmware.variables(secure=secure) }}"/>
+{% else %}
     <bios useserial="yes"/>
 {% endif %}
     <type arch="x86_64" machine="q35">hvm</type>
@@ -26,7 +22,8 @@
   <features>
     <acpi/>
     <apic/>
-{% if secure %}
+{% if node.bmc.is_redfish %}
+    {# Secure Boot needs it, and the BMC may switch that on. #}
     <smm state="on"/>
 {% endif %}
   </features>

@@ -1,25 +1,18 @@
 """The unpacked Debian packages from which the images are made, and a way to run their programs."""
 
-import platform
 import re
 import shutil
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from devenv.backends.boot_images.apt import SUITE, Apt
 from devenv.backends.cache import Artifact, fingerprint
-from devenv.backends.commands import find_program, run
+from devenv.backends.commands import run
 from devenv.backends.files import remove
+from devenv.engine import scope
 from devenv.resources import VM_SETUP
 
-HOST_PROGRAMS = {"apt-get": "apt", "dpkg-deb": "dpkg"}
-
+SUITE = "bookworm"
 LISTS = VM_SETUP / "debian"
-
-
-def can_build() -> bool:
-    return platform.machine() == "x86_64" and all(find_program(program) for program in HOST_PROGRAMS)
 
 
 def read_list(file: Path) -> list[str]:
@@ -87,14 +80,14 @@ class Debian:
         self.run("depmod", "--basedir", root, "--config", "/dev/null", self.kernel_release)
 
     def _build(self, path: Path) -> None:
-        with tempfile.TemporaryDirectory(dir=path) as state:
-            apt = Apt(Path(state))
-            unwanted = set(read_list(LISTS / "unwanted.txt"))
-            agent = apt.with_dependencies(read_list(LISTS / "agent.txt")) - unwanted
-            tools = apt.with_dependencies(read_list(LISTS / "tools.txt")) - unwanted - agent
-            kernel = {name for name in apt.with_dependencies(["linux-image-amd64"]) if name.startswith("linux-image")}
-            apt.unpack(agent, self.agent)
-            apt.unpack(tools, self.tools)
-            apt.unpack({*kernel, *read_list(LISTS / "boot.txt")}, self.boot)
+        from devenv.backends.boot_images.mirror import Suite
+
+        suite = Suite(SUITE)
+        unwanted = set(read_list(LISTS / "unwanted.txt"))
+        agent = suite.with_dependencies(read_list(LISTS / "agent.txt")) - unwanted
+        tools = suite.with_dependencies(read_list(LISTS / "tools.txt")) - unwanted - agent
+        kernel = {name for name in suite.with_dependencies(["linux-image-amd64"]) if name.startswith("linux-image")}
+        trees = {self.boot: {*kernel, *read_list(LISTS / "boot.txt")}, self.agent: agent, self.tools: tools}
+        scope.in_parallel(lambda tree: suite.unpack(trees[tree], tree), trees)
         prune(self.boot, (f"lib/modules/*/kernel/{folder}" for folder in read_list(LISTS / "unwanted-modules.txt")))
         self.index_modules(self.boot)

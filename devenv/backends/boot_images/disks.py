@@ -28,9 +28,19 @@ BOOT_CODE_SIZE = 440
 CORE_POINTER = 0x5C
 REST_POINTER = 0x1F4
 
+COPIED = {
+    "usr/lib/ipxe": ["snponly.efi", "undionly.kpxe"],
+    "usr/lib/ISOLINUX": ["isolinux.bin"],
+    "usr/lib/syslinux/modules/bios": ["ldlinux.c32"],
+    "usr/share/OVMF": ["OVMF_CODE_4M.fd", "OVMF_CODE_4M.secboot.fd", "OVMF_VARS_4M.fd"],
+}
+
 
 def boot_loaders(cache: Path) -> Artifact:
-    """Holds esp.img, which boots the EFI/BOOT/grub.cfg of the CD that it is on, with or without Secure Boot."""
+    """Holds the files that COPIED names, and esp.img.
+
+    That boots the EFI/BOOT/grub.cfg of the CD that it is on, with or without Secure Boot.
+    """
     debian = Debian(cache)
     path = cache / "boot-images" / f"loaders-{fingerprint(debian.artifact.path.name, Path(__file__))}"
     return Artifact("the boot loaders", path, partial(_build_loaders, debian))
@@ -39,6 +49,9 @@ def boot_loaders(cache: Path) -> Artifact:
 def _build_loaders(debian: Debian, path: Path) -> None:
     debian.artifact.ensure()
     _make_esp(debian, path / "esp.img", 6 * MIB, {})
+    for folder, names in COPIED.items():
+        for name in names:
+            shutil.copy(debian.boot / folder / name, path)
 
 
 def make_bootable_disk(debian: Debian, disk: Path, initrd: Path, grub_config: Path, root_size: int = 0) -> None:

@@ -8,8 +8,7 @@ from pathlib import Path
 from devenv.backends import tools
 from devenv.backends.boot_images import disks, node_containers
 from devenv.backends.boot_images.agent import PYTHON
-from devenv.backends.boot_images.apt import Apt
-from devenv.backends.boot_images.debian import Debian, loader_of, prune, read_list
+from devenv.backends.boot_images.debian import SUITE, Debian, loader_of, prune, read_list
 from devenv.backends.boot_images.initramfs import STORAGE_MODULES, initramfs_inputs, pack_initramfs
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.checksums import digest_of
@@ -64,8 +63,11 @@ def _build(debian: Debian, cache: Path, path: Path) -> None:
 
 
 def _unpack(debian: Debian, system: Path, work: Path) -> None:
-    apt, unwanted = Apt(work / "apt"), set(read_list(INPUTS / "unwanted-packages.txt"))
-    apt.unpack(apt.with_dependencies(read_list(INPUTS / "packages.txt")) - unwanted, system)
+    from devenv.backends.boot_images.mirror import Suite
+
+    suite, unwanted = Suite(SUITE), set(read_list(INPUTS / "unwanted-packages.txt"))
+    suite.unpack(suite.with_dependencies(read_list(INPUTS / "packages.txt")) - unwanted, system)
+    Suite(ETCD_SUITE).unpack(["etcd-server"], work / "etcd")
     shutil.copytree(debian.boot / "lib/modules", system / "lib/modules", symlinks=True)
     shutil.copy(debian.boot / f"boot/config-{debian.kernel_release}", system / "boot")  # kubeadm checks it.
     node_containers.copy_files(INPUTS / "files", system)
@@ -77,7 +79,6 @@ def _add_kubernetes(debian: Debian, system: Path, work: Path, cache: Path) -> No
         shutil.copy(tools.pinned_program(name, cache).ensure(), programs)
     for name in ON_THE_PATH:
         (system / "usr/bin" / name).symlink_to(f"{node_containers.PROGRAMS}/{name}")
-    Apt(work / "newer-apt", ETCD_SUITE).unpack(["etcd-server"], work / "etcd")
     shutil.copy(work / "etcd/usr/bin/etcd", programs)
     for folder in "opt/cni/bin", "etc/cni/net.d", "etc/kubernetes/manifests":
         (system / folder).mkdir(parents=True, exist_ok=True)

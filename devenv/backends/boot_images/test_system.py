@@ -7,7 +7,6 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from devenv.backends import packages
 from devenv.backends.boot_images import disks
 from devenv.backends.boot_images.debian import Debian, loader_of, read_list
 from devenv.backends.boot_images.initramfs import START_SSH, STORAGE_MODULES, initramfs_inputs, pack_initramfs
@@ -39,11 +38,10 @@ def make_live_iso(cache: Path, iso: Path, ssh_key: str = "") -> None:
     with tempfile.TemporaryDirectory() as folder:
         (content := Path(folder, "cd")).joinpath("EFI/BOOT").mkdir(parents=True)
         shutil.copy(test_disk(cache).ensure() / "initrd", content)
-        shutil.copy(disks.boot_loaders(cache).ensure() / "esp.img", content)
         (debian := Debian(cache)).artifact.ensure()
         shutil.copy(debian.kernel, content / "vmlinuz")
-        for name in "isolinux.bin", "ldlinux.c32":
-            shutil.copy(packages.expected_host_file(name), content)
+        for name in "esp.img", "isolinux.bin", "ldlinux.c32":
+            shutil.copy(disks.boot_loaders(cache).ensure() / name, content)
         (content / "EFI/BOOT/grub.cfg").write_text(f"linux /vmlinuz {arguments}\ninitrd /initrd\nboot\n")
         (content / "isolinux.cfg").write_text(f"default /vmlinuz initrd=/initrd {arguments}\n")
         options = [option for some in BOOT_OPTIONS.values() for option in some]

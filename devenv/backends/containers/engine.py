@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
+from devenv.backends.commands import find_program
 from devenv.backends.containers.sockets import ADDRESS_VARIABLES, ROOTFUL, find_socket, how_to_start
 from devenv.backends.libraries import IMPORTING
 from devenv.errors import DevenvError, HostError
+from devenv.resources import TEMPLATES
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -37,7 +39,8 @@ class Engine:
     @property
     def cli(self) -> list[str]:
         """The engine's command line, pointed at this socket."""
-        return [self.runtime, f"--{'host' if self.runtime == 'docker' else 'url'}=unix://{self.socket}"]
+        url = f"unix://{self.socket}"
+        return ["docker", f"--host={url}"] if self.runtime == "docker" else ["podman", "--remote", f"--url={url}"]
 
     def require_rootful(self, what: str) -> None:
         if self.rootless:
@@ -71,7 +74,13 @@ class Engine:
         """Variables that point another program to this engine. Root's podman can do more without a socket."""
         if (self.socket, os.geteuid()) == (ROOTFUL["podman"], 0):
             return {}
-        return {ADDRESS_VARIABLES[self.runtime]: f"unix://{self.socket}"}
+        variables = {ADDRESS_VARIABLES[self.runtime]: f"unix://{self.socket}"}
+        if self.runtime == "podman" and self.version.startswith("3.") and (podman := find_program("podman")):
+            variables |= {
+                "DEVENV_PODMAN": podman,
+                "PATH": f"{TEMPLATES / 'podman-3'}:{os.environ.get('PATH', os.defpath)}",
+            }
+        return variables
 
     @contextlib.contextmanager
     def attempt(self, action: str) -> Iterator[None]:

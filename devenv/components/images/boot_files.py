@@ -12,6 +12,7 @@ from devenv.engine import Step, Work
 from devenv.model.lab import LabSpec
 
 TEST_IMAGE = "test-image.qcow2"
+BOOT_LOADERS = ("esp.img", "isolinux.bin", "ldlinux.c32")
 AGENT_FILES = ("ironic-python-agent.kernel", "ironic-python-agent.initramfs")
 
 
@@ -31,10 +32,8 @@ def agent(lab: LabSpec) -> Artifact | None:
 
 def built_images(lab: LabSpec) -> dict[str, Artifact]:
     """The test disk and the boot loaders, by the files that the image server takes from them."""
-    if not boot_images.can_build():
-        return {}
     cache = lab.settings.devenv_cache_dir
-    return {TEST_IMAGE: boot_images.test_disk(cache), "esp.img": boot_images.boot_loaders(cache)}
+    return {TEST_IMAGE: boot_images.test_disk(cache)} | dict.fromkeys(BOOT_LOADERS, boot_images.boot_loaders(cache))
 
 
 def served_images(lab: LabSpec) -> dict[str, Artifact]:
@@ -42,16 +41,11 @@ def served_images(lab: LabSpec) -> dict[str, Artifact]:
     return built_images(lab) | (dict.fromkeys(AGENT_FILES, ramdisk) if ramdisk else {})
 
 
-def image_packages() -> Iterator[str]:
-    if boot_images.can_build():
-        yield "image-build"
-
-
 def image_steps(context: Context) -> Iterator[Step]:
     lab = context.lab
     yield cache_step("agent", [agent(lab)])
-    yield cache_step("disk-images", built_images(lab).values())
-    yield Step(Steps.IMAGES, "configure", partial(_ensure_served, context), (Steps.FOLDER, "agent", "disk-images"))
+    yield cache_step(Steps.DISK_IMAGES, built_images(lab).values())
+    yield Step(Steps.IMAGES, "configure", partial(_ensure_served, context), (Steps.FOLDER, "agent", Steps.DISK_IMAGES))
 
 
 def image_warnings(context: Context) -> Iterator[str]:

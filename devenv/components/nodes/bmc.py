@@ -9,6 +9,7 @@ from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issue
 from devenv.backends.commands import CommandError
 from devenv.backends.files import SECRET, File, ensure_absent
 from devenv.backends.templates import render
+from devenv.components.nodes.firmware import Firmware
 from devenv.core import Check, Context, Transport
 from devenv.core.credentials import htpasswd_line
 from devenv.engine import Change, NotYetError, SilenceError, Wait, scope, wait_for
@@ -48,11 +49,13 @@ def ensure_no_surplus_configs(lab: LabSpec) -> Iterator[Change]:
     return ensure_absent(path for path in vbmc_folder(lab).glob("node_*") if path.name not in domains)
 
 
-def sushy_files(context: Context, libvirt_uri: str, seen_at: Path, pool: str = "default") -> list[File]:
+def sushy_files(context: Context, libvirt_uri: str, seen_at: Path, pool: str, firmware: Firmware) -> list[File]:
     """`seen_at` is the folder's path for the emulator, which may be in a container."""
     lab, folder = context.lab, sushy_folder(context.lab)
     users = {node.bmc.username: node.bmc.password for node in redfish_nodes(lab)}
-    config = render("sushy.conf", lab=lab, port=REDFISH_PORT, libvirt_uri=libvirt_uri, folder=seen_at, pool=pool)
+    config = render(
+        "sushy.conf", lab=lab, port=REDFISH_PORT, libvirt_uri=libvirt_uri, folder=seen_at, pool=pool, firmware=firmware
+    )
     htpasswd = "".join(htpasswd_line(username, password, context.lab_id) for username, password in users.items())
     return [File(folder / "conf.py", config), File(folder / "htpasswd", htpasswd, SECRET)]
 

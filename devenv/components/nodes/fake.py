@@ -10,6 +10,7 @@ from devenv.backends.certificates import KeyPair, ensure_authority, ensure_issue
 from devenv.backends.files import SECRET, File
 from devenv.backends.services import Service, Services
 from devenv.components.images import boot_files, http_images
+from devenv.components.images.boot_files import BOOT_LOADERS
 from devenv.components.nodes import bmc
 from devenv.core import Check, Context, Platform, Probe, Steps
 from devenv.engine import NotYetError, Step, Wait, Work
@@ -20,7 +21,6 @@ from devenv.model.fake import AGENT_PORT, simulated
 from devenv.model.nodes import REDFISH_PORT, Node
 
 SIMULATOR = "simulator"
-BOOT_LOADERS = ("esp.img", "isolinux.bin", "ldlinux.c32")
 
 
 def ensure_placeholders(context: Context) -> Work:

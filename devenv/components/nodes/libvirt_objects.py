@@ -11,6 +11,7 @@ from typing import Any
 from devenv.backends.files import File
 from devenv.backends.hypervisor import LABEL_NAMESPACE, Found, Hypervisor, canonical
 from devenv.backends.templates import render
+from devenv.components.nodes.firmware import Firmware
 from devenv.engine import Change, scope
 from devenv.errors import DevenvError
 from devenv.model.lab import LabSpec
@@ -36,6 +37,7 @@ class LibvirtObjects:
     lab: LabSpec
     lab_id: str
     console_log: Callable[[Node], Path]
+    firmware: Firmware
     private: bool = False
     resolver: str = ""
     plain_bridges: tuple[str, ...] = ()
@@ -43,7 +45,7 @@ class LibvirtObjects:
     def domain(self, node: Node) -> Definition:
         # A VM must restart to join a network that was made anew, so the node's revision counts too.
         values = {"node": node, "console_log": self.console_log(node), "private": self.private}
-        return self._define("domain", self.lab.revision(node), **values)
+        return self._define("domain", self.lab.revision(node), firmware=self.firmware, **values)
 
     def network(self, network: Network) -> Definition:
         uuid, managed = stable_uuid(self.lab_id, f"network/{network.name}"), self._is_managed(network)
@@ -100,8 +102,7 @@ class LibvirtObjects:
     ) -> Iterator[Change]:
         for node in self.lab.nodes:
             definition, found = self.domain(node), existing.get(node.domain)
-            # virtualbmc sets the boot device by editing the XML of the running domain.
-            define = partial(libvirt.define_domain, definition.xml, edited_while_running=not node.bmc.is_redfish)
+            define = partial(libvirt.define_domain, definition.xml)
             if found is None:
                 yield Change("create", f"domain {node.domain}", define)
             elif found.revision != definition.revision:

@@ -13,6 +13,7 @@ from devenv.components.nodes.disks import Disks, holds_a_system
 from devenv.components.nodes.libvirt_objects import POOL, LibvirtObjects
 from devenv.core import Check, Platform, Steps
 from devenv.engine import Change, NotYetError, Step, Together, Work
+from devenv.errors import HostError
 from devenv.model.nodes import Node
 
 
@@ -40,14 +41,19 @@ class Vms(Platform):
     seconds_for_an_agent = 900
 
     def packages(self) -> Iterator[str]:
-        yield from ("vms", "boot", *boot_files.image_packages())
+        yield from ("lab", "vms", "bindings", "boot")
         if any(node.hardware.vm_tpm_emulator for node in self.lab.nodes):
             yield "tpm"
+
+    def validate(self) -> None:
+        wanted = {node.hardware.vm_scsi_model for node in self.lab.nodes if node.hardware.vm_disk_bus == "scsi"}
+        if "lsilogic" in wanted and not machine.qemu_may_have("lsi53c895a"):
+            raise HostError("this machine's QEMU was built without lsilogic", hint="Set VM_SCSI_MODEL=virtio-scsi.")
 
     def steps(self) -> Iterator[Step]:
         yield from boot_files.image_steps(self.context)
         yield Step(Steps.NETWORKS, "configure", self._ensure_networks, (Steps.LIBVIRT, Steps.LINKS))
-        yield Step(Steps.VMS, "configure", self.ensure_vms, (Steps.LIBVIRT,))
+        yield Step(Steps.VMS, "configure", self.ensure_vms, (Steps.LIBVIRT, Steps.DISK_IMAGES))
 
     def files(self) -> Iterator[File]:
         return self.objects.files()
@@ -57,7 +63,8 @@ class Vms(Platform):
         yield Check("every node has its VM and NICs", self._domains_exist)
 
     def warnings(self) -> Iterator[str]:
-        if self.settings.libvirt_domain_type is None and (reason := machine.why_no_kvm()):
+        rootless = self.context.privileges.rootless
+        if self.settings.libvirt_domain_type is None and (reason := machine.why_no_kvm(rootless=rootless)):
             yield f"KVM does not work here ({reason}), so the VMs run in software emulation, which is slow"
         yield from boot_files.image_warnings(self.context)
 

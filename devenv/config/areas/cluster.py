@@ -27,6 +27,9 @@ class ClusterSettings(Area):
     )
     devenv_prefer_host_lab: bool = setting(False, "Make a new lab a host lab if no cluster is named, as `make` does")
     devenv_isolated: bool = setting(False, "Give the lab no route to the outside (`--isolated`)", EMBEDDED)
+    devenv_rootless: bool | None = setting(
+        None, "Make the lab without root", EMBEDDED, unset="true where that works as well as sudo; false for root"
+    )
     devenv_quick_reset: bool = setting(True, "Save a new lab's state, so that `reset` takes only seconds", EMBEDDED)
     devenv_suite: Literal["none", "bmo", "capm3"] = setting("none", "The suite whose lab this is; `e2e` sets it")
     namespace: Label = setting("metal3", "Namespace of the BareMetalHosts and the workload cluster")

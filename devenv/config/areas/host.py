@@ -29,6 +29,9 @@ class HostSettings(Area):
         )
     )
     devenv_cache_dir: Path = derived_path("$XDG_CACHE_HOME/devenv", "Downloads and built images, shared by labs")
+    devenv_debian_mirror: Text | None = setting(
+        None, "Server from which the boot images get Debian's packages", unset="your apt's; else Debian's own"
+    )
     container_runtime: Literal["docker", "podman"] = fixed_while_up(
         derived("docker on Debian and Ubuntu, else podman", _usual_runtime, "Container engine", CONTAINERS), HOST_LAB
     )

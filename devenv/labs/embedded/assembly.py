@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from devenv.backends import git
 from devenv.backends.ironic_api import IronicApi
-from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services
 from devenv.components.images.ipxe import IpxeBuild
 from devenv.components.nodes.bmc_lists import BmcLists
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def assemble(context: Context) -> Assembly:
-    lab, sandbox = context.lab, Sandbox(context.lab_id)
+    lab, sandbox = context.lab, context.sandbox
     transport, services = SandboxTransport(sandbox), Services(sandbox, context.layout.logs)
     api = IronicApi(partial(ironic_client, context, transport))
 

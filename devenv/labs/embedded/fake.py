@@ -11,10 +11,6 @@ from devenv.model.networks import EXTERNAL
 
 
 class EmbeddedFakes(SimulatedNodes):
-    def packages(self) -> Iterator[str]:
-        if any(node.bmc.driver != "redfish" for node in self.lab.nodes):
-            yield "iso"  # Ironic makes an ISO image for each boot.
-
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
         work = partial(self.services.sandbox.links, self._wanted_links())

@@ -1,5 +1,6 @@
 """Ironic as a process, with the file servers from which its nodes boot."""
 
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,12 +14,10 @@ from devenv.backends.commands import SYSTEM_PATH, Argv
 from devenv.backends.files import SECRET, File, ensure_folder, ensure_written
 from devenv.backends.ironic_api import IronicApi
 from devenv.backends.ironic_environment import EMPTY_DATABASE, NEWER_CODE, ironic_environment
-from devenv.backends.packages import expected_host_file
 from devenv.backends.python_checkout import PythonCheckout
 from devenv.backends.services import Service, Services
 from devenv.backends.templates import render
 from devenv.components import prepare
-from devenv.components.images import boot_files
 from devenv.config.values import MAX_NODES
 from devenv.core import Part, Probe, Steps, Transport
 from devenv.core.credentials import ramdisk_ssh_key
@@ -36,8 +35,13 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 # Page table isolation makes QEMU flush its TLB at each system call, and random addresses make it translate each
 # program's libraries anew.
 FOR_EMULATION = "mitigations=off norandmaps init_on_alloc=0 apparmor=0 audit=0 nowatchdog"
-# Ironic makes boot ISOs with a program of this name, which few systems still have.
-MKISOFS = '#!/bin/sh\nexec xorriso -as mkisofs "$@"\n'
+# Ironic makes boot ISOs with a program of this name, which few systems still have. A lab of fake nodes may lack xorriso
+# too, and then takes the one that comes with Ironic, which is ten times slower.
+MKISOFS = """\
+#!/bin/sh
+command -v xorriso >/dev/null && exec xorriso -as mkisofs "$@"
+exec {fallback} "$@"
+"""
 
 
 def folder(lab: LabSpec) -> Path:
@@ -138,8 +142,6 @@ class EmbeddedIronic(Part):
             grub_template=TEMPLATES / "grub.cfg",
             tftp_root=tftp_root(lab),
             htpasswd=self.credentials.htpasswd.path,
-            host_file=expected_host_file,
-            has_boot_loader=lab.has_vms and "esp.img" in boot_files.built_images(lab),
             kernel_arguments=_kernel_arguments(lab),
         )
         yield File(folder(lab) / "ironic.conf", text)
@@ -218,6 +220,7 @@ class EmbeddedIronic(Part):
             yield from () if kept else code.ensure_current()
         yield from ensure_written(configs)
         yield from self._database(configs[0].path)
+        fallback = shlex.quote(str(environment / "bin/pycdlib-genisoimage"))
         launcher: Argv = [environment / "bin/python", "-I", LAUNCHER]
         service = Service(
             "ironic",
@@ -231,7 +234,7 @@ class EmbeddedIronic(Part):
                 **self.inner_variables(),
                 **settings.ironic_options,
             },
-            files=[*configs, File(home / "bin/mkisofs", MKISOFS, 0o755)],
+            files=[*configs, File(home / "bin/mkisofs", MKISOFS.format(fallback=fallback), 0o755)],
             inputs=inputs,
             cwd=home,
         )

@@ -10,11 +10,18 @@ from devenv.backends.files import File, ensure_folder
 from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Service, Services
 from devenv.backends.templates import render
+from devenv.components.nodes.firmware import Firmware
 from devenv.core import Context
 from devenv.engine import Record, Wait, Work
 
 CAPABILITIES = "qemu/capabilities"
 MEDIA_POOL, MEDIA_FOLDER = "default", Path("/var/lib/libvirt/images")
+FIRMWARE = Firmware(Path("/var/lib/libvirt/firmware"))
+
+
+def outside(sandbox: Sandbox, folder: str) -> Path:
+    """Where one of the daemon's private folders really is."""
+    return sandbox.places.state / folder.strip("/").replace("/", "-")
 
 
 def uri(sandbox: Sandbox) -> str:
@@ -27,13 +34,13 @@ def ensure_running(context: Context, services: Services) -> Work:
     if any(node.hardware.vm_tpm_emulator for node in context.lab.nodes):
         private.append("/var/lib/swtpm-localca")
     # /run comes last, because it hides the others' sources.
-    mounts = {path: places.state / path.strip("/").replace("/", "-") for path in private}
+    mounts = {path: outside(services.sandbox, path) for path in private}
     mounts["/run"] = places.run / "libvirtd"
     for folder in mounts.values():
         yield from ensure_folder(folder)
     probes = _ProbeCache(context.settings.devenv_cache_dir / "libvirt", mounts["/var/cache/libvirt"] / CAPABILITIES)
     yield Record(probes.seed)
-    owner = {"uid": os.getuid(), "gid": os.getgid()}
+    owner = {"uid": 0, "gid": 0} if services.sandbox.is_rootless else {"uid": os.getuid(), "gid": os.getgid()}
     configs = [File(mounts["/etc/libvirt"] / name, render(name, **owner)) for name in ("libvirtd.conf", "qemu.conf")]
     daemon = Service("libvirtd", ["libvirtd"], files=configs, as_root=True, mounts=mounts, lend_kvm=True)
     yield from services.ensure_running(daemon)

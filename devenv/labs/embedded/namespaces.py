@@ -19,7 +19,7 @@ from devenv.engine import NotYetError, Record, Step, Wait, Work
 # The services' names appear in JSON, and so cannot change.
 AGENT, PORT_FORWARDER = "portal", "gateway"
 AGENT_VERSION = "2"  # Raised with each new operation, so that `up` replaces an agent that lacks it.
-UPLINK = "uplink"
+UPLINK, RESOLVER = "uplink", "resolver"
 UPLINK_RESOLVER = "10.0.2.3"  # slirp4netns passes queries to this address on to the host's resolver.
 API_SERVER_PORT = 6443
 
@@ -77,7 +77,8 @@ class Namespaces(Part):
 
     def _uplink(self) -> Work:
         if not self.has_uplink():
-            yield from self.services.ensure_removed(UPLINK)
+            for name in RESOLVER, UPLINK:
+                yield from self.services.ensure_removed(name)
             return
         argv = [
             *("slirp4netns", "--configure", "--mtu=65520", "--disable-host-loopback", "--enable-seccomp"),
@@ -85,6 +86,21 @@ class Namespaces(Part):
         ]
         yield from self.services.ensure_running(Service(UPLINK, argv, as_root=True, on_host_network=True))
         yield Wait(self.services.wait, UPLINK, "a route out", self._default_route)
+        yield from self._resolver()
+
+    def _resolver(self) -> Work:
+        """The lab has a loopback of its own, where nothing else would answer in systemd-resolved's place."""
+        if not (addresses := machine.nameservers_on_loopback()):
+            yield from self.services.ensure_removed(RESOLVER)
+            return
+        argv = [
+            *("dnsmasq", "--keep-in-foreground", "--conf-file=/dev/null", "--pid-file=", "--log-facility=-"),
+            *("--no-hosts", "--no-resolv", "--cache-size=0", f"--server={UPLINK_RESOLVER}", "--bind-interfaces"),
+            f"--listen-address={','.join(addresses)}",
+        ]
+        yield from self.services.ensure_running(Service(RESOLVER, argv))
+        listens = partial(self.transport.run, ["ss", "--no-header", "--listening", "--udp", f"src {addresses[0]}:53"])
+        yield Wait(self.services.wait, RESOLVER, "the lab's resolver", listens)
 
     def _port_forwarder(self, ports: dict[str, int]) -> Work:
         address = self.lab.ironic_address
@@ -103,7 +119,9 @@ class Namespaces(Part):
         yield Wait(self.services.wait, PORT_FORWARDER, "the lab's ports on the host's loopback", listening)
 
     def _default_route(self) -> str:
-        return self.transport.run(["ip", "route", "show", "default"]).strip()
+        """From the kernel's own table, since a lab of fake nodes does without `ip`."""
+        routes = (line.split() for line in self.transport.run(["cat", "/proc/net/route"]).splitlines())
+        return "".join(f"there is a default route through {route[0]}" for route in routes if route[1] == "00000000")
 
     def _require_route(self, *, wanted: bool) -> None:
         if bool(route := self._default_route()) != wanted:

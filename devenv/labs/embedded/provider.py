@@ -10,6 +10,7 @@ from devenv.components.supervisor import restarts_of
 from devenv.core import Provider, Restart, facts
 from devenv.core.parts import Log
 from devenv.engine import Step, Work
+from devenv.errors import UsageError
 from devenv.labs.embedded.control_plane import ApiServer, ControlPlane
 from devenv.labs.embedded.ironic import EmbeddedIronic
 from devenv.labs.embedded.namespaces import Namespaces
@@ -26,10 +27,25 @@ class EmbeddedProvider(Provider):
     workload_access: WorkloadAccess
 
     def packages(self) -> Iterator[str]:
-        yield "lab"
+        settings = self.settings
+        if settings.ironic_source or settings.sushy_source or settings.build_ipxe:
+            yield "git"
 
     def needs_root(self) -> bool:
-        return not self.services.sandbox.running
+        return not (self.services.sandbox.running or self.services.sandbox.is_rootless)
+
+    def notices(self) -> Iterator[str]:
+        yield from super().notices()
+        if (privileges := self.context.privileges).obstacle and not privileges.rootless:
+            yield f"the lab needs sudo, because {privileges.obstacle}"
+
+    def validate(self) -> None:
+        wanted, made = self.settings.devenv_rootless, self.context.privileges.rootless
+        if wanted is not None and wanted != made:
+            raise UsageError(
+                f"lab {self.lab.name} was made {'without' if made else 'with'} root, and keeps that way while it is up",
+                hint="Run `devenv down` first, or unset DEVENV_ROOTLESS.",
+            )
 
     def is_new(self) -> bool:
         return not any((self.layout.services / name).exists() for name in ("etcd", "ironic/ironic.sqlite"))

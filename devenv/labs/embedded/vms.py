@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from devenv.backends import hypervisor
-from devenv.backends.commands import Argv
+from devenv.backends import boot_images, hypervisor
+from devenv.backends.commands import Argv, find_program
 from devenv.backends.files import File, ensure_copied, ensure_folder
-from devenv.backends.packages import expected_host_file
 from devenv.backends.services import Service, Services
 from devenv.backends.templates import render
 from devenv.components.images.ipxe import IpxeBuild
 from devenv.components.network import links
 from devenv.components.nodes import bmc
+from devenv.components.nodes.firmware import Firmware
 from devenv.components.nodes.libvirt_objects import LibvirtObjects
 from devenv.components.nodes.vms import Vms
 from devenv.core import Check, Probe, Steps
@@ -48,7 +48,9 @@ class EmbeddedVms(Vms):
             """Outside the user's home, because libvirt hands the file to root."""
             return self.services.sandbox.places.state / f"{node.name}.console"
 
-        return LibvirtObjects(self.lab, self.lab_id, console_log, private=True, resolver=UPLINK_RESOLVER)
+        return LibvirtObjects(
+            self.lab, self.lab_id, console_log, libvirtd.FIRMWARE, private=True, resolver=UPLINK_RESOLVER
+        )
 
     def steps(self) -> Iterator[Step]:
         yield from super().steps()
@@ -57,7 +59,7 @@ class EmbeddedVms(Vms):
         yield Step(Steps.LINKS, "configure", self._links, (Steps.NAMESPACES,))
         yield Step(Steps.VLANS, "configure", self._vlans, (Steps.NETWORKS,))
         yield Step(Steps.BMCS, "configure", self._bmcs, (Steps.IRONIC_ENVIRONMENT, Steps.NETWORKS, Steps.VMS))
-        yield Step(Steps.DHCP, "launch", self._dhcp, (Steps.LINKS,), after=(Steps.IPXE,))
+        yield Step(Steps.DHCP, "launch", self._dhcp, (Steps.LINKS, Steps.DISK_IMAGES), after=(Steps.IPXE,))
 
     def files(self) -> Iterator[File]:
         yield from super().files()
@@ -92,6 +94,8 @@ class EmbeddedVms(Vms):
         for log in map(self.console_log, self.lab.nodes):
             if not log.exists():
                 yield Change("create", str(log), File(log, "").write)
+        folder = libvirtd.outside(self.services.sandbox, "/var/lib/libvirt") / libvirtd.FIRMWARE.folder.name
+        yield from Firmware(folder).ensure_installed(self.settings.devenv_cache_dir)
         with hypervisor.connected(self.uri) as libvirt:
             yield from self.objects.pool_changes(libvirt, libvirtd.MEDIA_POOL, libvirtd.MEDIA_FOLDER)
         yield from super().ensure_vms()
@@ -118,7 +122,9 @@ class EmbeddedVms(Vms):
                     yield Change("update", f"domain {name}, to run on", partial(libvirt.start, domain))
 
     def _sushy_files(self) -> list[File]:
-        return bmc.sushy_files(self.context, self.uri, bmc.sushy_folder(self.lab), libvirtd.MEDIA_POOL)
+        return bmc.sushy_files(
+            self.context, self.uri, bmc.sushy_folder(self.lab), libvirtd.MEDIA_POOL, libvirtd.FIRMWARE
+        )
 
     def _bmcs(self) -> Work:
         lab, services = self.lab, self.services
@@ -162,18 +168,18 @@ class EmbeddedVms(Vms):
         if self.settings.build_ipxe:
             yield from self.ipxe.ensure_installed(tftp_root)
         else:
+            loaders = boot_images.boot_loaders(self.settings.devenv_cache_dir).path
             for name in "snponly.efi", "undionly.kpxe":
-                yield from ensure_copied(expected_host_file(name), tftp_root / name)
+                yield from ensure_copied(loaders / name, tftp_root / name)
         yield from self._tls_boot_server()
         config, services = self._dnsmasq_config(), self.services
+        # openSUSE's AppArmor profile for the system's dnsmasq goes by its path, and admits none of the lab's files.
+        program = self.layout.services / "bin/dnsmasq"
+        yield from ensure_copied(Path(find_program("dnsmasq") or "dnsmasq"), program, mode=0o755)
         # In root's group, dnsmasq would open its log to that group.
-        argv = [
-            "setpriv",
-            "--regid=65534",
-            "--clear-groups",
-            "dnsmasq",
-            "--keep-in-foreground",
-            f"--conf-file={config.path}",
+        argv: Argv = [
+            *("setpriv", "--regid=65534", "--clear-groups"),
+            *(program, "--keep-in-foreground", f"--conf-file={config.path}"),
         ]
         yield from services.ensure_running(Service("dnsmasq", argv, files=[config], as_root=True))
         yield Wait(services.wait, "dnsmasq", "the DHCP server", partial(self.transport.listens, "udp", links.TFTP_PORT))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services
 from devenv.components.enrollment.via_ironic import ViaIronic
 from devenv.components.images.ipxe import IpxeBuild
@@ -49,7 +48,7 @@ CLUSTERS: dict[str, Callable[[Settings], type[Cluster]]] = {
 
 def assemble(context: Context) -> Assembly:
     lab, settings = context.lab, context.settings
-    transport, services = HostTransport(), Services(Sandbox(context.lab_id), context.layout.logs)
+    transport, services = HostTransport(), Services(context.sandbox, context.layout.logs)
     runtime, network = Runtime(context), HostNetwork(context, services)
     catalog, ipxe = ImageCatalog(context, runtime), IpxeBuild(context, lambda: runtime.engine)
 

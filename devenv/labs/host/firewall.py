@@ -62,4 +62,6 @@ class HostFirewall(HostPart):
         for served in self.lab.networks[:2]:
             openings += [Opening(served.name, subnet.cidr, tcp, udp) for subnet in served.subnets]
         bridges = (PROVISIONING, *self.network.plain_bridges)
-        return Firewall(openings, bridges, settings.container_runtime, settings.ext_if)
+        managed = [one for one in self.lab.networks if self.lab.has_vms and one.name not in self.network.plain_bridges]
+        behind_nat = [(one.name, subnet.cidr) for one in managed for subnet in one.subnets]
+        return Firewall(openings, bridges, settings.container_runtime, settings.ext_if, behind_nat)

@@ -20,6 +20,8 @@ from devenv.labs.host.runtime import Runtime
 
 # The kernel's own defaults, with which one node runs.
 INOTIFY_LIMITS = {"max_user_instances": 128, "max_user_watches": 8192}
+# There the shim of each pod watches its cgroups too. This is the number that kind advises.
+INOTIFY_ON_CGROUP_V2 = 512
 EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
@@ -36,6 +38,14 @@ class Preflight(HostPart):
             found = int(Path("/proc/sys/fs/inotify", name).read_text())
             remedy = f"run `sudo sysctl fs.inotify.{name}={needed}`"
             yield Finding(f"inotify's {name}", str(found), str(needed), remedy, found >= needed)
+
+    def notices(self) -> Iterator[str]:
+        found = int(Path("/proc/sys/fs/inotify/max_user_instances").read_text())
+        if found < INOTIFY_ON_CGROUP_V2 and Path("/sys/fs/cgroup/cgroup.controllers").exists():
+            yield (
+                f"pods may fail with `too many open files`, because inotify allows only {found} instances; "
+                f"`sudo sysctl fs.inotify.max_user_instances={INOTIFY_ON_CGROUP_V2}` prevents that"
+            )
 
     def _engine(self) -> Finding:
         runtime = self.settings.container_runtime

@@ -30,7 +30,7 @@ class HostProvider(Provider):
     others: Sequence[HostPart]
 
     def packages(self) -> Iterator[str]:
-        yield "lab"
+        yield from ("lab", "git")
 
     def steps(self) -> Iterator[Step]:
         yield Step(Steps.SUPERVISOR, "configure", self._supervisor, (Steps.FOLDER,))

@@ -1,11 +1,21 @@
 """How each kind of thing that a host lab makes is removed, with only the ledger's details to go by."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from devenv.backends import clusterctl_config, daemons, firewall, host_links, host_lock, hypervisor, kind
+from devenv.backends import (
+    clusterctl_config,
+    daemons,
+    firewall,
+    host_links,
+    host_lock,
+    hypervisor,
+    kind,
+    libvirt_bindings,
+)
 from devenv.backends.applied_objects import AppliedObjects, identity
 from devenv.backends.containers import Containers, Engine
 from devenv.backends.containers.engine import EngineAddress
@@ -13,6 +23,7 @@ from devenv.backends.files import File, remove_drafts
 from devenv.backends.kubeconfig import Kubeconfig
 from devenv.backends.minikube import Minikube
 from devenv.components import folder
+from devenv.config import places
 from devenv.core import kinds
 from devenv.engine import Ledger, scope
 from devenv.engine.ledger import Kind, Resource
@@ -50,6 +61,9 @@ def _remove_suites_containers(resource: Resource[EngineAddress]) -> None:
 
 def _remove_libvirt_objects(resource: Resource[Any]) -> None:
     uri, lab_id = resource.details["uri"], resource.name
+    cache = resource.details.get("cache") or places.xdg_folder("XDG_CACHE_HOME", os.environ) / "devenv"
+    if bindings := libvirt_bindings.wanted(Path(cache)):
+        libvirt_bindings.look_in(bindings.ensure())
     for change in daemons.ensure_libvirt_started(uri):
         change.apply()
     with hypervisor.connected(uri) as libvirt:

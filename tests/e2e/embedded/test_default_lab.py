@@ -2,27 +2,68 @@
 
 import base64
 import os
+import subprocess
 
 import psutil
 import pytest
 
 from tests.support import leftovers
-from tests.support.labs import changed_steps, states, warm_cache
-from tests.support.newcomer import newcomer
+from tests.support.labs import changed_steps, eventually, states, warm_cache
+from tests.support.newcomer import APT, newcomer
+
+NOT_FOR_FAKE_NODES = "sudo", "libvirtd", "virsh", "qemu-system-x86_64", "qemu-img", "gcc", "cc", "git", "ip", "xorriso"
 
 
-@pytest.mark.parametrize("cache", ["warm", pytest.param("cold", marks=pytest.mark.matrix)])
-def test_a_labs_life(cache):
-    prepared = warm_cache()
-    with leftovers.adopting_orphans(), newcomer(prepared if cache == "warm" else []) as user:
-        lab = user.lab("e2e", NODE_2_BOOT_MODE="legacy")
+@pytest.fixture(scope="module")
+def without_sudo():
+    with newcomer(warm_cache(), sudo=False) as user:
+        yield user
+
+
+def test_vms_without_sudo(without_sudo):
+    a_labs_life(without_sudo, without_sudo.lab("e2e", ["sudo"], NODE_2_BOOT_MODE="legacy"), provisions_and_resets)
+
+
+@pytest.mark.matrix
+def test_vms_with_sudo_and_an_empty_cache_and_no_apt():
+    warm_cache()  # For the packages.
+    with newcomer([]) as user:
+        a_labs_life(user, user.lab("e2e", APT, NODE_2_BOOT_MODE="legacy", DEVENV_ROOTLESS="false"), grows_and_shrinks)
+
+
+def test_fake_nodes_without_sudo_or_any_system_package(without_sudo):
+    lab = without_sudo.lab("fake", NOT_FOR_FAKE_NODES, NODES_PLATFORM="fake", BMC_DRIVER="redfish-virtualmedia")
+    with lab:
+        assert lab.up()["ready"]
+        lab.run("provision", "host", "node-0")
+        assert states(lab.json("status")) == {"node-0": "active", "node-1": "available"}
+        assert lab.inside("id", "-u") == f"{without_sudo.uid}\n"
+        lab.reboot()
+        assert states(lab.up())["node-0"] == "active"
+        lab.ledger.unlink()
+    lab.assert_no_sandbox()
+    assert not lab.working_dir.exists()
+
+
+def provisions_and_resets(lab):
+    lab.run("provision", "host", "node-1")
+    eventually(lambda: "DEVENV-SSH-STARTED" in lab.run("console", "node-1").stdout, 300, pause=3)
+    assert "/dev/sda3 / " in lab.run("ssh", "node-1", "--", "cat", "/proc/mounts").stdout
+    assert set(states(lab.json("reset")).values()) == {"available"}
+
+
+def a_labs_life(user, lab, more):
+    lab.environment["SSH_KEY"] = str(key := user.home / "key")
+    become = user.command[:-1]
+    subprocess.run([*become, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    with leftovers.adopting_orphans():
         before = leftovers.snapshot(lab)
         try:
             comes_up(lab, user)
             assert len(leftovers.snapshot(lab)["namespaces"] - before["namespaces"]) >= 3
             answers_its_clients(lab)
             changes_nothing_the_second_time(lab, user)
-            grows_and_shrinks(lab)
+            more(lab)
             has_nothing_of_roots(user)
         except BaseException:
             print(lab.run("logs", status=None).stdout)
@@ -42,9 +83,10 @@ def comes_up(lab, user):
     assert report["ready"]
     assert states(report) == {"node-0": "available", "node-1": "available"}
     assert any("enrolls the nodes in Ironic itself" in warning for warning in report["warnings"])
-    assert user.sudo_log is None or user.sudo_calls() == 1
+    has_root = not lab.sandbox().is_rootless
+    assert user.sudo_log is None or user.sudo_calls() == has_root == ("DEVENV_ROOTLESS" in lab.settings)
     owners = {service["name"]: psutil.Process(service["pid"]).uids().real for service in report["services"]}
-    assert {name for name, uid in owners.items() if uid != user.uid} == {"libvirtd", "portal"}
+    assert {name for name, uid in owners.items() if uid != user.uid} == ({"libvirtd", "portal"} if has_root else set())
     assert "Starting ironic-python-agent" in lab.run("console", "node-0").stdout
 
 
@@ -74,7 +116,7 @@ def changes_nothing_the_second_time(lab, user):
     assert changed_steps(lab.up()) == set()
     assert lab.pids() == pids
     assert "FAIL" not in lab.run("verify").stdout
-    assert user.sudo_log is None or user.sudo_calls() == 1
+    assert user.sudo_log is None or user.sudo_calls() <= 1
 
 
 def grows_and_shrinks(lab):

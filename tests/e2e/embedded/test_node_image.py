@@ -8,7 +8,7 @@ import pytest
 from devenv.backends.boot_images.debian import Debian
 from devenv.config.areas.images import BUILT_KUBERNETES
 from tests.support.labs import CACHE, warm_cache
-from tests.support.newcomer import newcomer
+from tests.support.newcomer import APT, newcomer
 from tests.support.workload import new_ssh_key, ssh_when_up
 
 pytestmark = pytest.mark.matrix
@@ -16,7 +16,10 @@ pytestmark = pytest.mark.matrix
 
 def test_it_boots_runs_its_user_data_and_takes_a_login():
     settings = {"NUM_NODES": 1, "DEVENV_QUICK_RESET": "false", "IMAGE_USERNAME": "ops"}
-    with newcomer({*warm_cache(), Debian(CACHE).artifact.ensure()}) as user, user.lab("node-image", **settings) as lab:
+    with (
+        newcomer({*warm_cache(), Debian(CACHE).artifact.ensure()}) as user,
+        user.lab("node-image", APT, **settings) as lab,
+    ):
         lab.set(SSH_KEY=new_ssh_key(user.home))
         os.chown(lab.settings["SSH_KEY"], user.uid, -1)
         image = lab.run("image", "build").stdout.strip()

@@ -10,7 +10,6 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from devenv.backends.sandbox import Sandbox
 from devenv.backends.services import Services
 from tests.support import metal3_controllers, remedies, widgets
 from tests.support.labs import Lab, as_root, eventually, states
@@ -38,7 +37,7 @@ class UsedLab(RuleBasedStateMachine):
     def __init__(self, lab, tally):
         super().__init__()
         self.lab, self.tally, self.has_bmo = lab, tally, lab.settings["DEVENV_CONTROLLERS"] == "bmo"
-        self.services = Services(Sandbox(lab.run_folder().name), lab.working_dir / "logs")
+        self.services = Services(lab.sandbox(), lab.working_dir / "logs")
         self.count = lab.settings["NUM_NODES"]
         self.deployed = self.running_an_image()
         self.is_spoilt = False

@@ -4,7 +4,6 @@ import contextlib
 import os
 import secrets
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -47,7 +46,7 @@ def assert_runs_without_a_boot(lab, boots):
 
 
 def firmware_files(lab):
-    folder = Path("/var/lib/devenv", lab.run_folder().name, "var-lib-libvirt")
+    folder = lab.sandbox().places.state / "var-lib-libvirt"
     return as_root("find", folder / "qemu/nvram", folder / "swtpm", "-name", "*.fd", "-o", "-name", "*.permall").split()
 
 
@@ -115,7 +114,7 @@ def test_vms_that_a_killed_save_has_stopped_run_on_after_up(lab):
     lab.run("snapshot", "restore", "used")
     boots = console(lab).count("DEVENV-TEST-IMAGE-UP")
     with lab.start("snapshot", "save", "half") as command:
-        saved = Path("/var/lib/devenv", lab.run_folder().name, "var-lib-libvirt/qemu/save")
+        saved = lab.sandbox().places.state / "var-lib-libvirt/qemu/save"
         eventually(lambda: as_root("find", saved, "-name", "node_0.save"), pause=0.02)
         command.send_signal(signal.SIGKILL)
     eventually(lambda: "shut off" in lab.inside("virsh", "domstate", "node_0"))

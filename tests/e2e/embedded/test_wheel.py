@@ -78,7 +78,9 @@ def test_the_plugin_imports_nothing_in_a_project_that_does_not_use_it(environmen
 def test_a_lab_from_the_wheel_without_libvirts_bindings(environment, tmp_path):
     with Lab(tmp_path, NUM_NODES=1) as lab:
         lab.program = [environment / "bin/devenv"]
-        assert "its `libvirt` extra" in lab.run("up", status=3).stderr
+        lab.run("configure")  # With the bindings that it builds into the cache.
+        assert lab.inside("virsh", "list", "--all", "--name").split() == ["node_0"]
+        lab.run("down")
         lab.run("render", "rendered")
         assert (tmp_path / "rendered/libvirt/node_0.xml").exists()
         assert list(environment.glob("lib/*/site-packages/devenv/data/playbooks/packages.yml"))

@@ -38,5 +38,11 @@ def test_a_host_without_libvirts_zone(machine):
         before = lab.root(ZONES)
         lab.up("--until", "configure")
         assert zones_of_interfaces(lab) == {"trusted"}
+        rules = lab.root("firewall-cmd --zone=trusted --list-rich-rules | sort")
+        lab.root("firewall-cmd --reload")
+        assert "6385" in rules
+        assert lab.root("firewall-cmd --zone=trusted --list-rich-rules | sort") == rules
+        assert zones_of_interfaces(lab) == {"trusted"}
         lab.run("down")
+        lab.root("firewall-cmd --reload")
         assert lab.root(ZONES) == before

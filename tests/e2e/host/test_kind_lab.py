@@ -57,6 +57,7 @@ def new_lab(machine):
     lab = HostLab(machine, BOOTSTRAP_CLUSTER=None if machine.engine == "docker" else "kind")
     if machine.engine == "docker":
         lab.as_a_user()
+        lab.root("chmod 700 /var/log/libvirt")  # As on Fedora.
     else:
         lab.with_ipxe_source()
     write = "mkdir -p ~/.kube && cat >~/.kube/config"
@@ -208,6 +209,18 @@ def test_a_paused_cluster_is_named_and_restarted(lab):
     assert lab.json("status")["ready"]
 
 
+def test_qemu_runs_as_its_own_user_and_the_labs_user_reads_its_console(lab):
+    assert set(lab.root("ps -o user:20= -C qemu-system-x86_64").split()) == {"libvirt-qemu"}
+    assert "Starting ironic-python-agent" in lab.run("console", "node-0").stdout
+
+
+def test_the_nodes_traffic_is_forwarded_without_libvirts_rules(lab):
+    """Those are in a table of their own on newer systems, and so cannot undo Docker's policy."""
+    rules = [rule for rule in lab.root("iptables -S FORWARD").splitlines() if "devenv" in rule]
+    assert any(re.search(r"-s 192.168.111.0/24 -i external .*ACCEPT", rule) for rule in rules)
+    assert any(re.search(r"-d 192.168.111.0/24 -o external .*ESTABLISHED.*ACCEPT", rule) for rule in rules)
+
+
 @pytest.mark.spoils_lab
 def test_make_clean_restores_the_host(lab):
     lab.command("make", "clean")
@@ -215,6 +228,8 @@ def test_make_clean_restores_the_host(lab):
     assert yaml.safe_load(lab.file(lab.home / ".kube/config").read_text()) == USERS_KUBECONFIG
     assert sorted(path.name for path in lab.file(".").iterdir()) == [".devenv-lab", "certs", "ironic", "logs"]
     assert [path.name for path in lab.file("ironic").iterdir()] == ["auth"]
+    lab.root("setfacl --remove-all /var/log/libvirt")
     lab.run("down", "--purge")
     assert not lab.file(".").exists()
+    assert not lab.file("/var/log/libvirt/qemu/node_0-serial0.log").exists()
     assert not lab.file("/var/lib/devenv/host-lab.json").exists()

@@ -48,7 +48,7 @@ def root_file_system():
     def build(folder):
         options = [f"--dpkgopt=path-exclude={pattern}" for pattern in LEFT_OUT] + ["--dpkgopt=force-unsafe-io"]
         bootstrap = ["mmdebstrap", "--variant=apt", f"--include={','.join(packages)}", *options]
-        run(["unshare", "--mount", *bootstrap, "bookworm", folder / "root", _mirror()], timeout=1800)
+        run(["unshare", "--mount", *bootstrap, "bookworm", folder / "root", mirror()], timeout=1800)
 
     return Artifact("a Debian system", BUILDS / f"debian-{fingerprint(*packages, *LEFT_OUT)}", build).ensure() / "root"
 
@@ -60,7 +60,7 @@ def files_of(root, packages):
     return {name for name in names if (root / name).is_file() and not (root / name).is_symlink()}
 
 
-def _mirror():
+def mirror():
     """The mirror that this machine's apt uses."""
     targets = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"]
     if not run(targets):
@@ -74,7 +74,7 @@ def _unpack_newer(folder):
         (state / name).mkdir(parents=True)
     (state / "status").touch()
     keyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
-    (state / "sources.list").write_text(f"deb [signed-by={keyring}] {_mirror()} trixie main\n")
+    (state / "sources.list").write_text(f"deb [signed-by={keyring}] {mirror()} trixie main\n")
     settings = {
         "APT::Sandbox::User": "root",
         "Acquire::Languages": "none",

@@ -151,7 +151,7 @@ class Machine(Namespaces):
 def _install_lab_packages():
     """Inside a machine, `make` could not reach a repository."""
     run([CHECKOUT / "devenv-cli", "--setup"])
-    if names := missing_packages(["lab", "vms", "boot", "image-build"]):
+    if names := missing_packages(["lab", "git", "vms", "bindings", "boot"]):
         install(names)
 
 

@@ -51,12 +51,16 @@ class Processes(ViaBmo):
             member.validate()
         super().validate()
 
+    def packages(self) -> Iterator[str]:
+        if self.lab.train.name == "main" or any(member.source.kind != "release" for member in self.members):
+            yield "git"
+
     def steps_that_get_bmo(self) -> tuple[str, ...]:
         return "bmo-manifest", "bmo-program"
 
     def steps(self) -> Iterator[Step]:
         yield choice_step(self.ledger, "")
-        yield Step(Steps.CLONES, "prepare", self._clones, timeout=SLOW_NETWORK_SECONDS)
+        yield Step(Steps.CLONES, "prepare", self._clones, (Steps.PACKAGES,), SLOW_NETWORK_SECONDS)
         yield from (step for member in self.members for step in member.steps())
         if providers := [f"{member.name}-objects" for member in self.members if member.controller.provider]:
             yield Step(Steps.INVENTORY, "launch", self._inventory, tuple(providers), A_DAY)

@@ -6,10 +6,12 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from devenv.backends.hypervisor import LABEL_NAMESPACE
+from devenv.labs.embedded.libvirtd import FIRMWARE
 
 LABEL = f"metadata/{{{LABEL_NAMESPACE}}}*"
 DEVICES = {"emulator", "disk", "controller", "interface", "serial", "console", "channel", "input", "audio"}
 DEVICES |= {"tpm", "rng", "memballoon", "watchdog"}
+FIRMWARE_FOLDERS = "/usr/share/", f"{FIRMWARE.folder}/"
 PRIVATE_FOLDERS = "/var/lib/libvirt/", "/run/libvirt/"
 
 
@@ -54,7 +56,8 @@ def foreign_parts(saved: str, ours: str) -> Iterator[str]:
 
 def _paths(domain: Element) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Each with the folders in which it may be."""
-    by_tag = {"emulator": ("/usr/bin/qemu-", "/usr/libexec/qemu-"), "loader": ("/usr/share/",)}
+    by_tag: dict[str, tuple[str, ...]] = {"emulator": ("/usr/bin/qemu-", "/usr/libexec/qemu-")}
+    by_tag["loader"] = FIRMWARE_FOLDERS
     by_tag["partition"] = ("/machine",)  # Of cgroups, which the lab's libvirt does not use.
     by_tag |= dict.fromkeys(["nvram", "kernel", "initrd", "dtb", "table"], PRIVATE_FOLDERS)
     for element in domain.iter():

@@ -13,7 +13,7 @@ from devenv.backends.files import remove
 from devenv.core import facts
 from devenv.engine.ledger import Fact
 from devenv.engine.modes import make_folder
-from devenv.labs.embedded.namespaces import AGENT, PORT_FORWARDER, UPLINK
+from devenv.labs.embedded.namespaces import AGENT, PORT_FORWARDER, RESOLVER, UPLINK
 from devenv.model.snapshot import CHUNK_BYTES
 
 FACTS: tuple[Fact[Any], ...] = (
@@ -22,7 +22,7 @@ FACTS: tuple[Fact[Any], ...] = (
 )
 # These hold no state and cause none, and so run on during a save and a restore.
 STATELESS = {
-    *(AGENT, PORT_FORWARDER, UPLINK, "libvirtd", "trunk", "external-vlan"),
+    *(AGENT, PORT_FORWARDER, UPLINK, RESOLVER, "libvirtd", "trunk", "external-vlan"),
     *("image-server", "boot-server", "tls-boot-server"),
 }
 IRONIC_DATABASE = "services/ironic/ironic.sqlite"

@@ -156,7 +156,7 @@ class MinikubeInContainer(MinikubeCluster):
 
 class MinikubeInVm(MinikubeCluster):
     def packages(self) -> Iterator[str]:
-        yield "vms"
+        yield from ("vms", "bindings")
 
     def findings(self) -> Iterator[Finding]:
         reason, remedy = machine.why_no_kvm(), f"set MINIKUBE_DRIVER={self.settings.container_runtime}"

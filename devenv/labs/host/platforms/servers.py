@@ -19,7 +19,7 @@ class Servers(HostPlatform):
     hides_its_disks = True
 
     def packages(self) -> Iterator[str]:
-        yield from ("ipmi", *boot_files.image_packages())
+        yield "ipmi"
 
     def confirmations(self) -> Iterator[Confirmation]:
         for node in self.lab.registered_nodes:

@@ -8,11 +8,12 @@ from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from devenv.backends import daemons, hypervisor, machine, privileged
+from devenv.backends import daemons, hypervisor, machine, privileged, security_modules
 from devenv.backends.cache import fingerprint
 from devenv.backends.containers import Container, Mount
 from devenv.backends.files import File, ensure_folder, ensure_written
 from devenv.components.nodes import bmc
+from devenv.components.nodes.firmware import Firmware
 from devenv.components.nodes.libvirt_objects import POOL, LibvirtObjects
 from devenv.components.nodes.vms import Vms
 from devenv.core import Check, Finding, Probe, Steps, kinds
@@ -24,6 +25,7 @@ from devenv.model.nodes import REDFISH_PORT, Node
 
 VBMC, SUSHY_TOOLS = "vbmc", "sushy-tools"
 VBMC_HOME, SUSHY_HOME = "/root/.vbmc", "/root/sushy"
+NVRAM = Path("/var/lib/libvirt/qemu/nvram")
 # In memory, because after a restart the daemon would take its own old process id for a rival's.
 VBMC_DAEMON = f"[default]\nconfig_dir = {VBMC_HOME}/conf\npid_file = /dev/shm/vbmcd.pid\n"
 
@@ -39,7 +41,8 @@ class HostVms(Vms, HostPlatform):
 
     @cached_property
     def objects(self) -> LibvirtObjects:
-        return LibvirtObjects(self.lab, self.lab_id, _console_log, plain_bridges=self.network.plain_bridges)
+        firmware = Firmware(self.layout.services / "firmware")
+        return LibvirtObjects(self.lab, self.lab_id, _console_log, firmware, plain_bridges=self.network.plain_bridges)
 
     @property
     def _emulators(self) -> dict[str, Image]:
@@ -87,6 +90,7 @@ class HostVms(Vms, HostPlatform):
                 yield f"QEMU's user may be unable to reach the disks, because {parent} is closed to others"
 
     def validate(self) -> None:
+        super().validate()
         uri = urlsplit(self.uri)
         if uri.scheme not in ("qemu", "qemu+unix") or uri.netloc or uri.path != "/system":
             raise UsageError(
@@ -104,14 +108,26 @@ class HostVms(Vms, HostPlatform):
 
     def _libvirt(self) -> Work:
         yield from self.root_work()
-        yield Record(self.ledger.claim, kinds.LIBVIRT, self.lab_id, {"uri": self.uri})
+        cache = str(self.settings.devenv_cache_dir)
+        yield Record(self.ledger.claim, kinds.LIBVIRT, self.lab_id, {"uri": self.uri, "cache": cache})
+
+    def ensure_vms(self) -> Work:
+        firmware = self.objects.firmware
+        yield from firmware.ensure_installed(self.settings.devenv_cache_dir)
+        yield from ensure_folder(self.layout.pool)
+        yield from security_modules.ensure_open_to_qemu([firmware.folder, self.layout.pool])
+        # sushy-tools moves on to a new file when it switches Secure Boot, and libvirt removes only the last.
+        for node in bmc.redfish_nodes(self.lab):
+            for suffix in "fd", "secboot.fd", "nosecboot.fd":
+                yield Record(self.ledger.claim, kinds.PATH, NVRAM / f"{node.domain}_VARS.{suffix}")
+        yield from super().ensure_vms()
 
     def _vbmc_files(self) -> list[File]:
         daemon = File(bmc.vbmc_folder(self.lab).parent / "virtualbmc.conf", VBMC_DAEMON)
         return [daemon, *(bmc.vbmc_config(self.lab, node, self.uri) for node in bmc.ipmi_nodes(self.lab))]
 
     def _sushy_files(self) -> list[File]:
-        config, *others = bmc.sushy_files(self.context, self.uri, Path(SUSHY_HOME), POOL)
+        config, *others = bmc.sushy_files(self.context, self.uri, Path(SUSHY_HOME), POOL, self.objects.firmware)
         # The host's other VMs are none of the lab's business.
         allowed = f"SUSHY_EMULATOR_ALLOWED_INSTANCES = {[node.uuid for node in self.lab.nodes]!r}\n"
         return [replace(config, text=config.text + allowed), *others]
