@@ -22,6 +22,7 @@ SECTIONS = {
     "images": rf"(node-image|upstream-agent|local-agent)-{KEY}",
     "ipxe": KEY,
     "ironic": KEY,
+    "libvirt-python": KEY,
     "manifests": rf"[\w-]+-{KEY}(-parsed)?",
     "tools": rf"[\w.+-]+-{KEY}",
 }

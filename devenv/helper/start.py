@@ -38,6 +38,7 @@ files = {places.services}/*.conf
 
 SYSCTLS = {
     "ipv4/ip_unprivileged_port_start": "0",  # Services run as the user, yet one listens on port 80.
+    "ipv4/ping_group_range": "0 0",  # In a rootless sandbox that is the user's group, and ping has no other way.
     "ipv6/conf/default/disable_ipv6": "0",
     "ipv6/conf/default/accept_dad": "0",
     "ipv6/conf/default/accept_ra": "0",  # The lab is the router; it must not follow its own advertisements.

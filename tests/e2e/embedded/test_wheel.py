@@ -70,6 +70,30 @@ def test_a_failed_test_leaves_its_bundle_and_the_next_a_clean_lab(environment, t
     assert lab.json("list")["labs"] == []
 
 
+SHARING = """
+import pytest
+
+@pytest.mark.parametrize("turn", [1, 2])
+def test_the_lab_has_the_snapshots_state_and_is_never_reset(devenv_session_lab, turn):
+    devenv_session_lab.exec("kubectl", "get", "configmap", f"turn-{turn - 1}")
+    devenv_session_lab.exec("kubectl", "create", "configmap", f"turn-{turn}")
+"""
+
+
+@pytest.mark.matrix
+def test_a_session_lab_starts_from_a_snapshot_and_can_be_kept(environment, tmp_path):
+    with Lab(tmp_path, NODES_PLATFORM="fake", NUM_NODES=0) as lab:
+        lab.up()
+        lab.inside("kubectl", "create", "configmap", "turn-0")
+        lab.run("snapshot", "save", "one")
+        lab.run("snapshot", "export", "one", file := tmp_path / "one.snapshot")
+    output = run_pytest(environment, lab, SHARING, f"--devenv-from={file}", "--devenv-keep")
+    (kept,) = lab.json("list")["labs"]
+    lab.run("down", "--purge", "--lab", kept["lab"])
+    assert re.search(r"=+ 2 passed in", output), output
+    assert kept["state"] == "running"
+
+
 def test_the_plugin_imports_nothing_in_a_project_that_does_not_use_it(environment, tmp_path):
     text = "import sys\ndef test_it():\n    print(sorted(name for name in sys.modules if name.startswith('devenv')))\n"
     assert "['devenv', 'devenv.pytest_plugin']" in run_pytest(environment, Lab(tmp_path), text, "-s")
