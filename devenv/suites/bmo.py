@@ -1,7 +1,7 @@
 """`e2e bmo`: the Bare Metal Operator's suite, against BMO built from the same checkout, on an embedded lab."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,12 +15,13 @@ from devenv.engine import Step, Wait, only
 from devenv.errors import HostError, UsageError
 from devenv.suites import ginkgo
 from devenv.suites.bmo_supplies import CONFIG, Supplies, public_of, suite_key
-from devenv.suites.run import SETTING, Run, has_own_lab, require_fit_for_results, with_flags
+from devenv.suites.run import SETTING, Pass, Run, has_own_lab, require_fit_for_results, with_flags
 from devenv.workflows import down, env, load, restore, running, up
 from devenv.workflows.target import Target
 
 SUITE = "bmo"
 FAKE_NODES = 16  # More than the specs that can run, so that none waits for another.
+INSPECTION_NODES = 4  # Of those, the share of the second pass.
 NEEDS_OWN_IRONIC = "it runs only if the suite has deployed Ironic itself, in pods"
 LEFT_OUT = {
     "upgrade": "it deploys published releases of BMO and Ironic, in pods",
@@ -76,16 +77,23 @@ def run(target: Target, arguments: Sequence[str] = (), output: Path | None = Non
         this = Run(target, SUITE, results, left_out)
         if not output:
             assembly.ledger.claim(kinds.RETAINED_PATH, this.folder)
-        return this.through(_passes(target, supplies, this, label_filter, arguments))
+        # Both passes build the same file and remove it at their end, so a first pass that is short must run alone.
+        overlap = len(assembly.lab.nodes) >= 2 * INSPECTION_NODES and not (label_filter or arguments)
+        return this.through(_passes(target, supplies, this, label_filter, arguments, overlap), overlap=overlap)
 
 
 def _passes(
-    target: Target, supplies: Supplies, this: Run, label_filter: str, arguments: Sequence[str]
-) -> Iterator[tuple[Sequence[str], Mapping[str, str]]]:
+    target: Target, supplies: Supplies, this: Run, label_filter: str, arguments: Sequence[str], overlap: bool
+) -> Iterator[Pass]:
     assembly = supplies.assembly
     # Ginkgo runs what matches any --focus, and the Makefile's own would match every spec.
     focus, arguments = ginkgo.take("focus", arguments)
-    for labels, variables in PASSES if len(assembly.lab.nodes) > 1 else [("", {})]:
+    bmcs, count = BmcLists(assembly.context).of_bmo, len(assembly.lab.nodes)
+    shares = [(bmcs, count)] * 2
+    if overlap:
+        shares = [(bmcs, count - INSPECTION_NODES), (supplies.bmcs_backwards, INSPECTION_NODES)]
+    for number, (labels, variables) in enumerate(PASSES if count > 1 else [("", {})], 1):
+        bmcs, nodes = shares[number - 1]
         # The Makefile puts a `!` before these, which takes only the first.
         terms = " || ".join(this.left_out), labels, label_filter
         quoted = {
@@ -93,11 +101,11 @@ def _passes(
             "GINKGO_FOCUS": "|".join(focus),
             "ARTIFACTS": this.artifacts,
             "E2E_CONF_FILE": supplies.config,
-            "E2E_BMCS_CONF_FILE": BmcLists(assembly.context).of_bmo,
+            "E2E_BMCS_CONF_FILE": bmcs,
         }
         make = ["make", "--no-print-directory", "-C", str(assembly.settings.bmopath), "test-e2e", "GINKGO_NOCOLOR=true"]
         make += [f"{name}={ginkgo.as_quoted(value)}" for name, value in quoted.items()]
-        make += [f"GINKGO_NODES={len(assembly.lab.nodes)}", f"GINKGO_ARGS={ginkgo.as_words(arguments)}"]
+        make += [f"GINKGO_NODES={nodes}", f"GINKGO_ARGS={ginkgo.as_words(arguments, number)}"]
         yield env.inside(target, assembly, make, supplies.variables() | variables, [supplies.programs])
 
 

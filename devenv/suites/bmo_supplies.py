@@ -12,12 +12,15 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from devenv.backends import boot_images
 from devenv.backends.files import SECRET, File, as_yaml, ensure_written
 from devenv.components.images.boot_files import TEST_IMAGE
+from devenv.components.nodes.bmc_lists import BmcLists
 from devenv.core import Assembly, OnLab, kinds
 from devenv.engine import Change, Record, Work
 
 CONFIG = "test/e2e/config/ironic.yaml"
-# A fake node passes through a state sooner than the suite would look again.
-POLLING = "100ms"
+# A fake node passes through these states sooner than the suite would look again.
+PASSING = "registering", "inspecting", "provisioning", "deprovisioning", "power-state", "servicing"
+# Some of the suite's own pauses are 10 ms, and all those questions would take much of a core from the lab.
+PAUSE_WHILE_PASSING, PAUSE = "100ms", "400ms"
 EMULATED_TIMEOUTS = {
     "default/wait-connect-ssh": "6m",
     "default/wait-user-data": "1m",
@@ -48,6 +51,8 @@ class Supplies(OnLab):
         self._key, self._key_file = key, _key_file(assembly)
         self._iso = self.layout.images / "suite-live.iso"
         self.config, self.programs = self._key_file.with_name("config.yaml"), self._key_file.with_name("bin")
+        # The suite takes its nodes from the head of a list, so with this one a second pass gets the others.
+        self.bmcs_backwards = self._key_file.with_name("bmcs-backwards.yaml")
 
     def ensure_made(self) -> Work:
         form = serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
@@ -56,7 +61,9 @@ class Supplies(OnLab):
             yield Change("create", str(self._iso), self._make_iso)
             yield from File(self._key_file, self._key.private_bytes(*form).decode(), SECRET).changes()
         public = File(self._key_file.with_suffix(".pub"), public_of(self._key))
-        yield from ensure_written([public, File(self.config, self._config()), self._sudo()])
+        bmcs = yaml.safe_load(BmcLists(self.assembly.context).of_bmo.read_bytes())
+        backwards = File(self.bmcs_backwards, as_yaml(bmcs[::-1]), SECRET)
+        yield from ensure_written([public, backwards, File(self.config, self._config()), self._sudo()])
 
     def variables(self) -> dict[str, str]:
         """They beat the suite's config file. Several have another meaning in `devenv env`."""
@@ -92,8 +99,12 @@ class Supplies(OnLab):
         for name, (timeout, *pause) in config.get("intervals", {}).items():
             if self.lab.is_emulated:
                 config["intervals"][name] = [EMULATED_TIMEOUTS.get(name, timeout), *pause]
-            elif not self.lab.has_vms and not any(one.endswith("ms") for one in pause):
-                config["intervals"][name] = [timeout, POLLING]
+            elif self.lab.has_vms:
+                continue
+            elif name.partition("/wait-")[2] not in PASSING:
+                config["intervals"][name] = [timeout, PAUSE]
+            elif not any(one.endswith("ms") for one in pause):
+                config["intervals"][name] = [timeout, PAUSE_WHILE_PASSING]
         return as_yaml(config)
 
     def _sudo(self) -> File:

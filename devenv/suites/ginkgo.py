@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from devenv.documents import SpecResult
 from devenv.errors import UsageError
 
-REPORT = "report.json"
+HAS_BEGUN = "Will run "  # Ginkgo prints it once all its processes are there.
 PASSED, FAILED, LEFT_OUT = "passed", "failed", "left out"
 UNSELECTED = "the arguments did not select it"
 # The results and the number of processes depend on these, so they are devenv's to give.
@@ -39,9 +39,10 @@ def split_label_filter(arguments: Sequence[str]) -> tuple[str, list[str]]:
     return "".join(filters[-1:]), others
 
 
-def as_words(arguments: Sequence[str]) -> str:
-    """For a variable of make that a recipe uses bare."""
-    return shlex.join([f"--json-report={REPORT}", *arguments]).replace("$", "$$")
+def as_words(arguments: Sequence[str], number: int = 1) -> str:
+    """For a variable of make that a recipe uses bare. `number` is that of the pass."""
+    reports = f"--json-report=report-{number}.json", f"--junit-report=junit-{number}.xml"
+    return shlex.join([*reports, *arguments]).replace("$", "$$")
 
 
 def as_quoted(text: object) -> str:

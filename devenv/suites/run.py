@@ -4,10 +4,14 @@ import contextlib
 import os
 import signal
 import subprocess
+import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
+from queue import SimpleQueue
 
 from devenv.backends.files import File, as_json, remove
 from devenv.core import facts
@@ -19,6 +23,7 @@ from devenv.workflows.target import Target
 
 SETTING = "DEVENV_SUITE"
 MARKER = ".devenv-results"
+Pass = tuple[Sequence[str], Mapping[str, str]]  # The arguments and the environment of one call of Ginkgo.
 
 
 def has_own_lab(target: Target, suite: str) -> bool:
@@ -42,6 +47,31 @@ def require_fit_for_results(folder: Path) -> None:
         raise UsageError(f"{folder} holds something other than a suite's results", hint="Name another --output.")
 
 
+@dataclass(frozen=True)
+class Started:
+    process: subprocess.Popen[str]
+    output: SimpleQueue[str]  # It ends with an empty text.
+
+    def lines(self) -> Iterator[str]:
+        return iter(self.output.get, "")
+
+
+@contextlib.contextmanager
+def _started(argv: Sequence[str], env: Mapping[str, str]) -> Iterator[Started]:
+    """Its output is read all along, so that it runs on while that of another pass is shown."""
+
+    def read() -> None:
+        for line in chain(process.stdout or (), [""]):
+            output.put(line)
+
+    output, pipe = SimpleQueue[str](), subprocess.PIPE
+    with subprocess.Popen(
+        argv, env=env, errors="replace", stdin=subprocess.DEVNULL, stdout=pipe, stderr=subprocess.STDOUT
+    ) as process:
+        threading.Thread(target=read, daemon=True).start()
+        yield Started(process, output)
+
+
 @dataclass
 class Run:
     """`left_out` has the reasons for which devenv leaves specs out, by their labels."""
@@ -63,43 +93,40 @@ class Run:
         for entry in set(self.folder.iterdir()) - {self.folder / MARKER}:
             remove(entry)
 
-    def through(self, passes: Iterable[tuple[Sequence[str], Mapping[str, str]]]) -> SuiteResult:
-        """Each pass has its arguments and its environment. After Ctrl-C, the results so far are still saved."""
+    def through(self, passes: Iterable[Pass], *, overlap: bool = False) -> SuiteResult:
+        """After Ctrl-C, the results so far are still saved. With `overlap`, a pass starts once the last has begun."""
         began, status = time.monotonic(), 0
-        try:
-            for number, (argv, env) in enumerate(passes, 1):
-                try:
-                    status = self._follow(argv, env) or status
-                finally:
-                    for report in *self.artifacts.glob(ginkgo.REPORT), *self.artifacts.glob("junit*.xml"):
-                        report.replace(self.artifacts / f"pass-{number}{report.suffix}")
-        except KeyboardInterrupt:
-            self._conclude(InterruptError.exit_status, time.monotonic() - began)
-            self.target.reporter.say(f"The results so far are in {self.folder}.")
-            raise
-        return self._conclude(status, time.monotonic() - began)
+        with contextlib.ExitStack() as stack, (self.folder / "suite.log").open("a", buffering=1) as log:
+            waiting, started = deque(passes), deque[Started]()
 
-    def _follow(self, argv: Sequence[str], env: Mapping[str, str]) -> int:
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        with (
-            (self.folder / "suite.log").open("a", buffering=1) as log,
-            subprocess.Popen(argv, env=env, errors="replace", **pipes) as process,  # type: ignore[call-overload]
-        ):
+            def start() -> None:
+                started.append(stack.enter_context(_started(*waiting.popleft())))
+
             try:
-                for line in process.stdout:
-                    log.write(line)
-                    self.target.reporter.say(line.rstrip("\n"))
+                while started or waiting:
+                    if not started:
+                        start()
+                    for line in started[0].lines():
+                        log.write(line)
+                        self.target.reporter.say(line.rstrip("\n"))
+                        if overlap and waiting and line.startswith(ginkgo.HAS_BEGUN):
+                            start()
+                    status = started.popleft().process.wait() or status
             except KeyboardInterrupt:
                 self.target.reporter.say("Waiting for the suite to clean up. Ctrl-C again ends it at once.")
-                _interrupt_descendants(process.pid)
-                log.writelines(process.stdout)
+                for one in started:
+                    _interrupt_descendants(one.process.pid)
+                with contextlib.suppress(KeyboardInterrupt):
+                    log.writelines(line for one in started for line in one.lines())
+                self._conclude(InterruptError.exit_status, time.monotonic() - began)
+                self.target.reporter.say(f"The results so far are in {self.folder}.")
                 raise
-        return int(process.returncode)
+        return self._conclude(status, time.monotonic() - began)
 
     def _conclude(self, status: int, seconds: float) -> SuiteResult:
-        if junit := sorted(self.artifacts.glob("pass-*.xml")):
+        if junit := sorted(self.artifacts.glob("junit*.xml")):
             ginkgo.merge_junit(junit, self.folder / "junit.xml")
-        specs = ginkgo.merged(sorted(self.artifacts.glob("pass-*.json")), self.left_out)
+        specs = ginkgo.merged(sorted(self.artifacts.glob("report*.json")), self.left_out)
         outcomes = {spec["result"] for spec in specs}
         result: SuiteResult = {
             "schema": SCHEMA,

@@ -77,7 +77,7 @@ def test_text_stays_text_through_make(tmp_path, text):
     (tmp_path / "Makefile").write_text('all: ; @printf "%s\\n" $(BARE) "$(QUOTED)"\n')
     argv = ["make", "-s", f"BARE={ginkgo.as_words([text])}", f"QUOTED={ginkgo.as_quoted(text)}"]
     printed = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-    assert printed.splitlines() == ["--json-report=report.json", text, text]
+    assert printed.splitlines() == ["--json-report=report-1.json", "--junit-report=junit-1.xml", text, text]
 
 
 def test_two_passes_give_each_spec_once(tmp_path):
