@@ -5,6 +5,7 @@ import functools
 import platform
 import re
 import shutil
+import sys
 import tempfile
 import tomllib
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from devenv.errors import DevenvError, HostError
 from devenv.resources import PINS
 
 OF_THE_HOST, OF_THE_NODE_IMAGE = PINS / "tools.toml", PINS / "node-image.toml"
+# In a process of its own, since the library holds Python's lock meanwhile, and so would stop every other step.
+EXTRACT = "import sys; from rattler.package_streaming import extract; extract(*sys.argv[1:])"
 
 
 @dataclass(frozen=True)
@@ -113,17 +116,14 @@ def install(package: Package, cache: Path, folder: Path) -> None:
             f"{package.name} is pinned for x86_64 only, and this machine is {platform.machine()}",
             hint=f"Put version {package.version} of {' and '.join(package.programs)} on your PATH.",
         )
-    with IMPORTING:
-        from rattler.package_streaming import extract
-
     archive = cache / "downloads" / f"{package.label}.{package.format}"
     download(package.url, archive, sha256=package.sha256)
     (folder / "bin").mkdir()
     with tempfile.TemporaryDirectory(dir=folder) as unpacked:
         try:
-            extract(archive, Path(unpacked))
-        except OSError as error:
-            raise DevenvError(f"cannot unpack {archive}: {error}") from error
+            run([sys.executable, "-I", "-c", EXTRACT, archive, unpacked], timeout=3600)
+        except CommandError as error:
+            raise DevenvError(f"cannot unpack {archive}: {error.output.strip().splitlines()[-1]}") from error
         if package.folder:
             Path(unpacked, package.folder).rename(folder / package.folder)
         for program in package.programs:
