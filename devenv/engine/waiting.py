@@ -36,6 +36,7 @@ def wait_for(
     started, announced = time.monotonic(), False
     with scope.waiting():
         while True:
+            used = time.thread_time()
             try:
                 if result := probe():
                     return result
@@ -49,7 +50,9 @@ def wait_for(
             if not announced and waited > SECONDS_BEFORE_TELLING:
                 scope.activity(f"waiting for {fact}")
                 announced = True
-            scope.checkpoint(max(interval, min(waited / 10, backs_off_to)))
+            # No probe may use more than a tenth of a core for long, or on a slow machine nothing else would get on.
+            longest = max(backs_off_to, 10 * (time.thread_time() - used))
+            scope.checkpoint(max(interval, min(waited / 10, longest)))
 
 
 def _failure(message: str, evidence: str) -> DevenvError:

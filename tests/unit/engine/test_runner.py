@@ -127,10 +127,19 @@ def test_a_wait_that_times_out_gives_the_last_reason():
 def test_a_wait_that_backs_off_asks_ever_more_seldom(monkeypatch):
     pauses = []
     monkeypatch.setattr(scope, "checkpoint", pauses.append)
-    monkeypatch.setattr("devenv.engine.waiting.time", SimpleNamespace(monotonic=lambda: sum(pauses)))
+    monkeypatch.setattr("devenv.engine.waiting.time", SimpleNamespace(monotonic=lambda: sum(pauses), thread_time=int))
     wait_for("the server", lambda: sum(pauses) > 120, timeout=900, backs_off_to=5)
     assert (pauses[0], pauses[-1], pauses) == (0.1, 5, sorted(pauses))
     assert len(pauses) < 100
+
+
+def test_a_costly_probe_is_asked_more_seldom(monkeypatch):
+    pauses, asked = [], []
+    monkeypatch.setattr(scope, "checkpoint", pauses.append)
+    clocks = SimpleNamespace(monotonic=lambda: sum(pauses), thread_time=lambda: len(asked) / 4)
+    monkeypatch.setattr("devenv.engine.waiting.time", clocks)
+    wait_for("the server", lambda: asked.append(1) or sum(pauses) > 120, timeout=900)
+    assert (pauses[0], pauses[-1]) == (0.1, 2.5)
 
 
 def test_a_wait_ends_with_its_process_and_quotes_the_log(tmp_path):
