@@ -37,11 +37,7 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 FOR_EMULATION = "mitigations=off norandmaps init_on_alloc=0 apparmor=0 audit=0 nowatchdog"
 # Ironic makes boot ISOs with a program of this name, which few systems still have. A lab of fake nodes may lack xorriso
 # too, and then takes the one that comes with Ironic, which is ten times slower.
-MKISOFS = """\
-#!/bin/sh
-command -v xorriso >/dev/null && exec xorriso -as mkisofs "$@"
-exec {fallback} "$@"
-"""
+MKISOFS = '#!/bin/sh\ncommand -v xorriso >/dev/null && exec xorriso -as mkisofs "$@"\nexec {fallback} "$@"\n'
 
 
 def folder(lab: LabSpec) -> Path:
