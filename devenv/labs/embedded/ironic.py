@@ -1,6 +1,5 @@
 """Ironic as a process, with the file servers from which its nodes boot."""
 
-import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -35,9 +34,7 @@ LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 # Page table isolation makes QEMU flush its TLB at each system call, and random addresses make it translate each
 # program's libraries anew.
 FOR_EMULATION = "mitigations=off norandmaps init_on_alloc=0 apparmor=0 audit=0 nowatchdog"
-# Ironic makes boot ISOs with a program of this name, which few systems still have. A lab of fake nodes may lack xorriso
-# too, and then takes the one that comes with Ironic, which is ten times slower.
-MKISOFS = '#!/bin/sh\ncommand -v xorriso >/dev/null && exec xorriso -as mkisofs "$@"\nexec {fallback} "$@"\n'
+MKISOFS = TEMPLATES / "mkisofs.sh"
 
 
 def folder(lab: LabSpec) -> Path:
@@ -216,7 +213,6 @@ class EmbeddedIronic(Part):
             yield from () if kept else code.ensure_current()
         yield from ensure_written(configs)
         yield from self._database(configs[0].path)
-        fallback = shlex.quote(str(environment / "bin/pycdlib-genisoimage"))
         launcher: Argv = [environment / "bin/python", "-I", LAUNCHER]
         service = Service(
             "ironic",
@@ -225,12 +221,13 @@ class EmbeddedIronic(Part):
                 "PATH": f"{home / 'bin'}:{SYSTEM_PATH}",
                 "HOME": home,
                 "TMPDIR": home / "tmp",
+                "DEVENV_PYCDLIB": environment / "bin/pycdlib-genisoimage",
                 "DEVENV_IRONIC_TUNING": str(settings.devenv_cache_bmc_hash),
                 "DEVENV_IRONIC_BMC_KEEP_ALIVE": str(not self.lab.has_vms),
                 **self.inner_variables(),
                 **settings.ironic_options,
             },
-            files=[*configs, File(home / "bin/mkisofs", MKISOFS.format(fallback=fallback), 0o755)],
+            files=[*configs, File(home / "bin/mkisofs", MKISOFS.read_text(), 0o755)],
             inputs=inputs,
             cwd=home,
         )
