@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from devenv.documents import SpecResult
 from devenv.errors import UsageError
 
-HAS_BEGUN = "Will run "  # Ginkgo prints it once all its processes are there.
+SPEC_HAS_ENDED = "•"  # The start of such a line.
 PASSED, FAILED, LEFT_OUT = "passed", "failed", "left out"
 UNSELECTED = "the arguments did not select it"
 # The results and the number of processes depend on these, so they are devenv's to give.

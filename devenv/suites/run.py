@@ -94,7 +94,10 @@ class Run:
             remove(entry)
 
     def through(self, passes: Iterable[Pass], *, overlap: bool = False) -> SuiteResult:
-        """After Ctrl-C, the results so far are still saved. With `overlap`, a pass starts once the last has begun."""
+        """After Ctrl-C, the results so far are still saved.
+
+        With `overlap`, a pass starts when a spec of the one before has ended. Sooner, it would slow the longest spec.
+        """
         began, status = time.monotonic(), 0
         with contextlib.ExitStack() as stack, (self.folder / "suite.log").open("a", buffering=1) as log:
             waiting, started = deque(passes), deque[Started]()
@@ -109,7 +112,7 @@ class Run:
                     for line in started[0].lines():
                         log.write(line)
                         self.target.reporter.say(line.rstrip("\n"))
-                        if overlap and waiting and line.startswith(ginkgo.HAS_BEGUN):
+                        if overlap and waiting and line.startswith(ginkgo.SPEC_HAS_ENDED):
                             start()
                     status = started.popleft().process.wait() or status
             except KeyboardInterrupt:

@@ -6,7 +6,7 @@ from devenv.suites.run import Run
 
 # The first waits for a file that only the second makes.
 FIRST = """
-print("Will run 1", flush=True)
+print("• [1 s]", flush=True)
 for _ in range(int(argv[2])):
     exists(argv[1]) or sleep(0.05)
 print(exists(argv[1]))
@@ -25,8 +25,8 @@ def run_both(folder, turns, **options):
 
 
 def test_passes_that_overlap_keep_their_output_apart(tmp_path):
-    assert run_both(tmp_path, 1200, overlap=True) == ["Will run 1", "True", "secondseco"]
+    assert run_both(tmp_path, 1200, overlap=True) == ["• [1 s]", "True", "secondseco"]
 
 
 def test_passes_otherwise_take_turns(tmp_path):
-    assert run_both(tmp_path, 5) == ["Will run 1", "False", "secondseco"]
+    assert run_both(tmp_path, 5) == ["• [1 s]", "False", "secondseco"]
