@@ -1,7 +1,6 @@
 """The running guest. Each command is a login of its own over SSH."""
 
 import contextlib
-import json
 import shlex
 import subprocess
 
@@ -10,7 +9,7 @@ from devenv.backends.boot_images.debian import Debian
 from devenv.backends.commands import run
 from tests.support.guest import disks, mirror
 from tests.support.guest.disks import MIRROR, USER
-from tests.support.labs import CACHE, NOWHERE, SAFE_SETTINGS, eventually
+from tests.support.labs import CACHE, NOWHERE, SAFE_SETTINGS, AnyLab, eventually
 
 # The options after the first three make an emulated kernel quicker.
 KERNEL = "root=/dev/vda rw console=ttyS0 quiet mitigations=off norandmaps init_on_alloc=0 no_timer_check"
@@ -55,7 +54,7 @@ class Guest:
         eventually(lambda: "session-" not in self.root(listing), 300, 2)
 
 
-class GuestLab:
+class GuestLab(AnyLab):
     """Its commands go through the clone's devenv-cli. Leaving the `with` block purges it."""
 
     def __init__(self, guest, **settings):
@@ -65,17 +64,6 @@ class GuestLab:
     def run(self, *arguments, status=0):
         variables = [f"{name}={value}" for name, value in self.settings.items()]
         return self.guest.sh(f"cd devenv; {shlex.join(['env', *variables, './devenv-cli', *arguments])}", status=status)
-
-    def json(self, *arguments):
-        return json.loads(self.run(*arguments, "--json").stdout)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, failure, *_):
-        if failure:
-            print(self.run("logs", "--lines", "25", status=None).stdout)
-        self.run("down", "--purge")
 
 
 @contextlib.contextmanager
