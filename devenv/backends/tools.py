@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import platform
 import re
 import shutil
 import sys
@@ -11,6 +10,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from devenv.backends import machine
 from devenv.backends.cache import Artifact, fingerprint
 from devenv.backends.commands import CommandError, run
 from devenv.backends.downloads import download
@@ -111,11 +111,7 @@ def package_by_program(pins: Path = OF_THE_HOST) -> dict[str, Package]:
 
 def install(package: Package, cache: Path, folder: Path) -> None:
     """Put the package's programs in `folder`/bin. They need none of its dependencies."""
-    if platform.machine() != "x86_64":
-        raise HostError(
-            f"{package.name} is pinned for x86_64 only, and this machine is {platform.machine()}",
-            hint=f"Put version {package.version} of {' and '.join(package.programs)} on your PATH.",
-        )
+    machine.require_x86_64()
     archive = cache / "downloads" / f"{package.label}.{package.format}"
     download(package.url, archive, sha256=package.sha256)
     (folder / "bin").mkdir()

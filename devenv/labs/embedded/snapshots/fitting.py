@@ -1,9 +1,8 @@
 """Whether a lab can take a snapshot's state."""
 
-import re
 from collections.abc import Iterator
 
-from devenv.backends.tools import pinned_version
+from devenv.backends.tools import numbers_in, pinned_version
 from devenv.config import shape
 from devenv.labs.embedded.controllers.registrar import Processes
 from devenv.labs.embedded.snapshots.base import OnEmbeddedLab
@@ -16,7 +15,7 @@ class Fitting(OnEmbeddedLab):
 
     def of_programs(self, snapshot: Snapshot) -> Iterator[str]:
         """The cache must have Ironic and the controllers' manifests."""
-        if _minor(snapshot.kubernetes) > _minor(ours := pinned_version("kube-apiserver")):
+        if numbers_in(snapshot.kubernetes)[:2] > numbers_in(ours := pinned_version("kube-apiserver"))[:2]:
             yield f"Kubernetes {snapshot.kubernetes} wrote it, and the lab has {ours}"
         migrations = self.provider.ironic.environment.path.glob("lib/*/site-packages/ironic/db/*/alembic/versions/*.py")
         if snapshot.ironic_schema and snapshot.ironic_schema not in (
@@ -27,7 +26,3 @@ class Fitting(OnEmbeddedLab):
             for crd, versions in member.api_versions().items():
                 if lost := [version for version in snapshot.stored_versions.get(crd, []) if version not in versions]:
                     yield f"it stores {crd} as {' and '.join(lost)}, which the lab's {member.name} does not have"
-
-
-def _minor(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)[:2]]
