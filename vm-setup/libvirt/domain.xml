@@ -13,6 +13,7 @@
     <loader readonly="yes" secure="{{ 'yes' if secure else 'no' }}" type="pflash">{{ firmware.code(secure=secure) }}</loader>
     <nvram template="{{ firmware.variables(secure=secure) }}"/>
 {% else %}
+    <loader readonly="yes" type="rom">{{ firmware.bios }}</loader>
     <bios useserial="yes"/>
 {% endif %}
     <type arch="x86_64" machine="q35">hvm</type>

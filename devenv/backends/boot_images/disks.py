@@ -33,6 +33,7 @@ COPIED = {
     "usr/lib/ISOLINUX": ["isolinux.bin"],
     "usr/lib/syslinux/modules/bios": ["ldlinux.c32"],
     "usr/share/OVMF": ["OVMF_CODE_4M.fd", "OVMF_CODE_4M.secboot.fd", "OVMF_VARS_4M.fd"],
+    "usr/share/seabios": ["bios-256k.bin"],
 }
 
 

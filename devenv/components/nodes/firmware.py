@@ -1,4 +1,4 @@
-"""The VMs' UEFI firmware, which the lab brings along.
+"""The VMs' firmware, which the lab brings along.
 
 A domain names these files itself. If libvirt chose them, it would write its choice into the domain from 9.2 on, and
 then refuse the domain once sushy-tools had switched Secure Boot or the boot mode.
@@ -17,6 +17,10 @@ from devenv.engine import Change
 class Firmware:
     folder: Path  # As libvirt sees it.
 
+    @property
+    def bios(self) -> Path:
+        return self.folder / "bios-256k.bin"
+
     def code(self, *, secure: bool) -> Path:
         """The one for Secure Boot runs without it too, but boots more slowly."""
         return self.folder / ("OVMF_CODE_4M.secboot.fd" if secure else "OVMF_CODE_4M.fd")
@@ -30,6 +34,7 @@ class Firmware:
 
     def ensure_installed(self, cache: Path) -> Iterator[Change]:
         originals = Firmware(boot_images.boot_loaders(cache).path)
+        yield from ensure_copied(originals.bios, self.bios)
         for secure in False, True:
             yield from ensure_copied(originals.code(secure=secure), self.code(secure=secure))
             yield from ensure_copied(originals.variables(secure=False), self.variables(secure=secure))

@@ -82,18 +82,22 @@ def redfish(lab):
     return ask
 
 
-def switches_secure_boot(ask):
-    """The VM must still start afterwards."""
-    for enabled in True, False:
+def switches_firmware(ask):
+    def starts_with(path, **change):
         ask("POST", "/Actions/ComputerSystem.Reset", ResetType="ForceOff")
-        ask("PATCH", "/SecureBoot", SecureBootEnable=enabled)
+        ask("PATCH", path, **change)
         ask("POST", "/Actions/ComputerSystem.Reset", ResetType="On")
-        assert ask("GET", "/SecureBoot")["SecureBootEnable"] == enabled
         assert ask("GET", "")["PowerState"] == "On"
+        return ask("GET", path)
+
+    for mode in "Legacy", "UEFI":
+        assert starts_with("", Boot={"BootSourceOverrideMode": mode})["Boot"]["BootSourceOverrideMode"] == mode
+    for enabled in True, False:
+        assert starts_with("/SecureBoot", SecureBootEnable=enabled)["SecureBootEnable"] == enabled
 
 
 @pytest.mark.parametrize("way", ["rootless", "forbidden"], indirect=True)
-def test_a_vm_gets_a_lease_and_switches_secure_boot(guest, way):
+def test_a_vm_gets_a_lease_and_switches_its_firmware(guest, way):
     # The guest has no way out, and so neither has this lab.
     with lab_in(guest, way, **ONE_VM, DEVENV_ISOLATED="false") as lab:
         (node,) = lab.json("up")["nodes"]
@@ -102,7 +106,7 @@ def test_a_vm_gets_a_lease_and_switches_secure_boot(guest, way):
         assert lab.run("exec", "--", "getent", "-s", "dns", "ahostsv4", "mirror.test").stdout.split()[0] == MIRROR
         log = ".local/share/devenv/default/logs/dnsmasq.log"
         eventually(lambda: guest.sh(f"grep 'DHCPACK.*{node['mac']}' {log}", status=None).stdout, 1800, pause=15)
-        switches_secure_boot(ask)
+        switches_firmware(ask)
         assert guest.root("ps -o user= -C qemu-system-x86_64").split() == [USER]
         assert guest.root(LIBVIRT_UNITS) == ""
 
@@ -122,7 +126,7 @@ def test_systemd_starts_a_host_labs_daemons_and_qemu_runs_as_its_own_user(guest)
     with GuestLab(guest, **ONE_VM, **images, **train, **own) as lab:
         lab.run("configure")
         assert guest.root("systemctl is-active docker libvirtd").split() == ["active", "active"]
-        switches_secure_boot(redfish(lab))
+        switches_firmware(redfish(lab))
         user, profile = guest.root("ps -o user:20=,label:80= -C qemu-system-x86_64").split(maxsplit=1)
         assert (user, profile.split()[1]) == ("libvirt-qemu", "(enforce)")
         lab.run("logs", "node-0")
