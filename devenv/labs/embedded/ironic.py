@@ -140,7 +140,8 @@ class EmbeddedIronic(Part):
         yield File(folder(lab) / "ironic.conf", text)
         if not lab.has_vms:
             debugs = ironic_options.asks_for_debug(self._users_text, self.settings.ironic_options)
-            text = render("ironic-fake.conf", lab=lab, most_nodes=MAX_NODES, debugs=debugs)
+            has_ipmitool = shutil.which("ipmitool", path=SYSTEM_PATH) is not None
+            text = render("ironic-fake.conf", lab=lab, most_nodes=MAX_NODES, debugs=debugs, has_ipmitool=has_ipmitool)
             yield File(folder(lab) / "ironic-fake.conf", text)
 
     def probes(self) -> Iterator[Probe]:

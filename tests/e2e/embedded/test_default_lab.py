@@ -7,11 +7,13 @@ import subprocess
 import psutil
 import pytest
 
+from devenv.backends import packages
 from tests.support import leftovers
 from tests.support.labs import changed_steps, eventually, states, warm_cache
 from tests.support.newcomer import APT, newcomer
 
-NOT_FOR_FAKE_NODES = "sudo", "libvirtd", "virsh", "qemu-system-x86_64", "qemu-img", "gcc", "cc", "git", "ip", "xorriso"
+FOR_VMS = packages.needs(["git", "vms", "bindings", "boot", "nat", "tpm"])
+NOT_FOR_FAKE_NODES = "sudo", "cc", "ip", *(proof for need in FOR_VMS for proof in need.proofs if "/" not in proof)
 
 
 @pytest.fixture(scope="module")
