@@ -30,7 +30,8 @@ def uri(sandbox: Sandbox) -> str:
 
 def ensure_running(context: Context, services: Services) -> Work:
     places = services.sandbox.places
-    private = ["/etc/libvirt", "/var/lib/libvirt", "/var/log/libvirt", "/var/cache/libvirt"]
+    # All of /var/log, because libvirt makes a folder there for the TPMs' logs.
+    private = ["/etc/libvirt", "/var/lib/libvirt", "/var/log", "/var/cache/libvirt"]
     if any(node.hardware.vm_tpm_emulator for node in context.lab.nodes):
         private.append("/var/lib/swtpm-localca")
     # /run comes last, because it hides the others' sources.

@@ -23,7 +23,7 @@ def without_sudo():
 
 
 def test_vms_without_sudo(without_sudo):
-    a_labs_life(without_sudo, without_sudo.lab("e2e", ["sudo"], NODE_2_BOOT_MODE="legacy"), provisions_and_resets)
+    a_labs_life(without_sudo, without_sudo.lab("e2e", ["sudo"], NODE_0_VM_TPM_EMULATOR="true"), provisions_and_resets)
 
 
 @pytest.mark.matrix
