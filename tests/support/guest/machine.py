@@ -13,7 +13,10 @@ from tests.support.labs import CACHE, NOWHERE, SAFE_SETTINGS, AnyLab, eventually
 
 # The options after the first three make an emulated kernel quicker.
 KERNEL = "root=/dev/vda rw console=ttyS0 quiet mitigations=off norandmaps init_on_alloc=0 no_timer_check"
+# Now and then one emulated processor runs code that the other is patching, and the kernel panics as it boots.
+KERNEL += " panic=1"
 SSH = "-F/dev/null", "-oStrictHostKeyChecking=no", "-oUserKnownHostsFile=/dev/null", "-oLogLevel=error"
+SSH += ("-oServerAliveInterval=60",)  # Or a login would never notice that the guest has restarted.
 
 
 class Guest:
