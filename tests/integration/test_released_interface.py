@@ -6,7 +6,6 @@ import re
 import pytest
 
 from tests.support import releases
-from tests.support.crashing import planned_steps
 from tests.support.labs import IPV6_ONLY, Lab
 
 SHAPES = {
@@ -52,9 +51,9 @@ def test_json_fields(release, lab, command):
 def test_planned_steps(release, lab, shape):
     lab.set(**SHAPES[shape])
     lab.environment["DEVENV_CACHE_DIR"] = str(lab.folder / "empty-cache")  # A plan leaves out what is cached.
-    released = set(planned_steps(release.at(lab)))
+    released = releases.planned_steps(release.at(lab))
     assert "ironic" in released
-    assert released - set(planned_steps(lab)) == set()
+    assert released - releases.planned_steps(lab) == set()
 
 
 def test_simulator_control(release):

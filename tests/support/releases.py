@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.support import crashing
 from tests.support.labs import CHECKOUT
 
 # The code under test must take over the labs of each of these commits, and keep their interface.
@@ -104,6 +105,11 @@ def fields(value, path=""):
     if isinstance(value, list) and not path.endswith(".warnings"):  # Either version may have nothing to warn of.
         return found.union(*(fields(item, f"{path}[]") for item in value))
     return found
+
+
+def planned_steps(lab):
+    """Without `packages`, since the machine may have all that one version needs and not all that another does."""
+    return set(crashing.planned_steps(lab)) - {"packages"}
 
 
 def step_names(report):

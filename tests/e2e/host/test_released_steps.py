@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.crashing import planned_steps
+from tests.support import releases
 from tests.support.host_labs import HostLab
 
 SHAPES = {
@@ -18,6 +18,6 @@ SHAPES = {
 def test_planned_steps(release, lab_machine, shape):
     lab = HostLab(lab_machine("docker"), **SHAPES[shape])
     lab.environment["DEVENV_CACHE_DIR"] = "/tmp/empty-cache"  # A plan leaves out the steps of what is cached.
-    released = set(planned_steps(release.at(lab)))
+    released = releases.planned_steps(release.at(lab))
     assert "cluster" in released
-    assert released - set(planned_steps(lab)) == set()
+    assert released - releases.planned_steps(lab) == set()
