@@ -1,11 +1,12 @@
-# Variables: `iptables_rules` and `firewalld_rules` (see devenv/backends/firewall.py), whether they are `wanted`,
-# the `comment` that marks them, and `failure_file`. Only the rich rules of firewalld are saved, or a reload would drop them.
+# Variables: `iptables_rules`, `firewalld_rules` and `own_interfaces` (see devenv/backends/firewall.py), whether the rules
+# are `wanted`, the `comment` that marks them, and `failure_file`. The rules of an older lab have no `own_interfaces`.
 - name: Add or remove a lab's firewall rules
   hosts: localhost
   connection: local
   gather_facts: false
   vars:
     zone: "{{ 'libvirt' if 'libvirt' in firewalld.stdout.split() else 'trusted' }}"
+    option: "--{{ ('change' if item.key == 'interface' else 'add') if wanted else 'remove' }}-{{ item.key }}="
   tasks:
     - name: Change the rules
       block:
@@ -40,21 +41,17 @@
         - name: Change the rules of firewalld
           ansible.builtin.command:
             argv: "{{ ['firewall-cmd', '--zone=' ~ zone] + item.value | map('regex_replace', '^', option) | list }}"
-          vars:
-            option: "--{{ ('change' if item.key == 'interface' else 'add') if wanted else 'remove' }}-{{ item.key }}="
           loop: "{{ firewalld_rules | dict2items }}"
           when: firewalld.rc | default(1) == 0
           register: change
           changed_when: true
           failed_when: wanted and change.rc != 0
 
-        - name: Change the saved rules of firewalld
+        - name: Change the saved rules of firewalld, to which a reload returns
           ansible.builtin.command:
-            argv: "{{ ['firewall-cmd', '--permanent', '--zone=' ~ zone] + rules | map('regex_replace', '^', option) | list }}"
-          vars:
-            rules: "{{ firewalld_rules['rich-rule'] }}"
-            option: "--{{ 'add' if wanted else 'remove' }}-rich-rule="
-          when: firewalld.rc | default(1) == 0
+            argv: "{{ ['firewall-cmd', '--permanent', '--zone=' ~ zone] + item.value | map('regex_replace', '^', option) | list }}"
+          loop: "{{ firewalld_rules | combine({'interface': own_interfaces | default([])}) | dict2items }}"
+          when: firewalld.rc | default(1) == 0 and item.value | length > 0
           register: change
           changed_when: true
           failed_when: wanted and change.rc != 0

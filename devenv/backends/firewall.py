@@ -42,6 +42,7 @@ class Firewall:
     runtime: str
     uplink: str | None = None
     behind_nat: Sequence[tuple[str, IPv4Network | IPv6Network]] = ()  # libvirt's bridges, with their subnets.
+    own_links: Sequence[str] = ()  # Only their zone is saved, since `down` could not give others their old one back.
 
     def rules(self) -> dict[str, Any]:
         """The variables of playbooks/firewall.yml."""
@@ -49,6 +50,7 @@ class Firewall:
         return {
             "iptables_rules": list({repr(rule): rule for rule in (*self._input(), *self._forward())}.values()),
             "firewalld_rules": {"interface": interfaces, "rich-rule": list(dict.fromkeys(self._rich_rules()))},
+            "own_interfaces": [name for name in interfaces if name in self.own_links],
         }
 
     def _input(self) -> Iterator[Rule]:

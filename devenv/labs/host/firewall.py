@@ -64,4 +64,5 @@ class HostFirewall(HostPart):
         bridges = (PROVISIONING, *self.network.plain_bridges)
         managed = [one for one in self.lab.networks if self.lab.has_vms and one.name not in self.network.plain_bridges]
         behind_nat = [(one.name, subnet.cidr) for one in managed for subnet in one.subnets]
-        return Firewall(openings, bridges, settings.container_runtime, settings.ext_if, behind_nat)
+        runtime = settings.container_runtime
+        return Firewall(openings, bridges, runtime, settings.ext_if, behind_nat, self.network.own_links)

@@ -26,6 +26,11 @@ class HostNetwork(HostPart):
         return () if self.settings.manage_ext_bridge and self.lab.has_vms else (EXTERNAL,)
 
     @property
+    def own_links(self) -> list[str]:
+        """Those that neither the user nor libvirt makes."""
+        return [name for name, link in self._wanted().items() if link["kind"] != "existing"]
+
+    @property
     def subnets(self) -> list[IPv4Network | IPv6Network]:
         routed = (subnet.cidr for network in self.lab.networks for subnet in network.subnets)
         return [self.settings.bare_metal_provisioner_network, *routed]

@@ -27,6 +27,8 @@ def test_a_vm_boots_through_it_and_down_takes_the_rules_back(machine):
         before, links = lab.root(ZONES), machine.snapshot()["links"]
         assert states(lab.up()) == {"node-0": "available"}
         assert zones_of_interfaces(lab) == {"libvirt"}
+        lab.root("firewall-cmd --reload")
+        assert zones_of_interfaces(lab) == {"libvirt"}
         assert changed_steps(lab.up()) == set()
         lab.run("down")
         assert (lab.root(ZONES), machine.snapshot()["links"]) == (before, links)
@@ -43,6 +45,31 @@ def test_a_host_without_libvirts_zone(machine):
         assert "6385" in rules
         assert lab.root("firewall-cmd --zone=trusted --list-rich-rules | sort") == rules
         assert zones_of_interfaces(lab) == {"trusted"}
+        lab.run("down")
+        lab.root("firewall-cmd --reload")
+        assert lab.root(ZONES) == before
+
+
+def test_the_users_own_bridge_keeps_its_saved_zone(machine):
+    settings = {"MANAGE_PRO_BRIDGE": "n", "BARE_METAL_PROVISIONER_INTERFACE": "provisioning"}
+    with HostLab(machine, NODES_PLATFORM="fake", **settings) as lab:
+        lab.root("ip link add provisioning up type bridge; ip address add 172.22.0.1/24 dev provisioning")
+        lab.root("firewall-cmd --permanent --zone=internal --add-interface=provisioning; firewall-cmd --reload")
+        before = lab.root(ZONES)
+        lab.up("--until", "configure")
+        assert lab.root("firewall-cmd --get-zone-of-interface=provisioning") == "libvirt\n"
+        lab.run("down")
+        lab.root("firewall-cmd --reload")
+        assert lab.root(ZONES) == before
+
+
+def test_the_rules_of_a_release_are_replaced_and_taken_back(release, machine):
+    with HostLab(machine, NODES_PLATFORM="fake") as lab:
+        before = lab.root(ZONES)
+        release.at(lab).up("--until", "configure")
+        lab.up("--until", "configure")
+        lab.root("firewall-cmd --reload")
+        assert zones_of_interfaces(lab) == {"libvirt"}
         lab.run("down")
         lab.root("firewall-cmd --reload")
         assert lab.root(ZONES) == before
