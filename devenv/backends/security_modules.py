@@ -64,4 +64,4 @@ def _label(path: Path) -> str:
 
 def _relabel(folder: Path) -> None:
     """Not the disks, whose labels a running VM depends on."""
-    commands.run(["chcon", f"--type={QEMU_TYPE}", folder, *folder.glob("*.fd")])
+    commands.run(["chcon", f"--type={QEMU_TYPE}", folder, *folder.glob("*.fd"), *folder.glob("*.bin")])
