@@ -27,6 +27,10 @@ def copy_of_the_cache(folder):
     return folder / "cache"
 
 
+def entries(cache):
+    return {str(path.parent.relative_to(cache)) for path in cache.glob("*/*/.complete")}
+
+
 def prune(lab, cache):
     assert lab.settings["DEVENV_CACHE_DIR"] == cache != CACHE
     return {entry["name"] for entry in json.loads(lab.run("cache", "prune", "--json").stdout)["removed"]}
@@ -34,7 +38,7 @@ def prune(lab, cache):
 
 def test_a_lab_keeps_what_it_uses_through_a_reboot_and_an_upgrade(release, tmp_path):
     cache = copy_of_the_cache(tmp_path)
-    needed = {str(path.parent.relative_to(cache)) for path in cache.glob("*/*/.complete")}
+    needed = entries(cache)
     old_ironic, old_tool = f"ironic/{fingerprint('old')}", f"tools/etcd-3.0.0-{fingerprint('old')}"
     for name in old_ironic, old_tool:
         Artifact(name, cache / name, lambda folder: None).ensure()
@@ -44,12 +48,15 @@ def test_a_lab_keeps_what_it_uses_through_a_reboot_and_an_upgrade(release, tmp_p
         stranger = Lab(tmp_path, "stranger", DEVENV_CACHE_DIR=cache)
         stranger.environment["XDG_STATE_HOME"] = str(tmp_path / "elsewhere")
         assert prune(stranger, cache) == set()
-        assert {name.partition("/")[0] for name in processes_using(cache)} == {"ironic", "tools"}
+        running = processes_using(cache).keys()
+        assert {name.partition("/")[0] for name in running} == {"ironic", "tools"}
+        of_the_release = entries(cache) - needed - {old_ironic, old_tool}
         lab.reboot()
-        assert prune(lab, cache) == {old_ironic}
+        assert prune(lab, cache) == {old_ironic} | {name for name in needed - running if name.startswith("ironic/")}
+        assert changed_steps(release.at(lab).up()).isdisjoint({"tools", "ironic-environment"})
 
-        assert changed_steps(lab.up()).isdisjoint({"tools", "ironic-environment"})
+        lab.up()
         lab.reboot()
-        assert prune(stranger, cache) == {old_tool}
+        assert prune(stranger, cache) == {old_tool} | of_the_release
         lab.run("down")
-        assert prune(lab, cache) == needed
+        assert prune(lab, cache) - {"uv"} == needed  # uv has a cache if it has installed an Ironic.
