@@ -85,10 +85,12 @@ class Twin:
         """On the lab's image server."""
         address = self.lab.settings.get("BARE_METAL_PROVISIONER_NETWORK", "172.22.0.0/24").partition("/")[0]
         host = f"[{address}1]" if ":" in address else f"{address.removesuffix('0')}1"
-        return f"http://{host}/images/{name}"
+        return f"http://{host}/images/{self.name}/{name}"
 
     def path_of(self, name):
-        return self.lab.working_dir / "ironic/html/images" / name
+        """Each node has a folder of its own, since two may be given their work at once."""
+        (folder := self.lab.working_dir / "ironic/html/images" / self.name).mkdir(exist_ok=True)
+        return folder / name
 
     def serve(self, name, content):
         self.path_of(name).write_bytes(content)
