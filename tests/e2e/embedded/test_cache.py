@@ -55,8 +55,8 @@ def test_a_lab_keeps_what_it_uses_through_a_reboot_and_an_upgrade(release, tmp_p
         assert prune(lab, cache) == {old_ironic} | {name for name in needed - running if name.startswith("ironic/")}
         assert changed_steps(release.at(lab).up()).isdisjoint({"tools", "ironic-environment"})
 
-        lab.up()
+        assert "tools" not in changed_steps(lab.up())
         lab.reboot()
         assert prune(stranger, cache) == {old_tool} | of_the_release
         lab.run("down")
-        assert prune(lab, cache) - {"uv"} == needed  # uv has a cache if it has installed an Ironic.
+        assert prune(lab, cache) == needed | {"uv"}  # The upgrade has installed an Ironic.
